@@ -1,0 +1,4 @@
+"""The data side: loading, batches, preprocessing, checks, plots and adapters.
+
+Import the module that you need, such as `dataset.mnist` or `dataset.batches`.
+"""

@@ -1,0 +1,52 @@
+import os
+import socket
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests import support
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_home(tmp_path_factory):
+    """Keeps every test, and every process that it starts, out of the user's home."""
+    home = tmp_path_factory.mktemp("home")
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("HOME", "USERPROFILE", "LOCALAPPDATA"):
+            patch.setenv(name, str(home))
+        for name in list(os.environ):
+            if name.lower().endswith("_proxy") or name.startswith(("MNIST_", "XDG_", "KERAS_HOME")):
+                patch.delenv(name)
+        patch.setenv("MNIST_MIRRORS", (home / "no-mirror").as_uri())
+        patch.setenv("MPLBACKEND", "Agg")
+        patch.setenv("KERAS_BACKEND", "torch")
+        yield home
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(monkeypatch, tmp_path):
+    resolve = socket.getaddrinfo
+
+    def guarded(host, *args, **kwargs):
+        assert host in ("127.0.0.1", "localhost", None), f"a test tried to reach {host}"
+        return resolve(host, *args, **kwargs)
+
+    monkeypatch.setattr(socket, "getaddrinfo", guarded)
+    (tmp_path / "cwd").mkdir()
+    monkeypatch.chdir(tmp_path / "cwd")
+
+
+@pytest.fixture(scope="session")
+def digits():
+    """The real x_train, t_train, x_test, t_test."""
+    return support.official()

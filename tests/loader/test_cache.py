@@ -1,0 +1,178 @@
+import errno
+import os
+import pickle
+import subprocess
+import sys
+import zlib
+
+import numpy as np
+import pytest
+
+from tests.support import ROOT, assert_holds, book_dict, put, put_official, run_python
+
+
+@pytest.fixture
+def cache(mnist, folder):
+    mnist.load_mnist(False, data_dir=folder)
+    return folder / "mnist.pkl"
+
+
+def test_plain_pickle_gives_the_books_dict(cache):
+    with open(cache, "rb") as file:
+        content = pickle.load(file)
+    assert type(content) is dict and list(content) == list(book_dict())
+    for key, want in book_dict().items():
+        assert content[key].dtype == np.uint8 and np.array_equal(content[key], want)
+
+
+def test_the_cache_alone_is_enough_and_silent(cache, alone, tmp_path, digits, capsys):
+    moved = put(tmp_path / "offline" / "mnist.pkl", cache.read_bytes())
+    written = moved.stat().st_mtime_ns
+    assert_holds(alone.load_mnist(False, data_dir=moved.parent), digits)
+    assert capsys.readouterr() == ("", "") and moved.stat().st_mtime_ns == written
+
+
+def test_format_1_still_opens(alone, folder, digits):
+    """The format spelled out byte by byte, so that a change to the writer cannot hide a break."""
+    body, layout = b"\x80\x05}(", []
+    for (key, flat), array in zip(book_dict().items(), digits):
+        shape = "".join(f"I{side}\n" for side in flat.shape)
+        body += f"V{key}\ncnumpy\nndarray\n(({shape}tV|u1\n".encode()
+        body += b"\x96" + flat.size.to_bytes(8, "little") + flat.tobytes() + b"tR"
+        layout.append(f'"{key}": ["|u1", {list(array.shape)}]')
+    body += b'u.\nfishbook-mnist cache 1 {"source": "mnist", "stamp": "", "arrays": {%s}}' % (
+        ", ".join(layout).encode()
+    )
+    path = put(folder / "mnist.pkl", body + zlib.crc32(body).to_bytes(4, "big"))
+    assert alone._read_cache(path).state == "sealed"
+    assert_holds(alone.load_mnist(False, data_dir=folder), digits)
+
+
+@pytest.mark.parametrize("protocol", [2, 3, 4, 5])
+def test_the_books_cache_is_read_and_left(alone, folder, digits, protocol):
+    content = pickle.dumps(book_dict(), protocol)
+    path = put(folder / "mnist.pkl", content)
+    assert_holds(alone.load_mnist(False, data_dir=folder), digits)
+    assert path.read_bytes() == content
+
+
+@pytest.mark.parametrize("where", [0, 5, 30, 70, 10**6, -20_000, -245, -230, -100, -1])
+def test_one_changed_byte_rebuilds_it(cache, mnist, digits, where):  # fault 8
+    whole = cache.read_bytes()
+    changed = bytearray(whole)
+    changed[where] ^= 0x10
+    assert_holds(mnist.load_mnist(False, data_dir=put(cache, changed).parent), digits)
+    assert cache.read_bytes() == whole
+
+
+def test_one_changed_byte_in_the_books_cache_rebuilds_it(cache, mnist, digits):  # fault 8
+    whole, changed = cache.read_bytes(), bytearray(pickle.dumps(book_dict()))
+    changed[10**6] ^= 1
+    assert_holds(mnist.load_mnist(False, data_dir=put(cache, changed).parent), digits)
+    assert cache.read_bytes() == whole
+
+
+@pytest.mark.parametrize("length", [0, 1, 20, 60, 10**6, -100, -1, "zeros"])
+def test_an_empty_or_cut_cache_is_rebuilt(cache, mnist, digits, length):  # fault 9
+    whole = cache.read_bytes()
+    cache.write_bytes(bytes(len(whole)) if length == "zeros" else whole[:length])
+    assert_holds(mnist.load_mnist(False, data_dir=cache.parent), digits)
+    assert cache.read_bytes() == whole
+
+
+class MakesAFolder:
+    def __reduce__(self):
+        return os.mkdir, ("it ran",)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        pickle.dumps({"train_img": MakesAFolder()}),
+        pickle.dumps({"W1": np.ones((3, 3))}),
+        pickle.dumps({"W1": np.ones((30, 30))})[:-500],
+        pickle.dumps({key: array[:100] for key, array in book_dict().items()}),
+        b"Some notes of mine",
+    ],
+    ids=["code", "model", "cut model", "subset", "text"],
+)
+def test_another_pickle_is_neither_run_nor_replaced(mnist, folder, digits, content):  # fault 19
+    path = put(folder / "mnist.pkl", content)
+    with pytest.warns(UserWarning, match="mnist.pkl is not a cache"):
+        assert_holds(mnist.load_mnist(False, data_dir=folder), digits)
+    assert path.read_bytes() == content and not os.path.exists("it ran")
+
+
+@pytest.mark.parametrize("code", [errno.EACCES, errno.EROFS, errno.ENOSPC])
+def test_an_unwritable_folder_is_a_warning(alone, folder, digits, code):  # fault 11
+    def refuse_writing(path, mode):  # permissions would not stop a test that runs as root
+        if "r" in mode:
+            return open(path, mode)
+        if code == errno.ENOSPC:
+            path.write_bytes(b"half")
+        raise OSError(code, os.strerror(code))
+
+    before = sorted(os.listdir(put_official(folder)))
+    alone.open = refuse_writing
+    with pytest.warns(UserWarning, match="Cannot write the cache"):
+        assert_holds(alone.load_mnist(False, data_dir=folder), digits)
+    assert sorted(os.listdir(folder)) == before
+
+
+def test_a_valid_cache_that_cannot_be_replaced_is_used(cache, mnist, monkeypatch):  # fault 22
+    whole = cache.read_bytes()
+    cache.unlink()
+
+    def lose_to_another_process(source, target):
+        if sys.platform == "linux":
+            handles = [os.path.realpath(f"/proc/self/fd/{n}") for n in os.listdir("/proc/self/fd")]
+            assert str(source) not in handles and str(target) not in handles
+        cache.write_bytes(whole)
+        raise PermissionError(32, "The file is being used by another process")
+
+    monkeypatch.setattr(os, "replace", lose_to_another_process)
+    assert len(mnist.load_mnist(False, data_dir=cache.parent)[0][0]) == 60000
+    assert os.listdir(cache.parent) == ["mnist.pkl"]
+
+
+@pytest.mark.parametrize("ending", ["os._exit(9)", "raise KeyboardInterrupt"])
+def test_dying_while_writing_leaves_no_final_name(mnist, folder, digits, ending):  # fault 6
+    program = f"import os, mnist\ndef die(*_): {ending}\nos.replace = die\n"
+    result = run_python("-c", f"{program}mnist.load_mnist(data_dir={str(folder)!r})", check=False)
+    assert result.returncode != 0 and not (folder / "mnist.pkl").exists()
+    assert "_exit" in ending or not os.listdir(folder)
+    assert_holds(mnist.load_mnist(False, data_dir=folder), digits)
+
+
+def test_eight_first_calls_at_once(lone_file, serve, folder, monkeypatch, digits):  # fault 10
+    monkeypatch.setenv("MNIST_MIRRORS", serve().url)
+    monkeypatch.setenv("MNIST_DIR", str(folder))
+    program = "import mnist; print(mnist.load_mnist(False)[0][0].sum(dtype='i8'))"
+    command = [sys.executable, "-W", "error::UserWarning", "-c", program]
+    workers = [
+        subprocess.Popen(command, cwd=os.path.dirname(lone_file), stdout=subprocess.PIPE)
+        for _ in range(8)
+    ]
+    assert [int(w.communicate()[0]) for w in workers] == [digits[0].sum(dtype="i8")] * 8
+    assert len(os.listdir(folder)) == 5
+
+
+@pytest.mark.skipif("OTHER_NUMPY_PYTHON" not in os.environ, reason="OTHER_NUMPY_PYTHON is not set")
+@pytest.mark.parametrize("kind", ["ours", "book"])
+def test_a_cache_passes_between_numpy_1_and_2(lone_file, tmp_path, digits, kind):  # fault 18
+    pythons = [sys.executable, os.environ["OTHER_NUMPY_PYTHON"]]
+    version = "import numpy; print(numpy.__version__[0], end='')"
+    assert {run_python("-c", version, python=p).stdout for p in pythons} == {"1", "2"}
+    write = "import mnist, pickle; mnist.load_mnist(data_dir='.')"
+    read = "import mnist; print(mnist.load_mnist(False, data_dir='.')[0][0].sum(dtype='i8'))"
+    if kind == "book":
+        write += "; d = pickle.load(open('mnist.pkl', 'rb'))"
+        write += "; pickle.dump(d, open('mnist.pkl', 'wb'), -1)"
+    else:
+        read += "; import pickle; pickle.load(open('mnist.pkl', 'rb'))"
+    for number, (writer, reader) in enumerate([pythons, pythons[::-1]]):
+        place = tmp_path / str(number)
+        place.mkdir()
+        run_python("-c", write, python=writer, path=ROOT, cwd=place)
+        result = run_python("-c", read, python=reader, path=os.path.dirname(lone_file), cwd=place)
+        assert (int(result.stdout), result.stderr) == (digits[0].sum(dtype="i8"), "")

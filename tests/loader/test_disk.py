@@ -1,0 +1,186 @@
+"""Finding the data on disk, and what happens when it is wrong. Nothing here has a mirror."""
+
+import gzip
+import os
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from tests.support import (
+    FASHION,
+    NAMES,
+    assert_holds,
+    book_dict,
+    needs_fashion,
+    official,
+    own_data,
+    packed,
+    put,
+    put_arrays,
+    put_official,
+    snapshot,
+    unpacked,
+)
+
+
+def dotted(name):
+    return name[:-3].replace("-idx", ".idx")
+
+
+LAYOUTS = {  # the standard name -> its path and content
+    "flat": lambda n: (n, packed(n)),
+    "torchvision": lambda n: (f"MNIST/raw/{n}", packed(n)),
+    "split": lambda n: (f"MNIST_Data/{'train' if 'train' in n else 'test'}/{n}", packed(n)),
+    "unpacked": lambda n: (n[:-3], unpacked(n)),
+    "unpacked but still .gz": lambda n: (n, unpacked(n)),
+    "7-Zip": lambda n: (dotted(n), unpacked(n)),
+    "packed twice": lambda n: (n, gzip.compress(packed(n), 1)),
+    "Kaggle": lambda n: (f"archive/{n[:-3]}/{dotted(n)}", unpacked(n)),
+    "a browser's second copy": lambda n: (n.upper().replace(".GZ", " (1).gz"), packed(n)),
+    "renamed": lambda n: (f"我的 数据/{NAMES.index(n)}.bin", packed(n)),
+    "swapped names": lambda n: (NAMES[NAMES.index(n) - 2], packed(n)),  # fault 13
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_every_layout_loads_and_is_left_as_it_was(alone, folder, digits, layout):  # fault 12
+    for path, content in map(LAYOUTS[layout], NAMES):
+        put(folder / path, content)
+    before = snapshot(folder)
+    assert_holds(alone.load_mnist(False, data_dir=folder), digits)
+    after = snapshot(folder)
+    del after[Path("mnist.pkl")]
+    assert after == before
+
+
+def put_keras(folder, arrays):
+    folder.mkdir(parents=True, exist_ok=True)
+    np.savez(folder / "mnist.npz", **dict(zip(["x_train", "y_train", "x_test", "y_test"], arrays)))
+
+
+@pytest.mark.parametrize("place", ["beside", "data", "dataset", "keras", "KERAS_HOME", "paddle"])
+def test_usual_places_are_read_only_when_no_folder_is_named(
+    alone, lone_file, home, folder, tmp_path, digits, place, monkeypatch
+):
+    if place == "KERAS_HOME":
+        monkeypatch.setenv("KERAS_HOME", str(tmp_path / "k"))
+    where = {
+        "beside": Path(lone_file).parent,
+        "keras": home / ".keras/datasets",
+        "KERAS_HOME": tmp_path / "k/datasets",
+        "paddle": home / ".cache/paddle/dataset/mnist",
+    }.get(place, Path(place).absolute())
+    if "keras" in place.lower():
+        put_keras(where, digits)
+    elif place == "dataset":
+        put(where / "mnist.pkl", pickle.dumps(book_dict()))
+    else:
+        put_official(where)
+    before = snapshot(where)
+    with pytest.raises(alone.MnistError):
+        alone.load_mnist(data_dir=folder)
+    assert_holds(alone.load_mnist(False), digits)
+    assert snapshot(where) == before
+    assert os.listdir(alone.dataset_dir) == ["mnist.pkl"]
+
+
+def test_a_large_folder_is_not_read_through(alone, folder, digits, monkeypatch):
+    for number in range(1500):
+        put(folder / f"album {number // 3}" / f"day {number}" / "photo.jpg", b"photo")
+    put_official(folder / "work" / "MNIST" / "raw")
+    put_official(folder / "zz" / "mnist")
+    listed, scandir = [], os.scandir
+    monkeypatch.setattr(os, "scandir", lambda path: listed.append(path) or scandir(path))
+    with pytest.raises(alone.MnistError):
+        alone.load_mnist(name="fashion", data_dir=folder)
+    assert len(listed) <= 300
+    put_official(folder / "MNIST" / "raw")
+    assert_holds(alone.load_mnist(False, data_dir=folder), digits)
+
+
+@pytest.mark.parametrize("length", [0, 1, 100_000, -4])
+def test_a_cut_file_is_named_once_and_kept(mnist, alone, folder, digits, length):  # fault 7
+    cut = put(put_official(folder) / NAMES[2], packed(NAMES[2])[:length])
+    with pytest.raises(alone.MnistError, match=f"(?s)Damaged files.*{NAMES[2]}"):
+        alone.load_mnist(data_dir=folder)
+    with pytest.warns(UserWarning, match=NAMES[2]) as caught:
+        assert_holds(mnist.load_mnist(False, data_dir=folder), digits)
+    assert len(caught) == 1
+    assert_holds(mnist.load_mnist(False, data_dir=folder), digits)
+    assert cut.read_bytes() == packed(NAMES[2])[:length]
+
+
+def test_one_changed_byte_in_a_file_is_named(mnist, folder, digits):  # fault 8
+    changed = bytearray(unpacked(NAMES[2]))
+    changed[5000] ^= 1
+    for place in (folder / "a", folder / "b" / "MNIST"):
+        put(put_official(place) / NAMES[2], changed)
+    with pytest.raises(mnist.MnistError, match=f"{NAMES[2]}.*damaged"):
+        mnist.load_mnist(data_dir=folder / "a")
+    with pytest.warns(UserWarning, match=f"{NAMES[2]}.*checksum"):
+        assert_holds(mnist.load_mnist(False, data_dir=folder / "b"), digits)
+
+
+@needs_fashion
+def test_fashion_in_mnists_place_names_the_argument(mnist, folder):  # fault 14
+    put_official(folder, FASHION)
+    for _ in range(2):
+        with pytest.raises(mnist.MnistError, match=r'Fashion-MNIST.*name="fashion"'):
+            mnist.load_mnist(data_dir=folder)
+        assert_holds(mnist.load_mnist(False, name="fashion", data_dir=folder), official(FASHION))
+
+
+@needs_fashion
+@pytest.mark.parametrize("verify", [True, False])
+def test_both_data_sets_share_a_folder(alone, folder, digits, verify):
+    put_official(folder / "FashionMNIST/raw", FASHION)
+    put_official(folder / "MNIST/raw")
+    for name, want in [("mnist", digits), ("fashion", official(FASHION))] * 2:
+        assert_holds(alone.load_mnist(False, name=name, data_dir=folder, verify=verify), want)
+
+
+def test_own_files_are_never_replaced_by_mnist_or_a_stale_cache(mnist, folder):  # fault 15
+    mnist.load_mnist(data_dir=folder)
+    for seed in (0, 1):
+        before = snapshot(put_arrays(folder, own_data(seed)))
+        with pytest.raises(mnist.MnistError, match="verify=False"):
+            mnist.load_mnist(data_dir=folder)
+        assert_holds(mnist.load_mnist(False, data_dir=folder, verify=False), own_data(seed))
+        assert snapshot(folder) == before
+
+
+def test_own_files_beat_official_ones_beside_them(mnist, folder):
+    put_arrays(put_official(folder), own_data(), [dotted(name) for name in NAMES])
+    assert_holds(mnist.load_mnist(False, data_dir=folder, verify=False), own_data())
+
+
+def test_own_npz_is_not_replaced(mnist, folder):
+    put_keras(folder, own_data())
+    with pytest.raises(mnist.MnistError, match="verify=False"):
+        mnist.load_mnist(data_dir=folder)
+    assert_holds(mnist.load_mnist(False, data_dir=folder, verify=False), own_data())
+
+
+def test_other_data_elsewhere_is_passed_over(mnist, folder, digits):
+    put_arrays(folder / "kmnist", own_data())
+    put_arrays(Path("data"), own_data())
+    assert_holds(mnist.load_mnist(False, data_dir=folder), digits)
+    assert_holds(mnist.load_mnist(False), digits)
+
+
+def test_verify_false_never_guesses(mnist, folder):
+    with pytest.raises(mnist.MnistError, match=f"lacks {NAMES[0]}"):
+        mnist.load_mnist(data_dir=folder, verify=False)
+    put_arrays(folder / "a", own_data(0))
+    put_arrays(folder / "b", own_data(1))
+    with pytest.raises(mnist.MnistError, match="differ"):
+        mnist.load_mnist(data_dir=folder, verify=False)
+
+
+def test_wrong_arguments(mnist, folder):
+    with pytest.raises(mnist.MnistError, match='name="fashion"'):
+        mnist.load_mnist(name="cifar")
+    with pytest.raises(mnist.MnistError, match="is a file"):
+        mnist.load_mnist(data_dir=put(folder / "mnist.npz", b""))

@@ -1,0 +1,184 @@
+import gzip
+import os
+import socket
+import ssl
+import struct
+import subprocess
+import sys
+import time
+
+import pytest
+import trustme
+
+from tests.support import (
+    BUNDLED,
+    FASHION,
+    NAMES,
+    assert_holds,
+    needs_fashion,
+    official,
+    packed,
+    put,
+    snapshot,
+    unpacked,
+)
+
+
+def stall(reply):
+    reply.server.stopping.wait()
+
+
+def stall_midway(reply):
+    reply.send(packed(reply.name)[:20_000], length=len(packed(reply.name)))
+    stall(reply)
+
+
+def drip(reply):
+    reply.send(b"", length=len(packed(reply.name)))
+    for byte in packed(reply.name):
+        reply.wfile.write(bytes([byte]))
+        time.sleep(0.01)
+
+
+def never_end(reply):
+    reply.send(unpacked(reply.name), length="unknown")
+    while not reply.server.stopping.is_set():
+        reply.wfile.write(bytes(2**16))
+
+
+def cut(reply):
+    reply.send(packed(reply.name)[:3000], length=len(packed(reply.name)))
+
+
+BAD_MIRRORS = {  # a behaviour, and how the error describes it
+    "403": (lambda r: r.send(b"", 403), "403"),  # fault 1
+    "404": (lambda r: r.send(b"", 404), "404"),
+    "always 503": (lambda r: r.send(b"", 503), "503"),
+    "stall": (stall, "stalled"),  # fault 3
+    "stall midway": (stall_midway, "stalled"),
+    "drip": (drip, "stalled"),
+    "always cut": (cut, "cut short"),
+    "web page": (lambda r: r.send(b"\n<!DOCTYPE html><p>Log in"), "web page"),  # fault 5
+    "packed web page": (lambda r: r.send(gzip.compress(b"<html>")), "web page"),
+    "wrong file": (lambda r: r.send(packed(NAMES[3])), "checksum"),
+    "endless": (never_end, "limit"),  # fault 23
+    "terabytes": (lambda r: r.send(struct.pack(">HBB2I", 0, 8, 2, 2**31, 2**31)), "limit"),
+}
+
+
+@pytest.mark.parametrize("fault", BAD_MIRRORS)
+def test_a_bad_mirror_is_explained_and_the_next_is_used(alone, serve, folder, digits, fault):
+    behave, words = BAD_MIRRORS[fault]
+    bad = serve(behave)
+    assert alone._PATIENCE < 30
+    alone._PATIENCE = 1 if words == "stalled" else 20
+    with pytest.raises(alone.MnistError, match=f"{bad.url}{NAMES[0]}: .*{words}"):
+        alone.load_mnist(data_dir=folder, mirrors=[bad.url])
+    assert os.listdir(folder) == []
+    bad.requests.clear()
+    assert_holds(alone.load_mnist(False, data_dir=folder, mirrors=[bad.url, serve().url]), digits)
+    assert len(bad.requests) <= 3
+
+
+@pytest.mark.parametrize("fault", [lambda r: r.send(b"", 503), cut, lambda r: None])
+def test_a_passing_fault_is_retried(alone, serve, folder, digits, fault):  # faults 2 and 4
+    mirror = serve(lambda r: fault(r) if len(r.server.requests) == 1 else r.send_official())
+    assert_holds(alone.load_mnist(False, data_dir=folder, mirrors=[mirror.url]), digits)
+    assert len(mirror.requests) == 5
+
+
+def test_a_slow_link_finishes(alone, serve, folder, digits):  # fault 3
+    def slowly(reply):
+        body = packed(reply.name)
+        reply.send(b"", length=len(body))
+        for start in range(0, len(body), 400_000):
+            reply.wfile.write(body[start : start + 400_000])
+            time.sleep(0.1)
+
+    alone._PATIENCE = 1.5  # the first file takes longer than this
+    assert_holds(alone.load_mnist(False, data_dir=folder, mirrors=[serve(slowly).url]), digits)
+
+
+def test_only_what_is_missing_is_fetched_with_one_line_on_stderr(alone, serve, folder, capsys):
+    put(folder / NAMES[1][:-3], unpacked(NAMES[1]))
+    mirror = serve()
+    alone.load_mnist(data_dir=folder, mirrors=[mirror.url.rstrip("/")])
+    out, err = capsys.readouterr()
+    assert out == "" and err.count("\n") == 1 and "#" * 19 in err
+    assert mirror.requests == [f"/{name}" for name in NAMES if name != NAMES[1]]
+    assert (folder / NAMES[0]).read_bytes() == packed(NAMES[0])
+
+
+def test_a_download_does_not_replace_a_users_cut_file(alone, serve, folder, digits):
+    path = put(folder / NAMES[0], packed(NAMES[0])[:999])
+    with pytest.warns(UserWarning, match=NAMES[0]):
+        assert_holds(alone.load_mnist(False, data_dir=folder, mirrors=[serve().url]), digits)
+    assert path.stat().st_size == 999
+
+
+def test_the_bundled_copy_and_download_false_keep_off_the_network(mnist, alone, serve, folder):
+    mirror = serve()
+    with pytest.raises(alone.MnistError, match="download=False"):
+        alone.load_mnist(data_dir=folder, mirrors=[mirror.url], download=False)
+    mnist.load_mnist(data_dir=folder, mirrors=[mirror.url])
+    assert mirror.requests == []
+
+
+def test_killed_while_downloading(alone, lone_file, serve, folder, digits):  # fault 6
+    mirror = serve(stall_midway)
+    environment = {**os.environ, "MNIST_DIR": str(folder), "MNIST_MIRRORS": mirror.url}
+    with subprocess.Popen(
+        [sys.executable, lone_file], env=environment, stderr=subprocess.PIPE
+    ) as p:
+        assert b"Downloading" in p.stderr.read(12)
+        p.kill()
+    assert snapshot(folder) == {}
+    assert_holds(alone.load_mnist(False, data_dir=folder, mirrors=[serve().url]), digits)
+
+
+def test_the_final_error_says_everything(alone, serve, folder):  # fault 16
+    with socket.socket() as unused:
+        unused.bind(("127.0.0.1", 0))
+        mirrors = [f"http://127.0.0.1:{unused.getsockname()[1]}/", folder.as_uri(), "no address"]
+        with pytest.raises(alone.MnistError) as caught:
+            alone.load_mnist(data_dir=folder, mirrors=mirrors)
+    for words in [*mirrors, *NAMES, "refused", f"put them in {folder}", "python -m dataset import"]:
+        assert words in str(caught.value)
+
+
+def test_certificates_are_checked(alone, serve, folder, tmp_path, monkeypatch, digits):  # fault 17
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    mirrors = [serve(tls=tls).url]
+    with pytest.raises(alone.MnistError, match=r"Install Certificates\.command.*SSL_CERT_FILE"):
+        alone.load_mnist(data_dir=folder, mirrors=mirrors)
+    authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+    assert_holds(alone.load_mnist(False, data_dir=folder, mirrors=mirrors), digits)
+
+
+def test_proxy_variables_are_honoured(alone, serve, folder, monkeypatch, digits):  # fault 17
+    proxy, blocked = serve(), serve(lambda r: r.send(b"", 403))
+    monkeypatch.setenv("http_proxy", proxy.url)
+    assert_holds(alone.load_mnist(False, data_dir=folder, mirrors=[blocked.url]), digits)
+    assert proxy.requests[0] == blocked.url + NAMES[0]
+
+
+def test_mirrors_from_the_argument_then_the_environment(alone, serve, tmp_path, monkeypatch):
+    first, second = serve(lambda r: r.send(b"", 404)), serve()
+    monkeypatch.setenv("MNIST_MIRRORS", f"{first.url}, {second.url}")
+    alone.load_mnist(data_dir=tmp_path / "a", mirrors=[BUNDLED.as_uri()])
+    assert first.requests == second.requests == []
+    alone.load_mnist(data_dir=tmp_path / "b")
+    assert (len(first.requests), len(second.requests)) == (1, 4)
+    monkeypatch.delenv("MNIST_MIRRORS")
+    assert alone._Load("fashion").mirrors == list(alone.DATASETS["fashion"].mirrors)
+
+
+@needs_fashion
+def test_fashion_downloads_into_its_own_folder(mnist, folder, digits):
+    loaded = mnist.load_mnist(False, name="fashion", data_dir=folder, mirrors=[FASHION.as_uri()])
+    assert_holds(loaded, official(FASHION))
+    assert_holds(mnist.load_mnist(False, data_dir=folder), digits)
+    assert sorted(os.listdir(folder)) == ["fashion", "fashion.pkl", "mnist.pkl"]
+    assert sorted(os.listdir(folder / "fashion")) == sorted(NAMES)
