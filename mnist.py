@@ -356,7 +356,9 @@ def _read_cache(path: Path) -> _Cache:
         if not path.is_file() or path.stat().st_size > 2 * MAX_BYTES:
             return _Cache("foreign" if path.exists() else "missing")
         with open(path, "rb") as file:
-            blob = np.fromfile(file, np.uint8)
+            blob = np.empty(os.fstat(file.fileno()).st_size + 64, np.uint8)
+            blob = blob[-blob.ctypes.data % 64 :]  # some CPUs read 3 times slower if unaligned
+            blob = blob[: file.readinto(blob.data)]
     except OSError:
         return _Cache("foreign" if os.path.exists(path) else "missing")
     _, sealed, seal = blob[-1024:-4].tobytes().rpartition(_SEAL)

@@ -1,0 +1,35 @@
+"""A progress line that rewrites itself on a screen, and comes seldom in a log file."""
+
+from __future__ import annotations
+
+import sys
+import time
+
+
+class Progress:
+    def __init__(self) -> None:
+        in_notebook = type(sys.stdout).__module__.startswith(("ipykernel", "google.colab"))
+        self._rewrites = in_notebook or (sys.stdout is not None and sys.stdout.isatty())
+        self._interval = 0.2 if self._rewrites else 15.0  # seconds
+        self._started = self._shown = time.monotonic()
+        self._width = 0
+
+    def update(self, text: str, done: float | None) -> None:
+        """`done` is the share of the work finished, if it is known."""
+        now = time.monotonic()
+        if now - self._shown < self._interval:
+            return
+        self._shown = now
+        if done:
+            minutes, seconds = divmod(round((now - self._started) * (1 - done) / done), 60)
+            text += f"  {done:.0%}  {minutes}:{seconds:02} left"
+        if self._rewrites:
+            print("\r" + text.ljust(self._width), end="", flush=True)
+            self._width = len(text)
+        else:
+            print(text, flush=True)
+
+    def say(self, text: str) -> None:
+        """Print a line that stays."""
+        print("\r" + text.ljust(self._width) if self._width else text, flush=True)
+        self._width = 0
