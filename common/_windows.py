@@ -130,12 +130,15 @@ class PoolWindows:
     def scatter(self, dout: Array, winner: Array) -> Array:
         """Add each window's gradient onto the pixel at its winning place. Gives (N, C, H, W)."""
         (_, _, H, W), FH, FW, stride, pad = self.layout
-        dx = np.zeros(self._padded_shape, dout.dtype)
-        for o in range(len(dout)):  # a band at a time stays in the CPU's cache
-            band = dx[o * stride : o * stride + FH].ravel()
+        dx, cleared = np.empty(self._padded_shape, dout.dtype), 0
+        for o in range(len(dout)):  # clear and fill a band at a time, while it is in the cache
+            end = o * stride + FH
+            dx[cleared:end], cleared = 0, end
+            band = dx[o * stride : end].ravel()
             winners = self._corners + self._offsets.take(winner[o].ravel())
             if stride >= max(FH, FW):  # windows do not overlap, so no pixel wins twice
                 band[winners] = dout[o].ravel()
             else:
                 band += np.bincount(winners, dout[o].ravel(), minlength=band.size)
+        dx[cleared:] = 0
         return as_images(dx[pad : pad + H, :, pad : pad + W])

@@ -1,0 +1,84 @@
+"""How this package reads a batch of images or labels, whatever its layout."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def to_numpy(values: Any) -> Array:
+    """Also takes the CPU tensors of torch and Paddle, even those that track gradients."""
+    return np.asarray(values.detach().numpy() if hasattr(values, "detach") else values)
+
+
+def layout_of(x: Array) -> str:
+    """One of flat (N, H*W, for square images), NHW, NCHW and NHWC."""
+    if x.ndim == 2 and math.isqrt(x.shape[1]) ** 2 == x.shape[1]:
+        return "flat"
+    if x.ndim == 3:
+        return "NHW"
+    if x.ndim == 4 and x.shape[1] in (1, 3):
+        return "NCHW"
+    if x.ndim == 4 and x.shape[3] in (1, 3):
+        return "NHWC"
+    raise ValueError(
+        f"Expected a batch of images, such as (N, 784), (N, 28, 28), (N, 1, 28, 28) or "
+        f"(N, 28, 28, 1), but got shape {x.shape}. For a single image, pass image[None]."
+    )
+
+
+def as_nchw(x: Array) -> Array:
+    layout = layout_of(x)
+    if layout == "flat":
+        side = math.isqrt(x.shape[1])
+        return x.reshape(len(x), 1, side, side)
+    return x[:, None] if layout == "NHW" else x.transpose(0, 3, 1, 2) if layout == "NHWC" else x
+
+
+def in_layout(nchw: Array, layout: str) -> Array:
+    """The inverse of as_nchw, contiguous."""
+    if layout == "flat":
+        nchw = nchw.reshape(len(nchw), math.prod(nchw.shape[1:]))
+    elif layout != "NCHW":
+        nchw = nchw[:, 0] if layout == "NHW" else nchw.transpose(0, 2, 3, 1)
+    return np.ascontiguousarray(nchw)
+
+
+def like(values: Array, original: Array) -> Array:
+    """Float NCHW results, in the layout and the type of the batch that they came from."""
+    values = values if original.dtype.kind == "f" else np.rint(values)
+    return in_layout(values.astype(original.dtype, copy=False), layout_of(original))
+
+
+def background(nchw: Array) -> Array:
+    """Each image's background value, (N, C, 1, 1): a middle one of its four corners."""
+    corners = nchw[:, :, [0, 0, -1, -1], [0, -1, 0, -1]]
+    return np.sort(corners, axis=-1)[:, :, 1, None, None]
+
+
+def pad_with_background(nchw: Array, before: int, after: int, dtype: Any) -> Array:
+    N, C, H, W = nchw.shape
+    padded = np.full((N, C, before + H + after, before + W + after), background(nchw), dtype)
+    padded[:, :, before : before + H, before : before + W] = nchw
+    return padded
+
+
+def class_indices(t: Any) -> Array:
+    """(N,) integers from labels, (N, 1) labels, one-hot rows or scores."""
+    labels = np.atleast_1d(to_numpy(t))
+    if labels.ndim == 2 and labels.shape[1] > 1:
+        labels = labels.argmax(axis=1)
+    return labels.ravel().astype(np.int64)
+
+
+def require_pairs(x: Any, t: Any) -> None:
+    if t is None or len(x) != len(t):
+        raise ValueError(
+            f"Expected a label for each of the {len(x)} images, but got "
+            f"{'none' if t is None else len(t)}. Slice images and labels alike."
+        )

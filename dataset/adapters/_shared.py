@@ -1,0 +1,65 @@
+"""What the adapters have in common. No framework is imported here."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from dataset._arrays import Array, as_nchw, require_pairs, to_numpy
+from dataset._extras import needs
+from dataset._loader import loader
+from dataset.batches import Batches, _as_labels
+from dataset.transforms import ToUnit
+
+SampleTransform = Callable[[Any], Any]
+
+
+def load_parts(
+    name: str, data_dir: str | os.PathLike[str] | None, download: bool
+) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+    """The data as the frameworks keep it: uint8, with images (N, 28, 28)."""
+    train, test = loader.load_mnist(False, False, name=name, data_dir=data_dir, download=download)
+    return (train[0][:, 0], train[1]), (test[0][:, 0], test[1])
+
+
+def framework_batch(batches: Batches, epoch: int, index: int) -> tuple[Array, Array]:
+    """A batch that a framework can take over: contiguous, and never float64."""
+    x, t = batches.batch(epoch, index)
+    return np.ascontiguousarray(x, np.float32 if x.dtype.kind == "f" else None), t
+
+
+def to_picture(pixels: Array) -> Any:
+    with needs("pillow", "Giving samples as pictures"):
+        from PIL import Image
+    return Image.fromarray(pixels)
+
+
+class Samples:
+    """Arrays as (image, label) samples, for a framework's Dataset to inherit."""
+
+    def __init__(
+        self,
+        x: Array,
+        t: Array,
+        transform: SampleTransform | None = None,
+        target_transform: SampleTransform | None = None,
+    ) -> None:
+        require_pairs(x, t)
+        self.x, (self.t, self._label_type) = to_numpy(x), _as_labels(to_numpy(t))
+        self.transform, self.target_transform = transform, target_transform
+
+    def __len__(self) -> int:
+        return len(self.x)
+
+    def __getitem__(self, index: int) -> tuple[Any, Any]:
+        image = np.array(self.x[index], np.float32 if self.x.dtype.kind == "f" else None)
+        label = self.t[index].astype(self._label_type)
+        if self.transform is None:
+            image = ToUnit()(image) if image.dtype == np.uint8 else image
+        else:  # ToTensor would silently turn (1, 28, 28) into (28, 1, 28)
+            pixels = as_nchw(image[None])[0].transpose(1, 2, 0)  # (H, W, C)
+            image = self.transform(pixels[:, :, 0] if pixels.shape[2] == 1 else pixels)
+        return image, label if self.target_transform is None else self.target_transform(label)

@@ -1,0 +1,79 @@
+"""Keras: drop-ins for keras.datasets, and a PyDataset over Batches.
+
+from dataset.adapters.keras import mnist  # in place of keras.datasets
+(x_train, y_train), (x_test, y_test) = mnist.load_data()
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from types import SimpleNamespace
+
+from dataset._arrays import Array
+from dataset._extras import needs
+from dataset._loader import loader as _loader
+from dataset.adapters._shared import framework_batch, load_parts
+from dataset.batches import Batches
+from dataset.transforms import ToNHWC
+
+with needs("keras", "dataset.adapters.keras (with a backend, such as KERAS_BACKEND=torch)"):
+    from keras.utils import PyDataset
+
+
+def load_data(
+    path: str | os.PathLike[str] = "mnist.npz",
+    *,
+    name: str = "mnist",
+    data_dir: str | os.PathLike[str] | None = None,
+) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+    """As keras.datasets.mnist.load_data: uint8, with images (N, 28, 28).
+
+    As in Keras, `path` is read if it is the full path of an .npz file that exists.
+    """
+    file = Path(path)
+    if file.is_absolute() and file.suffix == ".npz" and file.is_file():
+        x_train, y_train, x_test, y_test = _loader._read_arrays(file).values()
+        return (x_train, y_train), (x_test, y_test)
+    return load_parts(name, data_dir, download=True)
+
+
+mnist = SimpleNamespace(load_data=load_data)
+fashion_mnist = SimpleNamespace(load_data=partial(load_data, name="fashion"))
+
+
+def loader(batches: Batches) -> PyDataset:
+    """A PyDataset whose every pass is the next epoch of `batches`. Flat images stay flat, and
+    others are NHWC.
+
+    `fit` reorders an epoch's batches unless it is given shuffle=False.
+    """
+    return _EpochDataset(batches)
+
+
+class _EpochDataset(PyDataset):
+    def __init__(self, batches: Batches) -> None:
+        super().__init__()
+        self.batches = batches
+        self._served: set[int] = set()
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __getitem__(self, index: int) -> tuple[Array, Array]:
+        x, t = framework_batch(self.batches, self.batches.epoch, index)
+        self._served.add(index)
+        return x if x.ndim < 3 else ToNHWC()(x), t
+
+    def __iter__(self) -> Iterator[tuple[Array, Array]]:
+        yield from (self[index] for index in range(len(self)))
+        self.on_epoch_end()
+
+    def on_epoch_end(self) -> None:
+        # Keras also calls this before it starts, having peeked at a batch. That is no epoch.
+        # What other processes served cannot be seen from here.
+        if len(self._served) == len(self) or self.use_multiprocessing:
+            self.batches.epoch += 1
+            self._served.clear()

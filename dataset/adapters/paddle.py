@@ -1,0 +1,125 @@
+"""Paddle: drop-ins for paddle.vision.datasets.MNIST, and a DataLoader over Batches.
+
+from dataset.adapters.paddle import MNIST  # in place of paddle.vision.datasets
+"""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from dataset._arrays import Array, require_pairs
+from dataset._extras import needs
+from dataset.adapters._shared import (
+    Samples,
+    SampleTransform,
+    framework_batch,
+    load_parts,
+    to_picture,
+)
+from dataset.batches import Batches
+from dataset.mnist import read_idx
+
+with needs("paddlepaddle", "dataset.adapters.paddle"):
+    import paddle
+    from paddle.io import BatchSampler, DataLoader, Dataset
+
+
+class MNIST(Dataset):
+    """As paddle.vision.datasets.MNIST, whose labels have shape (1,), and so (N, 1) in a batch.
+
+    backend   "pil" gives the transform a PIL image, and "cv2" a float32 array from 0 to 255
+    data_dir  as for load_mnist
+    """
+
+    NAME = "mnist"
+
+    def __init__(
+        self,
+        image_path: str | None = None,
+        label_path: str | None = None,
+        mode: str = "train",
+        transform: SampleTransform | None = None,
+        download: bool = True,
+        backend: str | None = None,
+        *,
+        data_dir: str | os.PathLike[str] | None = None,
+    ) -> None:
+        self.mode, self.backend = mode.lower(), backend or paddle.vision.get_image_backend()
+        if self.mode not in ("train", "test") or self.backend not in ("pil", "cv2"):
+            raise ValueError(
+                f"Expected mode 'train' or 'test' and backend 'pil' or 'cv2', but got {mode!r} "
+                f"and {self.backend!r}."
+            )
+        if image_path is None or label_path is None:
+            name = "mnist" if self.NAME == "mnist" else "fashion"
+            x, t = load_parts(name, data_dir, download)[self.mode == "test"]
+        x = x if image_path is None else read_idx(image_path)
+        t = t if label_path is None else read_idx(label_path)
+        require_pairs(x, t)
+        self.transform, self._image_shape = transform, x.shape[1:]
+        self.images = list(x.reshape(len(x), -1).astype(np.float32))
+        self.labels = list(t.reshape(-1, 1).astype(np.int64))
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __getitem__(self, index: int) -> tuple[Any, Array]:
+        image: Any = self.images[index].reshape(self._image_shape).copy()
+        if self.backend == "pil":
+            image = to_picture(image.astype(np.uint8))
+        if self.transform is not None:
+            image = self.transform(image)
+        if self.backend == "cv2":
+            image = image.astype(paddle.get_default_dtype())
+        return image, self.labels[index].copy()
+
+
+class FashionMNIST(MNIST):
+    """As paddle.vision.datasets.FashionMNIST."""
+
+    NAME = "fashion-mnist"
+
+
+class ArrayDataset(Samples, Dataset):
+    """A Dataset over any images and labels. Labels come in batches of shape (N,).
+
+    A transform gets each image as an (H, W) array, which suits ToTensor.
+    Without one, an image keeps its layout, and uint8 becomes float32 on [0, 1].
+    """
+
+
+def loader(batches: Batches) -> DataLoader:
+    """A DataLoader whose every pass is the next epoch of `batches`, as tensors."""
+    return DataLoader(_WholeBatches(batches), batch_sampler=_EpochKeys(batches), collate_fn=_only)
+
+
+def _only(one_batch: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+    return one_batch[0]
+
+
+class _EpochKeys(BatchSampler):
+    """To Paddle, each batch is one "sample", whose key is (epoch, index)."""
+
+    def __init__(self, batches: Batches) -> None:
+        self.batches, self.batch_size, self._acc_steps = batches, batches.batch_size, 1
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __iter__(self) -> Iterator[Any]:
+        return ([key] for key in self.batches._next_epoch())
+
+
+class _WholeBatches(Dataset):
+    def __init__(self, batches: Batches) -> None:
+        self.batches = batches
+
+    def __len__(self) -> int:
+        return self.batches.sample_count
+
+    def __getitem__(self, key: Any) -> tuple[Array, Array]:
+        return framework_batch(self.batches, *key)

@@ -1,0 +1,133 @@
+"""Random changes that keep a digit what it is. There are no flips: they change digits.
+
+Each takes a whole batch in any layout, draws anew for each image, and keeps the layout and type.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from dataset._arrays import Array, as_nchw, like, pad_with_background
+from dataset.transforms import ToUnit
+
+
+@dataclass(frozen=True)
+class RandomAffine:
+    """Rotates, shifts and scales about the centre. What comes into view is background.
+
+    degrees    the largest rotation, either way
+    translate  the largest shift, as a fraction of the side
+    scale      the (smallest, largest) magnification
+    """
+
+    degrees: float
+    translate: float = 0
+    scale: tuple[float, float] | None = None
+
+    def __post_init__(self) -> None:
+        numbers = np.ndim(self.degrees) == np.ndim(self.translate) == 0
+        if not (numbers and self.degrees >= 0 and 0 <= self.translate <= 1):
+            raise ValueError(
+                "Expected a number of degrees, and translate as one fraction of the side, as in "
+                f"RandomAffine(10, 0.1), but got {self.degrees} and {self.translate}."
+            )
+        if self.scale is not None and not (
+            np.shape(self.scale) == (2,) and 0 < self.scale[0] <= self.scale[1]
+        ):
+            raise ValueError(f"Expected a scale such as (0.9, 1.1), but got {self.scale}.")
+
+    def __call__(self, x: Array, rng: np.random.Generator | None = None) -> Array:
+        rng, images = np.random.default_rng(rng), as_nchw(x)
+        N, _, H, W = images.shape
+        angle = np.radians(rng.uniform(-self.degrees, self.degrees, (N, 1, 1)))
+        shift_y, shift_x = rng.uniform(-self.translate, self.translate, (2, N, 1, 1))
+        zoom = rng.uniform(*(self.scale or (1, 1)), (N, 1, 1))
+
+        # For each new pixel, undo the shift, the rotation and the zoom to find where it was.
+        centre_y, centre_x = (H - 1) / 2, (W - 1) / 2
+        down = np.arange(H)[:, None] - centre_y - shift_y * H  # (N, H, 1)
+        across = np.arange(W) - centre_x - shift_x * W  # (N, 1, W)
+        cos, sin = np.cos(angle) / zoom, np.sin(angle) / zoom
+        rows = _single(centre_y + cos * down) + _single(sin * across)  # (N, H, W)
+        columns = _single(centre_x - sin * down) + _single(cos * across)
+        return like(_read_between_pixels(images, rows, columns), x)
+
+
+@dataclass(frozen=True)
+class ElasticDistortion:
+    """Bends strokes as an unsteady hand does (Simard, Steinkraus and Platt, 2003).
+
+    Each pixel's displacement is uniform noise, blurred over `sigma` pixels, times `alpha`.
+    """
+
+    alpha: float = 34
+    sigma: float = 4
+
+    def __post_init__(self) -> None:
+        if self.alpha < 0 or self.sigma <= 0:
+            raise ValueError(f"Expected alpha >= 0 and sigma > 0, but got {self}.")
+
+    def __call__(self, x: Array, rng: np.random.Generator | None = None) -> Array:
+        rng, images = np.random.default_rng(rng), as_nchw(x)
+        N, _, H, W = images.shape
+        noise = 2 * rng.random((2, N, H, W), np.float32) - 1
+        down, across = np.float32(self.alpha) * self._blur(H) @ noise @ self._blur(W).T
+        rows, columns = down + _single(np.arange(H))[:, None], across + _single(np.arange(W))
+        return like(_read_between_pixels(images, rows, columns), x)
+
+    def _blur(self, size: int) -> Array:
+        """A Gaussian blur along one axis, as a matrix."""
+        distance = np.arange(size) - np.arange(size)[:, None]
+        weights = np.exp(-0.5 * (distance / self.sigma) ** 2)
+        return _single(weights / weights[size // 2].sum())
+
+
+@dataclass(frozen=True)
+class GaussianNoise:
+    """Adds noise whose `std` is on the [0, 1] scale, and clips. Put it before Standardize."""
+
+    std: float = 0.1
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.std <= 1:
+            raise ValueError(f"Expected a std on the [0, 1] scale, but got {self.std}.")
+
+    def __call__(self, x: Array, rng: np.random.Generator | None = None) -> Array:
+        unit = ToUnit()(as_nchw(x))
+        unit += np.float32(self.std) * np.random.default_rng(rng).standard_normal(
+            unit.shape, np.float32
+        )
+        return like(unit.clip(0, 1) * (1 if x.dtype.kind == "f" else 255), x)
+
+
+def _single(values: Array) -> Array:
+    return values.astype(np.float32)
+
+
+def _read_between_pixels(images: Array, rows: Array, columns: Array) -> Array:
+    """Bilinear values of (N, C, H, W) images at (N, H, W) positions, which are overwritten."""
+    N, C, H, W = images.shape
+    # Positions outside are clipped onto a border of background.
+    framed = pad_with_background(images, 1, 2, np.result_type(images.dtype, np.float32))
+    width = framed.shape[3]
+    top, left = np.floor(rows.clip(-1, H, out=rows)), np.floor(columns.clip(-1, W, out=columns))
+    rows -= top  # now how far from the pixel above, 0 to 1
+    columns -= left
+
+    top *= width
+    top += left
+    origins = np.arange(N * C).reshape(N, C, 1, 1) * (H + 3) * width + width + 1
+    index = top.astype(np.intp)[:, None] + origins  # of each top left neighbour, in `pixels`
+    pixels = framed.ravel()
+
+    def blend(start: Array, end: Array, share: Array) -> Array:
+        end -= start
+        end *= share[:, None]
+        end += start
+        return end
+
+    above = blend(pixels.take(index), pixels[1:].take(index), columns)
+    below = blend(pixels[width:].take(index), pixels[width + 1 :].take(index), columns)
+    return blend(above, below, rows)

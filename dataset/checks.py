@@ -1,0 +1,152 @@
+"""One call before training, which names the usual mistakes: `check(x_train, t_train)`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from dataset._arrays import Array, as_nchw, background, class_indices, layout_of, to_numpy
+
+_LAYOUT_REMEDIES = {"flat": "Flatten()", "NCHW": "ToNCHW()", "NHWC": "ToNHWC()"}
+_Problems = Iterator[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Report:
+    """What `check` found. `problems` maps each mistake's name to its cause and remedy."""
+
+    facts: list[str]
+    problems: dict[str, str]
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def __str__(self) -> str:
+        found = [f"PROBLEM, {name}: {text}" for name, text in self.problems.items()]
+        return "\n".join(self.facts + (found or ["no problem found"]))
+
+
+def check(
+    x: Any, t: Any = None, *, class_count: int = 10, layout: str | None = None, verbose: bool = True
+) -> Report:
+    """Describe images and labels, and name what looks wrong with them. Prints the report.
+
+    layout  what the network takes, if it is to be checked: "flat", "NCHW" or "NHWC"
+    """
+    if layout is not None and layout not in _LAYOUT_REMEDIES:
+        raise ValueError(f"Expected a layout among {list(_LAYOUT_REMEDIES)}, but got {layout!r}.")
+    x = np.atleast_1d(to_numpy(x))
+    t = None if t is None else np.atleast_1d(to_numpy(t))
+    facts = [f"images: {x.shape} {x.dtype}"]
+    problems = dict(_layout_problems(x, layout))
+    step = len(x) // 5000 + 1  # statistics come from a few thousand images
+    sample = None
+    if x.size == 0 or x.dtype.kind not in "biuf":
+        problems["no pixels"] = "the images are empty, or not numbers. Check how they were read."
+    else:
+        low, high = float(x.min()), float(x.max())
+        facts[0] += f", from {low:.3g} to {high:.3g}"
+        if np.isfinite([low, high]).all():
+            sample = x[::step].astype(np.float64)
+            facts[0] += f", mean {sample.mean():.3f}, std {sample.std():.3f}"
+            problems.update(_pixel_problems(sample, low, high, x.dtype))
+        else:
+            problems["NaN"] = "some pixels are NaN or infinite. Look for a division by a std of 0."
+        if x.dtype.kind in "iu" and high > 1:
+            facts.append("  not scaled yet: apply ToUnit() or Standardize before the network")
+
+    if t is not None:
+        facts.append(f"labels: {t.shape} {t.dtype}")
+        label_problems = dict(_label_problems(t, len(x), class_count))
+        problems.update(label_problems)
+        if label_problems.keys() <= {"label shape"} and t.ndim <= 2:
+            labels = class_indices(t)
+            facts[-1] += f", class counts {np.bincount(labels, minlength=class_count).tolist()}"
+            if sample is not None and _unrelated(sample.reshape(len(sample), -1), labels[::step]):
+                problems["shuffled apart"] = (
+                    "images of one class are no more alike than any others. Shuffle images and "
+                    "labels with one permutation, as Batches does."
+                )
+    report = Report(facts, problems)
+    if verbose:
+        print(report)
+    return report
+
+
+def _layout_problems(x: Array, wanted: str | None) -> _Problems:
+    try:
+        found = layout_of(x)
+    except ValueError as error:
+        if x.ndim != 2 or len(x) in (x.shape[1], 784):  # else flat, and not square or not grey
+            yield "layout", str(error)
+            return
+        found = "flat"
+    if wanted is not None and found != wanted:
+        yield "layout", f"the images are {found}, not {wanted}. Apply {_LAYOUT_REMEDIES[wanted]}."
+
+
+def _pixel_problems(sample: Array, low: float, high: float, dtype: np.dtype[Any]) -> _Problems:
+    is_float, std = dtype.kind == "f", sample.std()
+    try:
+        inverted = background(as_nchw(sample)).mean() > low + 0.7 * (high - low)
+    except ValueError:  # with no layout there are no corners to look at
+        inverted = False
+    if low == high:
+        yield "blank", "every pixel is the same. Look for a cast to an integer type after scaling."
+    elif inverted:
+        yield "inverted", "the background is light, but MNIST's is dark. Use 255 - x, or 1 - x."
+    if is_float and std > 10:
+        yield "unscaled", "the floats are on the scale of 0 to 255. Divide by 255, once, first."
+    elif is_float and 0 < high - low < 0.02:
+        yield "scaled twice", "the range is tiny. load_mnist divides by 255, so do not do it again."
+    elif is_float and (std > 2.1 or (low < -2.5 and not inverted and np.mean(sample == low) > 0.3)):
+        yield "standardised twice", "the values are too widely spread. Standardise only once."
+    elif dtype.kind in "iu" and (low, high) == (0, 1):
+        yield "scaled twice", "these integers are all 0 or 1. Keep scaled pixels as floats."
+
+
+def _label_problems(t: Array, image_count: int, class_count: int) -> _Problems:
+    if len(t) != image_count:
+        yield "lengths", f"there are {image_count} images and {len(t)} labels. Slice both alike."
+    if t.dtype.kind not in "biuf":
+        yield "label range", f"the labels are {t.dtype}, not numbers. Use t.astype(int)."
+    elif t.ndim == 2 and t.shape[1] > 1:
+        if t.shape[1] > class_count or not (np.allclose(t.sum(axis=1), 1) and np.all(t >= 0)):
+            yield "label range", f"expected one-hot rows of {class_count}, each adding up to 1."
+    else:
+        if t.ndim > 1:
+            yield "label shape", f"{t.shape} labels compare wrongly with (N,) ones. Use t.ravel()."
+        wrong = t[~np.isin(t, np.arange(class_count))]
+        if wrong.size:
+            yield (
+                "label range",
+                f"expected 0 to {class_count - 1}, but found {wrong[0]}. Count classes from 0, or "
+                "pass class_count= if there are more.",
+            )
+
+
+def _unrelated(pixels: Array, labels: Array) -> bool:
+    """Whether the classes differ no more than by chance, both in their pixels and in their ink.
+
+    Heavy augmentation blurs the pixels' differences, but leaves the amount of ink.
+    """
+    class_count = len(np.unique(labels))
+    enough = max(500, 20 * class_count) if class_count > 3 else 3000  # a few may be much alike
+    if class_count < 2 or len(labels) < enough or np.ptp(pixels) == 0:
+        return False
+    ink = pixels.sum(axis=1, keepdims=True)
+    return _separation(pixels, labels) < 1.6 and _separation(ink, labels) < 3
+
+
+def _separation(values: Array, labels: Array) -> float:
+    """The variance between the classes' means, as a multiple of what chance would give."""
+    classes, centred = np.unique(labels), values - values.mean(axis=0)
+    between = sum(
+        np.sum(centred[labels == c].sum(axis=0) ** 2) / np.sum(labels == c) for c in classes
+    )
+    by_chance = (len(classes) - 1) * centred.var(axis=0).sum()
+    return float(between / by_chance) if by_chance else 0.0

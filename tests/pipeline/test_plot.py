@@ -1,0 +1,57 @@
+import matplotlib.pyplot as plt
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+from dataset import plot
+from dataset.augment import RandomAffine
+from dataset.transforms import Standardize, ToSigned, ToThreeChannels, ToUnit
+
+
+@pytest.fixture(autouse=True)
+def close_figures():
+    yield
+    plt.close("all")
+
+
+def drawn(axes):
+    return np.atleast_3d(axes.images[0].get_array())[:, :, 0]
+
+
+@pytest.mark.parametrize("scale", [np.asarray, np.float32, ToUnit(), ToSigned(), Standardize.of()])
+def test_any_layout_or_scaling_draws_the_same(digits, scale):
+    x = digits[2][:2]
+    for batch in (x, x.reshape(2, 784), x[:, None], x[..., None], ToThreeChannels()(x)):
+        assert_allclose(drawn(plot.grid(scale(batch)).axes[0]), x[0] / 255, atol=1e-6)
+        for one in (scale(batch)[0], scale(batch)[:1]):
+            assert_allclose(drawn(plot.image(one).axes[0]), x[0] / 255, atol=1e-6)
+
+
+def test_wrong_predictions_are_marked(digits):
+    x, t = digits[2][:3], digits[3][:3]  # 7, 2, 1
+    figure = plot.grid(x, np.eye(10)[t], np.eye(10)[[7, 3, 1]])
+    assert [axes.get_title() for axes in figure.axes] == ["7", "3 (is 2)", "1"]
+    assert [axes.title.get_color() == "black" for axes in figure.axes] == [True, False, True]
+
+
+def test_names_stay_text(digits):
+    classes = [f"$_{n}^$" for n in range(10)]  # not valid as mathematics
+    plot.grid(*digits[2:], classes=classes, count=2).savefig("grid.png")
+    figure = plot.class_counts(digits[1], classes=classes)
+    figure.savefig("counts.png")
+    assert [bar.get_height() for bar in figure.axes[0].patches] == np.bincount(digits[1]).tolist()
+    assert [label.get_text() for label in figure.axes[0].get_xticklabels()] == classes
+
+
+def test_histogram(digits):
+    counts = plot.pixel_histogram(digits[2][:100], bins=2).axes[0].patches[0].get_data().values
+    assert counts.tolist() == [np.sum(digits[2][:100] < 128), np.sum(digits[2][:100] >= 128)]
+
+
+def test_augmentation(digits):
+    images = [
+        drawn(axes)
+        for axes in plot.augmentation(digits[2], RandomAffine(30), count=2, draws=2).axes
+    ]
+    assert_allclose(images[1], digits[2][1] / 255)
+    assert len({image.tobytes() for image in images}) == 6
