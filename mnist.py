@@ -657,11 +657,7 @@ class _Load:
         cache, stamp = _read_cache(self.cache_path), self.stamp()
         answers = cache.source == self.source
         current = answers and cache.state != "damaged" and not rewrite_cache
-        if not (current and cache.stamp == stamp):
-            self.read_meant_files()
-        for key, array in cache.arrays.items() if answers else ():
-            self.take(key, array, self.cache_path)
-        self.search()
+        self.gather(cache, trust_stamp=current and cache.stamp == stamp)
         failures = self.download() if download else ["download=False forbids the network"]
         if self.missing():
             raise MnistError(self.explain(failures))
@@ -681,6 +677,14 @@ class _Load:
         elif not current or (cache.state == "sealed" and self.meant and cache.stamp != stamp):
             self.write_cache(self.stamp() if keep_files else stamp)
         return self.arrays
+
+    def gather(self, cache: _Cache, trust_stamp: bool) -> None:
+        """Take what the disk has, changing nothing."""
+        if not trust_stamp:
+            self.read_meant_files()
+        for key, array in cache.arrays.items() if cache.source == self.source else ():
+            self.take(key, array, self.cache_path)
+        self.search()
 
     def missing(self) -> list[str]:
         return [key for key in _FILES if key not in self.arrays]

@@ -1,0 +1,96 @@
+"""The command line: `python -m dataset`, or `fishbook-mnist`."""
+
+from __future__ import annotations
+
+import argparse
+import io
+import sys
+import warnings
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from dataset.cli import _doctor, _show, _transfer
+from dataset.mnist import DATASETS, MnistError, __version__
+
+_EXIT_CODES = "exit codes: 0 done, 1 failed or found a problem, 2 wrong arguments, 130 interrupted"
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run one command, and return the exit code."""
+    options = vars(_parser().parse_args(argv))
+    run = options.pop("run")
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a path may be outside the console's code page
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda text, *_: print(f"warning: {text}", file=sys.stderr)
+            return run(**options) or 0
+    except (MnistError, OSError, ValueError, ImportError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("interrupted", file=sys.stderr)
+        return 130
+
+
+def _path(text: str) -> Path:
+    return Path(text).expanduser()  # Windows's shells leave ~ as it is
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="fishbook-mnist", description="Get, inspect and convert MNIST.", epilog=_EXIT_CODES
+    )
+    parser.add_argument("--version", action="version", version=f"%(prog)s {__version__}")
+    commands = parser.add_subparsers(required=True, metavar="COMMAND")
+
+    def command(word: str, run: Callable[..., int | None], *shared: str) -> argparse.ArgumentParser:
+        summary = (run.__doc__ or "").partition("\n")[0]
+        sub = commands.add_parser(word, help=summary, description=summary, epilog=_EXIT_CODES)
+        sub.set_defaults(run=run)
+        if "name" in shared:
+            sub.add_argument("--name", choices=DATASETS, default="mnist", help="the data set")
+        if "data-dir" in shared:
+            sub.add_argument("--data-dir", type=_path, metavar="FOLDER", help="the loader's folder")
+        if "no-verify" in shared:
+            sub.add_argument(
+                "--no-verify", dest="verify", action="store_false", help="use your own IDX files"
+            )
+        if "force" in shared:
+            sub.add_argument("--force", action="store_true", help="overwrite files that exist")
+        return sub
+
+    sub = command("fetch", _transfer.fetch, "name", "data-dir")
+    sub.add_argument(
+        "--mirror",
+        dest="mirrors",
+        action="append",
+        metavar="URL",
+        help="a base address; may be repeated",
+    )
+
+    sub = command("doctor", _doctor.doctor, "name")
+    sub.add_argument(
+        "folder", nargs="?", type=_path, metavar="FOLDER", help="as load_mnist's data_dir"
+    )
+    sub.add_argument("--json", dest="as_json", action="store_true", help="report as JSON")
+
+    sub = command("show", _show.show, "name", "data-dir", "no-verify", "force")
+    sub.add_argument(
+        "--out", type=_path, metavar="FILE", help="save the picture, such as digits.png"
+    )
+
+    sub = command("import", _transfer.import_source, "data-dir", "force")
+    sub.add_argument("source", type=_path, metavar="SOURCE", help="a file, a folder or an archive")
+    sub.add_argument("--choose", metavar="NAME", help="which data set, if SOURCE holds several")
+
+    sub = command("export", _transfer.export, "name", "data-dir", "no-verify", "force")
+    sub.add_argument(
+        "dest", nargs="?", type=_path, metavar="DEST", help="a folder; by default NAME-FORM"
+    )
+    sub.add_argument("--to", required=True, choices=_transfer.WRITERS, help="the form to write")
+
+    sub = command("copy", _transfer.copy, "force")
+    sub.add_argument("dest", type=_path, metavar="DEST", help="your project's folder")
+    sub.add_argument("--with-data", action="store_true", help="add MNIST itself (11 MB)")
+    return parser

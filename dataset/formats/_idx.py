@@ -1,0 +1,78 @@
+"""IDX, MNIST's own format."""
+
+from __future__ import annotations
+
+import gzip
+import math
+import os
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from dataset._arrays import Array
+from dataset._loader import loader
+from dataset.formats._content import Piece, as_images, as_labels
+from dataset.formats._sniff import READ_ERRORS, unpacked
+
+
+def read(path: Path) -> list[Piece]:
+    with unpacked(path) as stream:
+        array = loader._parse_idx(stream)
+    if array.ndim == 2 and array.shape[1] == 8:  # QMNIST: the class, then facts about the writer
+        array = array[:, 0]
+    return [Piece(None, as_labels(array)) if array.ndim == 1 else Piece(as_images(array), None)]
+
+
+def write_idx(path: str | os.PathLike[str], array: Array, *, overwrite: bool = False) -> None:
+    """Write an array as IDX, gzipped if the name ends in .gz.
+
+    IDX has no int64, so such values are stored as uint8 or int32, whichever is first to hold them.
+    """
+    path, array = Path(path), _in_an_idx_type(np.asarray(array))
+    if not overwrite and os.path.lexists(path):
+        raise FileExistsError(f"{path} exists. Choose another name, or pass overwrite=True.")
+    parts = idx_parts(array)
+    loader._write_whole(path, [pack(b"".join(parts))] if path.suffix == ".gz" else parts)
+
+
+def pack(content: bytes) -> bytes:
+    return gzip.compress(content, compresslevel=6, mtime=0)
+
+
+def idx_parts(array: Array) -> Iterator[bytes]:
+    array = _in_an_idx_type(array)
+    yield loader._idx_header(array)
+    rows = np.atleast_1d(array)
+    for start in range(0, len(rows), 4096):
+        yield rows[start : start + 4096].astype(array.dtype.newbyteorder(">")).tobytes()
+
+
+def _in_an_idx_type(array: Array) -> Array:
+    if array.dtype.newbyteorder(">") in map(np.dtype, loader._IDX_TYPES.values()):
+        return array
+    for dtype in (np.uint8, np.int32) if array.dtype.kind in "biu" else ():
+        if np.array_equal(array.astype(dtype), array):
+            return array.astype(dtype)
+    raise ValueError(
+        f"IDX cannot hold these {array.dtype} values. Convert them to uint8, int8, int16, int32, "
+        "float32 or float64."
+    )
+
+
+def map_idx(path: str | os.PathLike[str]) -> np.memmap[Any, Any]:
+    """A read-only view of an unpacked IDX file of any size, read from disk as it is used."""
+    try:
+        with open(path, "rb") as file:
+            stream, dtype, shape = loader._open_idx(file)
+            if stream is not file:
+                raise ValueError("it is gzipped, and only an unpacked file can be mapped")
+            offset = file.tell()
+        if os.path.getsize(path) != offset + math.prod(shape) * dtype.itemsize:
+            raise ValueError(f"its length does not fit its header's shape, {shape}")
+        return np.memmap(path, dtype, "r", offset, shape)
+    except READ_ERRORS as error:
+        raise loader.MnistError(
+            f"{path}: {loader._cause(error)}. Give a whole, unpacked IDX file."
+        ) from None

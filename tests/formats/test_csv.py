@@ -1,0 +1,141 @@
+import gzip
+from pathlib import Path
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from dataset.formats import read
+from mnist import MnistError
+from tests.formats.test_forms import assert_reads
+from tests.support import FASHION, needs_fashion, official, put
+
+HEADERS = {
+    "kaggle": [f"pixel{n}" for n in range(784)],
+    "grid": [f"{r}x{c}" for r in range(1, 29) for c in range(1, 29)],
+    "pandas": [str(n) for n in range(784)],
+}
+
+
+def lines_of(x, t):
+    return [",".join(map(str, [label, *image.flat])) for image, label in zip(x, t)]
+
+
+def save(lines, name="digits.csv"):
+    return put(Path(name), "\n".join(lines).encode())
+
+
+@settings(max_examples=200)
+@given(
+    header=st.sampled_from([None, *HEADERS]),
+    label_name=st.sampled_from(["label", "Class", "Ziffer"]),
+    label_first=st.booleans(),
+    index=st.booleans(),
+    delimiter=st.sampled_from([",", ";", "\t", ", "]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gbk"]),
+    line_end=st.sampled_from(["\n", "\r\n", "\r", "\r\r\n"]),
+    quote=st.sampled_from(["", '"']),
+    title=st.sampled_from(["", "MNIST, 手写数字", "Digits of 1998" + "," * 784]),
+    number=st.sampled_from(["{:d}", "{:.1f}", "{:.18e}", "unit", "unit with commas"]),
+    count=st.sampled_from([1, 3, 12]),
+    packed=st.booleans(),
+)
+def test_however_it_was_saved(
+    digits,
+    header,
+    label_name,
+    label_first,
+    index,
+    delimiter,
+    encoding,
+    line_end,
+    quote,
+    title,
+    number,
+    count,
+    packed,
+):
+    def pixel(value):
+        text = f"{value / 255:.4f}" if "unit" in number else number.format(value)
+        return text.replace(".", ",") if "commas" in number and delimiter == ";" else text
+
+    def row(first, label, pixels):
+        cells = [first] * index + ([label, *pixels] if label_first else [*pixels, label])
+        return delimiter.join(f"{quote}{cell}{quote}" for cell in cells)
+
+    x, t = digits[0][:count], digits[1][:count]
+    lines = [title, *([row("", label_name, HEADERS[header])] if header else [])]
+    for n, (image, label) in enumerate(zip(x, t)):
+        lines.append(
+            row(n, f"{label}{'' if number == '{:d}' else '.0'}", map(pixel, image.ravel().tolist()))
+        )
+    content = (line_end.join(lines) + line_end * 2).encode(encoding)
+    assert_reads(
+        put(Path("digits"), gzip.compress(content, 1) if packed else content), [x, t, None, None]
+    )
+
+
+def test_kaggles_competition(digits):
+    x, t = digits[0][:50], digits[1][:50]
+    save(["label," + ",".join(HEADERS["kaggle"]), *lines_of(x, t)], "kaggle/train.csv")
+    save(
+        [",".join(HEADERS["kaggle"]), *(line[2:] for line in lines_of(x[:9], t))], "kaggle/test.csv"
+    )
+    save(["ImageId,Label", "1,0", "2,0"], "kaggle/sample_submission.csv")
+    assert_reads("kaggle", [x, t, x[:9], None])
+
+
+@pytest.mark.parametrize("label_first", [True, False])
+@pytest.mark.parametrize("name", ["mnist", pytest.param("fashion", marks=needs_fashion)])
+def test_sorted_by_class_with_no_header(digits, name, label_first):
+    x, t = (digits if name == "mnist" else official(FASHION))[2:]
+    order = np.argsort(t[:4000], kind="stable")
+    columns = [t[order], x[order].reshape(-1, 784)]
+    np.savetxt("mnist_test.csv", np.column_stack(columns[:: 1 if label_first else -1]), "%d", ",")
+    assert_reads("mnist_test.csv", [None, None, x[order], t[order]])
+
+
+def test_numbered_columns_an_index_alone_and_spaces(digits):
+    x, t = digits[0][:150], digits[1][:150]
+    assert_reads(save([",".join(map(str, range(785))), *lines_of(x, t)]), [x, t, None, None])
+    assert_reads(save(lines_of(x, range(150))), [x, None, None, None])
+    assert_reads(save([line + "," for line in lines_of(x, t)]), [x, t, None, None])
+    np.savetxt("latest.txt", np.column_stack([t, x.reshape(-1, 784) / 256]))
+    assert_reads("latest.txt", [x, t, None, None])
+
+
+@pytest.mark.parametrize("row", [0, 1, 399])
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda line: line[:500], "values, but the table has 785"),
+        (lambda line: line + ",1", "786 values"),
+        (lambda line: line.replace(",0,", ",O,", 1), "column 2: 'O' is not a number"),
+        (lambda line: line.replace(",0,", ",,", 1), "column 2: the value is missing"),
+        (lambda line: line.replace(",0,", ",nan,", 1), "'nan' is not a number"),
+        (lambda line: line.replace(",0,", ",256,", 1), "256 is not a pixel"),
+        (lambda line: line.replace(",0,", ",-1,", 1), "-1 is not a pixel"),
+        (lambda line: line.replace(",0,", ",0.5,", 1), "0.5 is a fraction"),
+    ],
+)
+def test_a_broken_row_is_named(digits, row, spoil, words):
+    lines = lines_of(digits[0][:400], digits[1][:400])
+    lines[row] = spoil(lines[row])
+    with pytest.raises(MnistError, match=rf"digits\.csv, line {row + 2}\b.*{words}"):
+        read(save(["", *lines]))
+
+
+def test_what_cannot_be_known_is_an_error(digits):
+    x, t = digits[0][:3], digits[1][:3]
+    header = "label," + ",".join(HEADERS["grid"])
+    for lines, words in [
+        (lines_of(x, t * 0), "line 1: it is ambiguous.*header"),
+        (lines_of(x[:, 1:], t), "757 values are not square"),
+        ([header, *lines_of(x, t / 2)], "line 2: 2.5 is not a label"),
+        ([header], "no row follows"),
+        ([header, *lines_of(x, t), header], "line 5, column 1"),
+        ([], "empty"),
+    ]:
+        with pytest.raises(MnistError, match=words):
+            read(save(lines))

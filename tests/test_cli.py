@@ -1,0 +1,198 @@
+import json
+import os
+import re
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from dataset.cli import _writers, main
+from mnist import __version__, load_mnist
+from tests.support import (
+    FASHION,
+    NAMES,
+    ROOT,
+    assert_holds,
+    needs_fashion,
+    official,
+    own_data,
+    packed,
+    put,
+    put_arrays,
+    put_official,
+    run_python,
+    snapshot,
+)
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, tmp_path):
+    monkeypatch.setenv("MNIST_DIR", str(tmp_path / "usual"))
+
+    def run(*words, code=0):
+        assert main(list(map(str, words))) == code
+        return "".join(capsys.readouterr())
+
+    return run
+
+
+def follow(output):
+    """Make the call that the command printed."""
+    call = re.search(r"load_mnist\((.*)\)", output)[1]
+    return eval(f"load(False, {call})", {"load": load_mnist})
+
+
+def test_help_version_and_exit_codes():
+    assert "doctor" in run_python("-m", "dataset", "--help").stdout
+    assert __version__ in run_python("-m", "dataset", "--version").stdout
+    for words, code in [
+        ([], 2),
+        (["export"], 2),
+        (["import", "absent"], 1),
+        (["fetch", "--name", "fashion", "--data-dir", "."], 1),
+    ]:
+        result = run_python("-m", "dataset", *words, check=False)
+        assert (
+            result.returncode == code
+            and "error: " in result.stderr
+            and "Traceback" not in result.stderr
+        )
+
+
+def test_fetch(cli, digits):
+    assert_holds(follow(cli("fetch", "--data-dir", "数据 1")), digits)
+    assert sorted(os.listdir("数据 1")) == sorted([*NAMES, "mnist.pkl"])
+
+
+@pytest.mark.parametrize("form", ["idx", "npz", "csv", "torchvision"])
+def test_the_whole_of_mnist_out_and_in_again(cli, digits, form):
+    cli("export", "--to", form)
+    output = cli("import", f"mnist-{form}", "--data-dir", "again")
+    assert "the official MNIST" in output and "verify" not in output
+    assert_holds(follow(output), digits)
+
+
+@pytest.mark.parametrize("form", _writers.WRITERS)
+def test_own_data_out_and_in_again(cli, form):
+    data = own_data(size=(6, 6))
+    cli("export", "out", "--to", form, "--no-verify", "--data-dir", put_arrays(Path("own"), data))
+    output = cli("import", "out")
+    assert "not a whole official" in output
+    assert_holds(follow(output), data)
+    assert len(load_mnist()[0][0]) == 60000
+
+
+@needs_fashion
+def test_import_knows_fashion(cli):
+    output = cli("import", FASHION)
+    assert "official Fashion-MNIST" in output
+    assert_holds(follow(output), official(FASHION))
+
+
+def test_import_with_a_part_missing(cli):
+    x, t, x_test, _ = own_data()
+    output = cli("import", put_arrays(Path("kaggle"), [x, t, x_test]))
+    assert "test images have no labels" in output
+    assert_holds(follow(output), [x, t, x[:0], t[:0]])
+    assert "both images and their labels" in cli("import", Path("kaggle", NAMES[0]), code=1)
+
+
+def test_nothing_is_overwritten_without_force(cli):
+    put_arrays(Path("own"), own_data())
+    for words, name in [
+        (["import", "own", "--data-dir", "a"], f"a/{NAMES[1]}"),
+        (["export", "b", "--to", "torchvision"], f"b/MNIST/raw/{NAMES[3][:-3]}"),
+        (["copy", "c", "--with-data"], "c/mnist.py"),
+        (["show", "--out", "d/digits.png"], "d/digits.png"),
+    ]:
+        put(Path(name), b"mine")
+        assert "--force" in cli(*words, code=1)
+        assert list(snapshot(Path(name[0])).values()) == [b"mine"]
+        cli(*words, "--force")
+        assert Path(name).read_bytes() != b"mine"
+        cli(*words)  # the same content again is no conflict
+
+
+def test_an_interrupted_export_leaves_nothing(cli, monkeypatch):
+    def interrupt(path, array):
+        path.write_bytes(b"half")
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(_writers, "write_idx", interrupt)
+    cli("export", "out", "--to", "idx", code=130)
+    assert os.listdir("out") == []
+
+
+def test_a_copy_with_data_works_alone(cli, monkeypatch):
+    cli("copy", "project", "--with-data")
+    monkeypatch.setenv("MNIST_DIR", os.path.abspath("fresh"))
+    assert Path("project/mnist.py").read_bytes() == (ROOT / "mnist.py").read_bytes()
+    assert os.path.abspath("project") in run_python("project/mnist.py", path="").stdout
+
+
+def test_show(cli):
+    cli("show", "--out", "digits.png")
+    assert np.asarray(Image.open("digits.png").convert("L")).std() > 50
+    assert "--out" in cli("show")
+    program = (
+        "import sys; sys.modules['matplotlib'] = None; from dataset.cli import main; main(['show'])"
+    )
+    output = run_python("-c", program).stdout
+    assert "@@@@" in output and "5923" in output and "pip install matplotlib" in output
+
+
+def test_doctor_names_each_file_and_changes_nothing(cli):
+    folder = Path("data")
+    put(folder / NAMES[0], packed(NAMES[0])[:5000])
+    put(folder / NAMES[1], b"<!doctype html>")
+    put(folder / NAMES[3], packed(NAMES[3]))
+    put_arrays(folder / "kmnist", own_data()[:1], NAMES[2:])
+    put(folder / "digits.csv", b"1," * 784 + b"1\n")
+    put(folder / "MNIST/processed/training.pt", b"\x80\x02\x8a\x0al\xfc\x9cF\xf9 j\xa8P\x19.")
+    put(folder / "mnist.pkl", b"")
+    put(folder / "notes.txt", b"unrelated")
+    before = snapshot(Path())
+    report = json.loads(cli("doctor", folder, "--json", code=1))
+    assert {Path(file["path"]).name: file["kind"] for file in report["places"][0]["files"]} == {
+        NAMES[0]: "cut short",
+        NAMES[1]: "web page",
+        NAMES[2]: "another data set",
+        NAMES[3]: "official",
+        "digits.csv": "to import",
+        "training.pt": "torchvision processed",
+    }
+    assert report["cache"]["state"] == "damaged"
+    text = cli("doctor", folder, code=1)
+    assert all(words in text for words in ("Delete", "dataset import", "raw", "works offline"))
+    assert snapshot(Path()) == before
+
+
+def test_doctors_verdicts(cli):
+    assert "works offline" in cli("doctor", put_official(Path("good")))
+    assert "would have to download" in cli("doctor", "good", "--name", "fashion", code=1)
+    assert "verify=False" in cli("doctor", put_arrays(Path("own"), own_data()), code=1)
+    put(Path("common.py"), b"")
+    names = json.loads(cli("doctor", "--json", code=1))["names"]
+    assert {name: found["ours"] for name, found in names.items()} == {
+        "mnist": True,
+        "dataset": True,
+        "common": False,
+    }
+
+
+@pytest.mark.parametrize("framework", ["torchvision", "paddle", "keras"])
+def test_the_frameworks_read_our_exports(cli, framework, digits, private_home):
+    module = pytest.importorskip(framework)
+    if framework == "torchvision":
+        cli("export", "out", "--to", "torchvision")
+        x = module.datasets.MNIST("out", train=False).data.numpy()
+    elif framework == "paddle":
+        cli("export", "out", "--to", "idx")
+        x = module.vision.datasets.MNIST(*(f"out/{name}" for name in NAMES[2:])).images
+    else:  # Keras holds mnist.npz to one file's checksum, but reads Fashion's IDX files as they are
+        cli("export", private_home / ".keras/datasets/fashion-mnist", "--to", "idx", "--force")
+        x = module.datasets.fashion_mnist.load_data()[1][0]
+        shutil.rmtree(private_home / ".keras/datasets")
+    assert np.array_equal(np.reshape(x, (-1, 28, 28)), digits[2])
