@@ -1,0 +1,95 @@
+"""What every lesson shares: its command line, and saving and showing its figures."""
+
+from __future__ import annotations
+
+import argparse
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from dataset._extras import needs
+from dataset.mnist import DATASETS, MnistError, load_mnist
+
+with needs("matplotlib", "The lessons' figures"):
+    import matplotlib.pyplot as plt
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure as Figure
+
+Array = NDArray[Any]
+WEIGHTS = Path(__file__).parent / "weights"
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """The command line's choices."""
+
+    quick: bool = False
+    seed: int = 0
+    out: Path = Path("figures")
+    name: str = "mnist"
+    save_weights: Path | None = None
+
+    @property
+    def classes(self) -> tuple[str, ...]:
+        return DATASETS[self.name].classes
+
+    def load(self, normalize: bool = True, flatten: bool = True) -> tuple[tuple[Array, Array], ...]:
+        """load_mnist, cut to 5,000 training and 1,000 test images by --quick."""
+        (x, t), (x_test, t_test) = load_mnist(normalize, flatten, name=self.name)
+        train, test = (5000, 1000) if self.quick else (None, None)
+        return (x[:train], t[:train]), (x_test[:test], t_test[:test])
+
+    def save(self, figure: Figure, name: str) -> None:
+        figure.savefig(self.out / f"{name}.png")
+        print(f"saved {self.out / name}.png", file=sys.stderr)
+
+
+def panels(count: int = 1, height: float = 3.6) -> tuple[Figure, list[Axes]]:
+    """A figure with a row of axes."""
+    width = 6.4 if count == 1 else min(4.2 * count, 12)
+    figure = plt.figure(figsize=(width, height), layout="constrained")
+    return figure, [figure.add_subplot(1, count, n + 1) for n in range(count)]
+
+
+def draw_curves(axes: Axes, curves: Mapping[str, ArrayLike], **settings: Any) -> None:
+    for label, values in curves.items():
+        axes.plot(values, label=label)
+    axes.set(**settings)
+    axes.legend()
+
+
+def run(
+    main: Callable[[Lesson], None], text: str | None, *, fashion: bool = True, saves: bool = False
+) -> None:
+    """Read the command line, run the lesson, and show its figures if there is a screen."""
+    parser = argparse.ArgumentParser(
+        description=text, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("--quick", action="store_true", help="a few seconds, and less accurate")
+    parser.add_argument("--seed", type=int, default=0, help="for all that is random (default 0)")
+    parser.add_argument("--out", type=Path, default=Lesson.out, help="a folder for the figures")
+    if fashion:
+        parser.add_argument("--name", choices=DATASETS, default="mnist", help="the data set")
+    if saves:
+        parser.add_argument("--save-weights", type=Path, metavar="FILE", help="such as weights.npz")
+    lesson = Lesson(**vars(parser.parse_args([] if "ipykernel" in sys.modules else None)))
+    if not 0 <= lesson.seed < 2**32:
+        parser.error("--seed must be from 0 to 4294967295")
+    np.random.seed(lesson.seed)
+    try:
+        lesson.out.mkdir(parents=True, exist_ok=True)  # fail before the training, not after
+        main(lesson)
+    except (MnistError, OSError) as error:
+        sys.exit(f"error: {error}")
+    show_figures()
+
+
+def show_figures() -> None:
+    if plt.get_fignums() and plt.gcf().canvas.required_interactive_framework:
+        sys.stdout.flush()
+        plt.show()

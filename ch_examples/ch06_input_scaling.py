@@ -1,0 +1,49 @@
+"""Chapter 6: the input's scale is a hyperparameter too, and the usual settings assume about 1.
+
+The same network, batches and learning rate meet four versions of the pixels. Expect raw pixels to
+wreck the training, pixels divided by 255 twice to stall it, and standardised ones to learn a
+little faster than scaled ones.
+
+Exercises: 1. Find a learning rate at which raw pixels do learn.
+2. Call dataset.checks.check on each version. Which ones does it catch?
+"""
+
+import numpy as np
+
+from ch_examples._lesson import Lesson, draw_curves, panels, run
+from common.multi_layer_net import MultiLayerNet
+from common.trainer import Trainer
+from common.util import smooth_curve
+from dataset.batches import Batches
+from dataset.subsets import split_validation
+from dataset.transforms import Standardize, ToUnit, Transform
+
+
+def main(lesson: Lesson) -> None:
+    (x, t), (x_val, t_val) = split_validation(*lesson.load(normalize=False)[0], seed=lesson.seed)
+    versions: dict[str, Transform] = {
+        "raw": lambda x: x.astype(np.float32),
+        "scaled twice": lambda x: ToUnit()(x) / 255,
+        "scaled": ToUnit(),
+        "standardised": Standardize.fit(x),  # the validation images play no part in the figures
+    }
+    curves = {}
+    for name, prepare in versions.items():
+        network = MultiLayerNet(784, [100, 100], 10, rng=lesson.seed)
+        batches = Batches(x, t, seed=lesson.seed, transform=prepare)
+        trainer = Trainer(
+            network, epochs=2, optimizer_param={"lr": 0.05}, batches=batches, verbose=False
+        )
+        with np.errstate(all="ignore"):  # raw pixels may overflow
+            trainer.train()
+            accuracy = network.accuracy(prepare(x_val), t_val)
+        curves[name] = smooth_curve(trainer.train_loss_list)
+        print(f"{name}: validation accuracy {accuracy:.2%}", flush=True)
+
+    figure, (axes,) = panels()
+    draw_curves(axes, curves, xlabel="step", ylabel="training loss", yscale="log")
+    lesson.save(figure, "ch06_input_scaling")
+
+
+if __name__ == "__main__":
+    run(main, __doc__)

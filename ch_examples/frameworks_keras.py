@@ -1,0 +1,56 @@
+"""The experiment of frameworks_numpy, by Keras's fit. Expect 98% or more in 2 epochs.
+
+Keras needs a backend. Unless you have TensorFlow, set KERAS_BACKEND=torch before you run this.
+
+Exercises: 1. Take out Permute. The accuracy holds, but the losses differ from NumPy's: why?
+2. Pass the test batches to fit as validation_data.
+"""
+
+from dataset.adapters.keras import loader  # first, as it says how to install Keras
+
+# isort: split
+import keras
+from keras import layers
+
+from ch_examples._lesson import run
+from ch_examples.frameworks_numpy import Experiment, Result, report
+
+
+def train(experiment: Experiment) -> Result:
+    model = keras.Sequential(
+        [
+            keras.Input((28, 28, 1)),  # channels come last in Keras
+            *(layers.Conv2D(16, 5), layers.MaxPool2D(2), layers.ReLU()),
+            *(layers.Conv2D(32, 5), layers.MaxPool2D(2), layers.ReLU()),
+            *(layers.Permute((3, 1, 2)), layers.Flatten()),  # to flatten in the others' order
+            *(layers.Dense(128, "relu"), layers.Dense(10)),
+        ]
+    )
+    # Filters are (FH, FW, C, FN) here.
+    model.set_weights(
+        [w.transpose(2, 3, 1, 0) if w.ndim == 4 else w for w in experiment.weights.values()]
+    )
+    loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
+    schedule = keras.optimizers.schedules.PolynomialDecay(
+        experiment.learning_rate, experiment.steps, 0
+    )
+    model.compile(keras.optimizers.SGD(schedule), loss, metrics=["accuracy"])
+
+    losses: list[float] = []
+    keep_losses = keras.callbacks.LambdaCallback(
+        on_train_batch_begin=lambda *_: model.reset_metrics(),  # or the loss is a running mean
+        on_train_batch_end=lambda _, logs: losses.append(logs["loss"]),
+    )
+    # The batches are shuffled already, and shuffle=False keeps them in NumPy's order.
+    model.fit(
+        loader(experiment.batches),
+        epochs=experiment.epochs,
+        shuffle=False,
+        callbacks=[keep_losses],
+        verbose=2,
+    )
+    return losses, model.evaluate(loader(experiment.test_batches), verbose=0)[1]
+
+
+if __name__ == "__main__":
+    run(lambda lesson: report(lesson, "Keras", train), __doc__)
