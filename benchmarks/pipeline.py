@@ -39,7 +39,7 @@ def main(folder: Path) -> None:
 
     plain = Batches(x, t, transform=standardize)
     moved = Batches(x, t, transform=Compose([RandomAffine(10, 0.1), standardize]))
-    sources = [
+    sources: list[Iterable[object]] = [
         plain,
         loader(plain),
         peer(),

@@ -13,6 +13,6 @@ def needs(package: str, purpose: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f"{purpose} needs {package} ({error}). Install it with: python -m pip install {package}",
+            f"{purpose} needs {package} ({error}). To get it: python -m pip install {package}",
             name=error.name,
         ) from None

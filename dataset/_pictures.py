@@ -13,7 +13,7 @@ from dataset._extras import needs
 
 with needs("pillow", "Reading and writing pictures"):
     from PIL import Image as Image
-    from PIL import ImageOps
+    from PIL import ImageOps, UnidentifiedImageError
 
 MAX_PIXELS = 120_000_000  # above a phone's largest photo
 
@@ -33,7 +33,7 @@ def open_picture(
                 opened.draft(None, (longest_side, longest_side))  # a JPEG decodes small, and fast
             picture = opaque(ImageOps.exif_transpose(opened) or opened)
     except (OSError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
-        unknown = isinstance(error, Image.UnidentifiedImageError)
+        unknown = isinstance(error, UnidentifiedImageError)
         cause = (
             "it is not a picture that Pillow can read"
             if unknown

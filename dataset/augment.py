@@ -43,7 +43,8 @@ class RandomAffine:
         N, _, H, W = images.shape
         angle = np.radians(rng.uniform(-self.degrees, self.degrees, (N, 1, 1)))
         shift_y, shift_x = rng.uniform(-self.translate, self.translate, (2, N, 1, 1))
-        zoom = rng.uniform(*(self.scale or (1, 1)), (N, 1, 1))
+        smallest, largest = self.scale or (1, 1)
+        zoom = rng.uniform(smallest, largest, (N, 1, 1))
 
         # For each new pixel, undo the shift, the rotation and the zoom to find where it was.
         centre_y, centre_x = (H - 1) / 2, (W - 1) / 2

@@ -174,7 +174,7 @@ def _centre(digit: Array) -> Array:
 
 def _resized(pixels: Array, height: int, width: int, method: Image.Resampling) -> Array:
     channels = (Image.fromarray(pixels[:, :, c].astype(np.float32)) for c in range(pixels.shape[2]))
-    return np.dstack([channel.resize((width, height), method) for channel in channels])
+    return np.dstack([np.asarray(channel.resize((width, height), method)) for channel in channels])
 
 
 def _spread(values: Array, reach: int) -> Array:
@@ -189,4 +189,4 @@ def _spread(values: Array, reach: int) -> Array:
 def _mean_of_neighbours(pixels: Array) -> Array:
     H, W, _ = pixels.shape
     padded = np.pad(pixels, [(1, 1), (1, 1), (0, 0)], "edge")
-    return np.asarray(sum(padded[i : i + H, j : j + W] for i, j in np.ndindex(3, 3))) / 9
+    return np.asarray(sum(padded[i : i + H, j : j + W] for i, j in np.ndindex(3, 3)) / 9)

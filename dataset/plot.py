@@ -94,7 +94,8 @@ def _fill_counts(axes: Axes, t: Any, classes: Sequence[str] | None) -> None:
     names = _names(np.arange(len(counts)), classes, len(counts))
     crowded = len(counts) > 15
     axes.bar_label(axes.bar(range(len(counts)), counts), fontsize=8, rotation=90 * crowded)
-    slant = {"rotation": 35, "ha": "right"} if max(map(len, names), default=0) > 3 else {}
+    long_names = max(map(len, names), default=0) > 3
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right"} if long_names else {}
     axes.set_xticks(
         range(len(counts)), names, parse_math=False, fontsize=6 if crowded else 10, **slant
     )

@@ -17,6 +17,18 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--forbid-skips", action="store_true", help="fail for a missing library")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport(item, call):
+    report = (yield).get_result()
+    forbidden = item.config.getoption("--forbid-skips")
+    if forbidden and report.skipped and "Fashion-MNIST" not in str(report.longrepr):
+        report.outcome, report.longrepr = "failed", f"not allowed to skip: {report.longrepr[2]}"
+
+
 @pytest.fixture(scope="session", autouse=True)
 def private_home(tmp_path_factory):
     """Keeps every test, and every process that it starts, out of the user's home."""

@@ -1,7 +1,6 @@
 import json
 import os
 import re
-import shutil
 from pathlib import Path
 
 import numpy as np
@@ -180,19 +179,3 @@ def test_doctors_verdicts(cli):
         "dataset": True,
         "common": False,
     }
-
-
-@pytest.mark.parametrize("framework", ["torchvision", "paddle", "keras"])
-def test_the_frameworks_read_our_exports(cli, framework, digits, private_home):
-    module = pytest.importorskip(framework)
-    if framework == "torchvision":
-        cli("export", "out", "--to", "torchvision")
-        x = module.datasets.MNIST("out", train=False).data.numpy()
-    elif framework == "paddle":
-        cli("export", "out", "--to", "idx")
-        x = module.vision.datasets.MNIST(*(f"out/{name}" for name in NAMES[2:])).images
-    else:  # Keras holds mnist.npz to one file's checksum, but reads Fashion's IDX files as they are
-        cli("export", private_home / ".keras/datasets/fashion-mnist", "--to", "idx", "--force")
-        x = module.datasets.fashion_mnist.load_data()[1][0]
-        shutil.rmtree(private_home / ".keras/datasets")
-    assert np.array_equal(np.reshape(x, (-1, 28, 28)), digits[2])

@@ -53,7 +53,7 @@ def loader(batches: Batches) -> PyDataset:
     return _EpochDataset(batches)
 
 
-class _EpochDataset(PyDataset):
+class _EpochDataset(PyDataset):  # type: ignore[misc]  # Keras ships no types
     def __init__(self, batches: Batches) -> None:
         super().__init__()
         self.batches = batches

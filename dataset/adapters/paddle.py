@@ -28,7 +28,7 @@ with needs("paddlepaddle", "dataset.adapters.paddle"):
     from paddle.io import BatchSampler, DataLoader, Dataset
 
 
-class MNIST(Dataset):
+class MNIST(Dataset[Any]):
     """As paddle.vision.datasets.MNIST, whose labels have shape (1,), and so (N, 1) in a batch.
 
     backend   "pil" gives the transform a PIL image, and "cv2" a float32 array from 0 to 255
@@ -84,7 +84,7 @@ class FashionMNIST(MNIST):
     NAME = "fashion-mnist"
 
 
-class ArrayDataset(Samples, Dataset):
+class ArrayDataset(Samples, Dataset[Any]):
     """A Dataset over any images and labels. Labels come in batches of shape (N,).
 
     A transform gets each image as an (H, W) array, which suits ToTensor.
@@ -97,7 +97,7 @@ def loader(batches: Batches) -> DataLoader:
     return DataLoader(_WholeBatches(batches), batch_sampler=_EpochKeys(batches), collate_fn=_only)
 
 
-def _only(one_batch: list[tuple[Array, Array]]) -> tuple[Array, Array]:
+def _only(one_batch: Any) -> Any:
     return one_batch[0]
 
 
@@ -114,7 +114,7 @@ class _EpochKeys(BatchSampler):
         return ([key] for key in self.batches._next_epoch())
 
 
-class _WholeBatches(Dataset):
+class _WholeBatches(Dataset[Any]):
     def __init__(self, batches: Batches) -> None:
         self.batches = batches
 

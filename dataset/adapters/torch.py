@@ -72,7 +72,7 @@ class FashionMNIST(MNIST):
     """As torchvision.datasets.FashionMNIST."""
 
     _name = "fashion"
-    classes = list(DATASETS["fashion"].classes)
+    classes = list(DATASETS["fashion"].classes)  # noqa: RUF012
 
 
 class ArrayDataset(Samples, Dataset[tuple[Any, Any]]):

@@ -35,7 +35,7 @@ def doctor(folder: Path | None, name: str, as_json: bool) -> int:
     cache = loader._read_cache(load.cache_path)
     state = "foreign" if cache.arrays and cache.source != name else cache.state
     seen = {load.cache_path}
-    places = [
+    places: list[dict[str, Any]] = [
         {"folder": str(place), "exists": place.is_dir(), "files": _files(place, load, seen)}
         for place in load.places()
     ]
@@ -155,7 +155,7 @@ def _resolve(module: str) -> dict[str, Any]:
     """What a script in the working directory would get."""
     spec = importlib.machinery.PathFinder.find_spec(module, [os.getcwd(), *sys.path])
     spec = spec or importlib.util.find_spec(module)
-    path = spec and (spec.origin or next(iter(spec.submodule_search_locations or ()), None))
+    path = spec.origin or next(iter(spec.submodule_search_locations or ()), None) if spec else None
     own = _PROJECT / ("mnist.py" if module == "mnist" else f"{module}/__init__.py")
     ours = path is not None and os.path.isfile(path) and Path(path).read_bytes() == own.read_bytes()
     return {"path": path, "ours": ours}

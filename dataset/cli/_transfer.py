@@ -75,7 +75,8 @@ def _complete(source: Path, parts: tuple[Part, Part]) -> Data:
         if (x is None) != (t is None):
             present, absent = ("images", "labels") if t is None else ("labels", "images")
             print(
-                f"The {title} {present} have no {absent}, and are left out. dataset.formats.read gives them."
+                f"The {title} {present} have no {absent}, and are left out. "
+                "dataset.formats.read gives them."
             )
 
     def stored(x: Array, t: Array) -> tuple[Array, Array]:

@@ -31,8 +31,8 @@ def read_table(table: Table) -> list[Piece]:
     pixel_columns = [c for c in range(index_columns, table.width) if c != label_column]
     if pixel_columns[-1] - pixel_columns[0] + 1 != side**2 or len(pixel_columns) != side**2:
         raise ValueError(
-            f"line {table.first_line - 1}: the header leaves {len(pixel_columns)} pixels, which are "
-            "not a square image in one run. Keep an index, a label first or last, and the pixels"
+            f"line {table.first_line - 1}: the header leaves {len(pixel_columns)} pixels, which "
+            "are not one square image. Keep only an index, a label first or last, and the pixels"
         )
 
     pixels, labels, row_count = _Pixels(), [], 0

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import io
 from pathlib import Path
+from typing import Any
 
 from dataset._extras import needs
 from dataset.formats._content import NotData, Piece, as_labels
@@ -25,7 +26,9 @@ def read(path: Path) -> list[Piece]:
             table = file.read(columns=columns, use_threads=False).to_pydict()
     except pyarrow.ArrowException as error:
         raise ValueError(f"it is not a whole parquet file ({error}). Get a new copy") from None
-    encoded = [cell.get("bytes") if isinstance(cell, dict) else cell for cell in table["image"]]
+    encoded: list[Any] = [
+        cell.get("bytes") if isinstance(cell, dict) else cell for cell in table["image"]
+    ]
     if not all(isinstance(cell, bytes) for cell in encoded):
         raise ValueError("its image column does not hold an encoded picture in every row")
     sources = {f"row {number}": io.BytesIO(cell) for number, cell in enumerate(encoded, 1)}

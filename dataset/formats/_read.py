@@ -30,7 +30,7 @@ _READERS: dict[str, Callable[[Path], list[Piece]]] = {
     "parquet": _parquet.read,
 }
 _INSTEAD = {
-    "torch": "It is torch's own format, such as old torchvision's processed/*.pt: use its raw/ folder.",
+    "torch": "It is in torch's format. For torchvision's processed/*.pt, use the raw/ folder.",
     "office": "It is an Office file: save the sheet as CSV.",
 }
 

@@ -159,7 +159,9 @@ def test_the_keras_fashion_drop_in(private_home):
     import keras
 
     shutil.copytree(FASHION, private_home / ".keras/datasets/fashion-mnist", dirs_exist_ok=True)
-    for got, want in zip(ours.fashion_mnist.load_data(), keras.datasets.fashion_mnist.load_data()):
+    loaded = ours.fashion_mnist.load_data(), keras.datasets.fashion_mnist.load_data()
+    shutil.rmtree(private_home / ".keras/datasets")
+    for got, want in zip(*loaded):
         for a, b in zip(got, want):
             assert_array_equal(a, b, strict=True)
 

@@ -1,0 +1,132 @@
+"""Each lesson runs with --quick, and must show what its text says."""
+
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+from PIL import Image
+
+from tests.support import FASHION, ROOT, needs_fashion, put, put_official, run_python
+
+
+def run_lesson(name, *options):
+    output = run_python(
+        ROOT / "ch_examples" / f"{name}.py", "--quick", "--out", "a/b", *options
+    ).stdout
+    figures = list(Path("a/b").glob("*.png"))
+    assert figures and all(np.asarray(Image.open(path).convert("L")).std() > 5 for path in figures)
+    return output
+
+
+def accuracy(output):
+    return float(re.fullmatch(r"test accuracy: (\d+\.\d\d)%", output.splitlines()[-1])[1])
+
+
+def numbers_after(words, output):
+    return [float(n) for n in re.findall(rf"{words} ([\d.]+(?:e[+-]\d+)?)", output)]
+
+
+LEARNERS = {
+    "quickstart": 93,
+    "ch03_inference": 97,
+    "ch04_two_layer_net": 55,
+    "ch05_backprop": 88,
+    "ch06_hyperparameters": 80,
+    "ch07_convnet": 88,
+    "ch08_deep_convnet": 88,
+    "frameworks_numpy": 88,
+}
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+def test_it_learns(name):
+    output = run_lesson(name)
+    assert accuracy(output) > LEARNERS[name]
+    if name == "ch05_backprop":
+        assert max(numbers_after("mean difference", output)) < 1e-6
+
+
+def test_ch01_data():
+    output = run_lesson("ch01_data")
+    assert "(60000, 1, 28, 28)" in output and "80.9%" in output
+
+
+def test_ch02_perceptron():
+    *gates, one_layer, two_layers = re.findall(r"(\d) of 4", run_lesson("ch02_perceptron"))
+    assert gates == ["4"] * 3 and one_layer < two_layers == "4"
+
+
+def test_ch04_gradient_descent():
+    crawls, arrives, flies_off = numbers_after("height", run_lesson("ch04_gradient_descent"))
+    assert arrives < 0.01 < crawls < 28 < flies_off
+
+
+def test_ch06_optimizers():
+    sgd, *others = numbers_after("final loss", run_lesson("ch06_optimizers"))
+    assert len(others) == 5 and max(others) < 0.5 < sgd < 2.2
+
+
+def test_ch06_initialisation():
+    tiny, xavier, he = numbers_after("final loss", run_lesson("ch06_initialisation"))
+    assert he < xavier < tiny and he < 1.2 and tiny > 2.29
+
+
+def test_ch06_batch_norm():
+    scores = numbers_after("validation accuracy", run_lesson("ch06_batch_norm"))
+    assert min(scores[1::2]) > 60 and max(scores[2::2]) < 20
+
+
+def test_ch06_overfitting():
+    output = run_lesson("ch06_overfitting")
+    plain, *remedies = numbers_after("validation loss", output)
+    assert numbers_after("training loss", output)[0] < 0.05 and max(remedies) < plain
+
+
+def test_ch06_input_scaling():
+    raw, twice, scaled, standardised = numbers_after("accuracy", run_lesson("ch06_input_scaling"))
+    assert max(raw, twice) < 50 and min(scaled, standardised) > 80
+
+
+def test_ch06_augmentation():
+    none, *augmented = numbers_after("accuracy", run_lesson("ch06_augmentation"))
+    assert max(augmented) > none + 1 > 80
+
+
+def test_ch07_im2col():
+    differences = numbers_after("largest difference", run_lesson("ch07_im2col"))
+    assert len(differences) == 3 and max(differences) < 1e-9
+
+
+def test_a_seed_repeats_a_run_and_saved_weights_load():
+    runs = [
+        run_lesson("ch05_backprop", "--seed", seed, "--save-weights", "w.npz") for seed in "112"
+    ]
+    assert runs[0] == runs[1] != runs[2]
+    shipped = np.load(ROOT / "ch_examples/weights/mlp.npz")
+    assert {k: v.shape for k, v in np.load("w.npz").items()} == {
+        k: v.shape for k, v in shipped.items()
+    }
+
+
+@needs_fashion
+def test_fashion(monkeypatch, tmp_path):
+    monkeypatch.setenv("MNIST_DIR", str(put_official(tmp_path / "data", FASHION)))
+    assert 70 < accuracy(run_lesson("quickstart", "--name", "fashion")) < 90
+
+
+def test_predict_goes_on_past_a_bad_picture(digits):
+    for name, image in zip(["七 7.png", "two.jpg"], digits[2]):
+        Image.fromarray(255 - image).resize((300, 300), Image.Resampling.BICUBIC).save(name)
+    Image.new("RGB", (50, 50), "white").save("blank.png")
+    put(Path("notes.png"), b"text")
+    pictures = ["七 7.png", "blank.png", "notes.png", "absent.png", "*.jpg"]
+    result = run_python("-m", "ch_examples.predict", *pictures, "--out", "seen", check=False)
+    assert re.fullmatch(r"七 7\.png: 7 \(\d+\.\d%\)\ntwo\.jpg: 2 \(\d+\.\d%\)\n", result.stdout)
+    assert result.returncode == 1 and Path("seen/predict.png").exists()
+    for words in (
+        "blank.png: it looks blank",
+        "notes.png: it is not a picture",
+        "absent.png: No such",
+    ):
+        assert words in result.stderr
