@@ -32,14 +32,10 @@ def open_picture(
             if longest_side:
                 opened.draft(None, (longest_side, longest_side))  # a JPEG decodes small, and fast
             picture = opaque(ImageOps.exif_transpose(opened) or opened)
+    except UnidentifiedImageError:
+        raise ValueError("it is not a picture that Pillow can read") from None
     except (OSError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
-        unknown = isinstance(error, UnidentifiedImageError)
-        cause = (
-            "it is not a picture that Pillow can read"
-            if unknown
-            else getattr(error, "strerror", None)
-        )
-        raise ValueError(cause or str(error)) from None
+        raise ValueError(getattr(error, "strerror", None) or str(error)) from None
     if longest_side:
         picture.thumbnail((longest_side, longest_side), Image.Resampling.BOX)
     return picture
@@ -49,13 +45,9 @@ def opaque(picture: Image.Image) -> Image.Image:
     """To "L" or "RGB". What is transparent becomes white or black, whichever the ink is not."""
     if picture.mode.startswith("I") or picture.mode == "F":  # convert() would clip, not scale
         values = np.asarray(picture, np.float64)
-        top = (
-            1
-            if picture.mode == "F" and values.max() <= 1
-            else 255
-            if values.max() <= 255
-            else 65535
-        )
+        top = 255 if values.max() <= 255 else 65535
+        if picture.mode == "F" and values.max() <= 1:
+            top = 1
         return Image.fromarray(np.rint(values.clip(0, top) * (255 / top)).astype(np.uint8))
     if picture.mode[-1] not in "Aa" and "transparency" not in picture.info:
         return picture.convert("L" if picture.mode in ("1", "L") else "RGB")

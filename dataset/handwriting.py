@@ -89,10 +89,12 @@ def _against_uneven_paper(pixels: Array) -> tuple[Array, float]:
     step = max(max(H, W) // 64, 1)
     small = _resized(pixels, -(-H // step), -(-W // step), Image.Resampling.BOX)
     reach = max(max(small.shape[:2]) // 7, 1)  # half the width of the widest stroke
+    # Without a margin, shading that deepens towards an edge would be narrow there, like ink.
+    extended = np.pad(small, [(reach, reach), (reach, reach), (0, 0)], "edge")
 
     candidates = []
     for sign in (1, -1):  # dark ink, then light ink
-        paper = -_spread(-_spread(sign * small, reach), reach)
+        paper = -_spread(-_spread(sign * extended, reach), reach)[reach:-reach, reach:-reach]
         lift = _resized(paper, H, W, Image.Resampling.BILINEAR) - sign * pixels
         # The hard edge of a shadow lies somewhere within a cell, so allow for a cell either way.
         safe = _resized(-_spread(-paper, 1), H, W, Image.Resampling.NEAREST) - sign * pixels

@@ -18,7 +18,9 @@ def seven(digits):
 
 def assert_alike(got, want):
     assert (got.dtype, got.shape) == (np.uint8, (28, 28))
-    assert np.corrcoef(got.ravel(), want.ravel())[0, 1] > 0.85
+    # Centring rounds to a whole pixel, which can go either way.
+    moved = [np.roll(got, (i - 1, j - 1), (0, 1)) for i, j in np.ndindex(3, 3)]
+    assert max(np.corrcoef(image.ravel(), want.ravel())[0, 1] for image in moved) > 0.85
 
 
 def test_accuracy_on_synthetic_pictures():
