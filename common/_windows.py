@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from common._arrays import Array
+from common._arrays import Array, bands
 from common.util import conv_output_size
 
 
@@ -46,7 +46,8 @@ class Windows:
         N, C, H, W = shape
         self.OH = conv_output_size(H, FH, stride, pad)
         self.OW = conv_output_size(W, FW, stride, pad)
-        self._shifted = np.zeros((H + 2 * pad, FW, C, self.OW, N), dtype)  # the padding stays 0
+        self._lines = np.zeros((H + 2 * pad, FW * C + 1, self.OW * N), dtype)  # the padding stays 0
+        self._lines[:, -1] = 1
 
         # For filter column j: the output columns at which it is over the image, and those pixels.
         self._overlaps = []
@@ -59,17 +60,20 @@ class Windows:
 
     def gather(self, images: Array) -> None:
         """Fill `columns` from (N, C, H, W) images."""
-        (_, _, H, _), _, _, _, pad, dtype = self.layout
+        (N, C, H, _), _, FW, _, pad, dtype = self.layout
         rows = as_rows(images, dtype)
+        shifted = self._lines[pad : pad + H, :-1].reshape(H, FW, C, self.OW, N)  # a view
         for j, outputs, pixels in self._overlaps:
-            self._shifted[pad : pad + H, j, :, outputs] = rows[:, :, pixels]
+            shifted[:, j, :, outputs] = rows[:, :, pixels]
 
     @property
     def columns(self) -> Array:
-        """For each output row, a matrix with a window in each column: (OH, FH*FW*C, OW*N)."""
+        """For each output row, a matrix with a window in each column: (OH, FH*(FW*C+1), OW*N).
+
+        A 1 follows each of a window's rows, for the bias to multiply.
+        """
         _, FH, _, stride, _, _ = self.layout
-        R, FW, C, OW, N = self._shifted.shape
-        return _stacked(self._shifted.reshape(R, FW * C, OW * N), FH, stride)
+        return _stacked(self._lines, FH, stride)
 
     def scatter(self, filters: Array, dout: Array) -> Array:
         """col2im(filters.T @ dout): (FN, FH*FW*C) and (OH, FN, OW*N) to (N, C, H, W)."""
@@ -82,12 +86,12 @@ class Windows:
                 dx_row[:, pixels] += dshifted.reshape(FW, C, self.OW, N)[j, :, outputs]
         return as_images(dx)
 
-    # Two ways to the gradient of each input row of `_shifted`, which give the same numbers.
+    # Two ways to the gradient of each input row of `_lines`, which give the same numbers.
 
     def _rows_by_spreading(self, filters: Array, dout: Array) -> Iterable[Array]:
         """Each output row adds onto the FH rows under it. Best for small windows."""
         _, FH, _, stride, pad, _ = self.layout
-        dshifted = np.zeros_like(self._shifted)
+        dshifted = np.zeros_like(self._lines[:, :-1])
         for o in range(self.OH):
             under = dshifted[o * stride : o * stride + FH]
             under += (filters.T @ dout[o]).reshape(under.shape)
@@ -115,10 +119,6 @@ class PoolWindows:
             np.s_[i : i + OH * stride : stride, :, j : j + OW * stride : stride]
             for i, j in np.ndindex(FH, FW)
         ]
-        # Flat positions in a band of FH rows, which holds one row of windows.
-        band = np.arange(FH * C * (W + 2 * pad) * N).reshape(FH, C, W + 2 * pad, N)
-        self._corners = band[0, :, : OW * stride : stride].flatten()  # of each window
-        self._offsets = band[:, :1, :FW, :1].flatten()  # of each place, from the corner
 
     def gather(self, images: Array, dtype: np.dtype[Any]) -> list[Array]:
         """For each place, its value in every window: views of shape (OH, C, OW, N)."""
@@ -130,15 +130,13 @@ class PoolWindows:
     def scatter(self, dout: Array, winner: Array) -> Array:
         """Add each window's gradient onto the pixel at its winning place. Gives (N, C, H, W)."""
         (_, _, H, W), FH, FW, stride, pad = self.layout
-        dx, cleared = np.empty(self._padded_shape, dout.dtype), 0
-        for o in range(len(dout)):  # clear and fill a band at a time, while it is in the cache
-            end = o * stride + FH
-            dx[cleared:end], cleared = 0, end
-            band = dx[o * stride : end].ravel()
-            winners = self._corners + self._offsets.take(winner[o].ravel())
-            if stride >= max(FH, FW):  # windows do not overlap, so no pixel wins twice
-                band[winners] = dout[o].ravel()
-            else:
-                band += np.bincount(winners, dout[o].ravel(), minlength=band.size)
-        dx[cleared:] = 0
+        padded_H, _, padded_W, _ = self._padded_shape
+        tiled = FH == FW == stride and padded_H % stride == padded_W % stride == 0
+        dx = (np.empty if tiled else np.zeros)(self._padded_shape, dout.dtype)
+        for rows in bands(dout):
+            for place, pixels in enumerate(self._places):
+                if tiled:  # each pixel is in just one window, so there is nothing to add to
+                    np.multiply(dout[rows], winner[rows] == place, out=dx[pixels][rows])
+                else:
+                    dx[pixels][rows] += dout[rows] * (winner[rows] == place)
         return as_images(dx[pad : pad + H, :, pad : pad + W])

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from common._arrays import Array, Seed, as_targets, draws, float_type, own_generator
+from common._arrays import Array, Seed, as_targets, bands, draws, float_type, own_generator
 from common._windows import PoolWindows, Windows, as_images, as_rows
 from common.functions import *  # noqa: F403 (the book's programs get these from here)
 from common.functions import cross_entropy_error, relu, sigmoid, softmax
@@ -192,8 +192,9 @@ class BatchNormalization:
 class Convolution:
     """Slides filters W (FN, C, FH, FW) over images (N, C, H, W), giving (N, FN, OH, OW).
 
-    With each window as a column and each filter as a row, that is an affine map:
-    out = filters @ columns + b. So the backward pass is Affine's too.
+    With each window as a column and each filter as a row, that is one matrix product:
+    out = filters @ columns. So the backward pass is Affine's too. The bias is just one more
+    weight, on an input that is always 1.
     """
 
     def __init__(self, W: Array, b: Array, stride: int = 1, pad: int = 0) -> None:
@@ -211,21 +212,23 @@ class Convolution:
             self._windows = Windows(*layout)
         self._windows.gather(x)
 
-        self._filters = self.W.transpose(0, 2, 3, 1).reshape(FN, -1).astype(self._dtype)
-        out = self._filters @ self._windows.columns  # (FN, FH*FW*C) @ (OH, FH*FW*C, OW*N)
-        out += np.full(out.shape[1:], np.reshape(self.b, (-1, 1)), self._dtype)
+        self._filters = np.zeros((FN, FH, FW * C + 1), self._dtype)
+        self._filters[:, :, :-1] = self.W.transpose(0, 2, 3, 1).reshape(FN, FH, -1)
+        self._filters[:, 0, -1] = np.ravel(self.b)
+        out = self._filters.reshape(FN, -1) @ self._windows.columns  # (OH, FN, OW*N)
         return as_images(out.reshape(self._windows.OH, FN, self._windows.OW, len(x)))
 
     def backward(self, dout: Array) -> Array:
         dout = self._backward_weights(dout)
-        return self._windows.scatter(self._filters, dout)  # filters.T @ dout, back onto the pixels
+        filters = self._filters[:, :, :-1].reshape(len(self.W), -1)  # without the bias
+        return self._windows.scatter(filters, dout)  # filters.T @ dout, back onto the pixels
 
     def _backward_weights(self, dout: Array) -> Array:
         FN, C, FH, FW = self.W.shape
         dout = as_rows(dout, self._dtype).reshape(self._windows.OH, FN, -1)  # (OH, FN, OW*N)
-        dfilters = (dout @ self._windows.columns.transpose(0, 2, 1)).sum(axis=0)  # (FN, FH*FW*C)
-        self.dW = dfilters.reshape(FN, FH, FW, C).transpose(0, 3, 1, 2).copy()
-        self.db = np.einsum("hfw->f", dout)  # a sum, but faster than .sum
+        dfilters = (dout @ self._windows.columns.transpose(0, 2, 1)).sum(axis=0).reshape(FN, FH, -1)
+        self.dW = dfilters[:, :, :-1].reshape(FN, FH, FW, C).transpose(0, 3, 1, 2).copy()
+        self.db = dfilters[:, 0, -1].copy()
         return dout
 
 
@@ -247,13 +250,16 @@ class Pooling:
             self._windows = PoolWindows(*layout)
 
         first, *others = self._windows.gather(x, float_type(x))
-        self.x, best = x, first.copy()
-        self._winner = np.zeros(best.shape, np.min_scalar_type(len(others)))
-        for place, value in enumerate(others, 1):
-            place_if_larger = (value > best) * self._winner.dtype.type(place)
-            np.maximum(self._winner, place_if_larger, out=self._winner)
-            np.maximum(best, value, out=best)
-        return as_images(best)
+        self.x, out = x, np.empty(first.shape, first.dtype)
+        self._winner = np.zeros(out.shape, np.min_scalar_type(len(others)))
+        for rows in bands(out):
+            best, winner = out[rows], self._winner[rows]
+            best[...] = first[rows]
+            for place, values in enumerate(others, 1):
+                value = values[rows].copy()  # contiguous, since it is read twice
+                np.maximum(winner, (value > best) * winner.dtype.type(place), out=winner)
+                np.maximum(best, value, out=best)
+        return as_images(out)
 
     def backward(self, dout: Array) -> Array:
         # Holding on to x and dx, the largest arrays of a step, keeps their memory from going

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from common._arrays import Array, as_float
+from common._arrays import Array, as_float, bands
 
 _Values = dict[str, Any]  # arrays, or plain floats
 
@@ -104,22 +104,29 @@ class Adam:
         step_size = float(self.lr) * math.sqrt(1 - beta2**self.iter) / (1 - beta1**self.iter)
         for key in params:
             grad, m, v = grads[key], self.m[key], self.v[key]
-            work = np.empty_like(m)  # one array for every intermediate result
+            if m.ndim < 2 or np.shape(grad) != m.shape:
+                params[key] -= self._step(grad, m, v, step_size)
+            else:  # the same, but faster on a large matrix
+                for rows in bands(m):
+                    params[key][rows] -= self._step(grad[rows], m[rows], v[rows], step_size)
 
-            np.subtract(grad, m, out=work)  # m += (1 - beta1) * (grad - m)
-            work *= 1 - beta1
-            m += work
+    def _step(self, grad: Array, m: Array, v: Array, step_size: float) -> Array:
+        """Update m and v in place, and return what to take from the parameter."""
+        work = np.empty_like(m)  # one array for every intermediate result
 
-            np.square(grad, out=work)  # v += (1 - beta2) * (grad ** 2 - v)
-            work -= v
-            work *= 1 - beta2
-            v += work
+        np.subtract(grad, m, out=work)  # m += (1 - beta1) * (grad - m)
+        work *= 1 - float(self.beta1)
+        m += work
+        if self.iter % 64 == 0:  # a dead unit's m decays to subnormal numbers, which are slow
+            m *= np.abs(m) > 1e-30
 
-            np.sqrt(v, out=work)  # param -= step_size * m / (sqrt(v) + 1e-7)
-            work += 1e-7
-            np.divide(m, work, out=work)
-            work *= step_size
-            params[key] -= work
+        np.square(grad, out=work)  # v += (1 - beta2) * (grad ** 2 - v)
+        work -= v
+        work *= 1 - float(self.beta2)
+        v += work
 
-            if self.iter % 64 == 0:  # a dead unit's m decays to subnormal numbers, which are slow
-                m *= np.abs(m) > 1e-30
+        np.sqrt(v, out=work)  # step_size * m / (sqrt(v) + 1e-7)
+        work += 1e-7
+        np.divide(m, work, out=work)
+        work *= step_size
+        return work
