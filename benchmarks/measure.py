@@ -39,12 +39,9 @@ def report(
     """Print a row. The target is a ratio of `at_most`, or a `speedup` over the peer."""
     scale = {"ms": 1e3, "MB": 1e-6}[unit]
     if speedup:
-        ratio, target, met = (
-            peer / ours,
-            f"times as fast, target {speedup:g}",
-            peer / ours >= speedup,
-        )
+        ratio, target = peer / ours, f"times as fast, target {speedup:g}"
     else:
-        ratio, target, met = ours / peer, f"times, target {at_most:g}", ours / peer <= at_most
+        ratio, target = ours / peer, f"times, target {at_most:g}"
+    met = ratio >= speedup if speedup else ratio <= at_most
     figures = f"{ours * scale:8.2f} {unit} against {peer * scale:8.2f} {unit}"
     print(f"{work:<44}{figures}  {ratio:6.2f} {target}: {'met' if met else 'MISSED'}", flush=True)

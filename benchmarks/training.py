@@ -90,13 +90,8 @@ def main() -> None:
         for pool_first, layout in itertools.product((False, True), layouts):
             jobs.append(torch_steps(in_torch(network, pool_first), layout, batches, count))
         ours, *peers = (time / count for time in median_seconds(*jobs, rounds=9, pause=0.2))
-        report(
-            f"{type(network).__name__}, float32, to torch",
-            ours,
-            min(peers[:2]),
-            "ms",
-            at_most=target,
-        )
+        work = f"{type(network).__name__}, float32, to torch"
+        report(work, ours, min(peers[:2]), "ms", at_most=target)
         if not isinstance(network, MultiLayerNet):
             report("  to torch pooling before ReLU too", ours, min(peers[2:]), "ms", at_most=target)
 

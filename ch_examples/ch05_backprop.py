@@ -64,9 +64,8 @@ def main(lesson: Lesson) -> None:
             for layer in layers[::2]:
                 layer.W -= learning_rate * layer.dW
                 layer.b -= learning_rate * layer.db
-        print(
-            f"epoch {epoch + 1}/{epochs}  loss {np.mean(losses[-len(batches) :]):.4f}", flush=True
-        )
+        mean_loss = np.mean(losses[-len(batches) :])
+        print(f"epoch {epoch + 1}/{epochs}  loss {mean_loss:.4f}", flush=True)
 
     figure, (axes,) = panels()
     draw_curves(axes, {"training loss": smooth_curve(losses)}, xlabel="step", yscale="log")

@@ -41,9 +41,7 @@ def main(lesson: Lesson) -> None:
             )
             trainer.train()
             curves[name] = [untrained, *trainer.test_acc_list]
-            print(
-                f"std {std}, {name}: validation accuracy {trainer.final_test_acc:.2%}", flush=True
-            )
+            print(f"std {std}, {name}: validation accuracy {curves[name][-1]:.2%}", flush=True)
         draw_curves(axes, curves, title=f"weights' std {std}", xlabel="epoch", ylim=(0, 1))
     row[0].set(ylabel="validation accuracy")
     lesson.save(figure, "ch06_batch_norm")

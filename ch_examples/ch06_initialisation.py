@@ -34,10 +34,7 @@ def main(lesson: Lesson) -> None:
         trainer.train()
         curves[str(choice)] = smooth_curve(trainer.train_loss_list)
         loss = np.mean(trainer.train_loss_list[-50:])
-        print(
-            f"{choice}: final loss {loss:.3f}; at first, layer 5's std was {sizes[-1]:.1e}",
-            flush=True,
-        )
+        print(f"{choice}: layer 5's first std {sizes[-1]:.1e}, final loss {loss:.3f}", flush=True)
 
     left.set(xlabel="layer", ylabel="std of the activations", yscale="log", xticks=range(1, 6))
     draw_curves(right, curves, xlabel="step", ylabel="training loss")

@@ -57,9 +57,8 @@ def main(lesson: Lesson) -> None:
         )
         curves = loss_curves(network, parts, epochs=60 if lesson.quick else 200)
         losses = ", ".join(f"{part} loss {curve[-1]:.3f}" for part, curve in curves.items())
-        print(
-            f"{name}: {losses}, accuracy {network.accuracy(*parts['validation']):.2%}", flush=True
-        )
+        accuracy = network.accuracy(*parts["validation"])
+        print(f"{name}: {losses}, accuracy {accuracy:.2%}", flush=True)
         draw_curves(axes, curves, title=name, xlabel="epoch", ylim=(0, 1.5))
     row[0].set(ylabel="cross entropy")
     lesson.save(figure, "ch06_overfitting")

@@ -13,6 +13,7 @@ import argparse
 import glob
 import io
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +24,13 @@ from common.functions import softmax
 from dataset import plot
 from dataset.handwriting import to_mnist
 from dataset.transforms import Standardize
+
+
+def expand(names: list[str]) -> Iterator[str]:
+    """Windows's shells leave *.png for the program to expand."""
+    for name in names:
+        matches = [] if Path(name).exists() else sorted(glob.glob(name))
+        yield from matches or [name]
 
 
 def main() -> int:
@@ -38,20 +46,17 @@ def main() -> int:
     network = make_network()
     network.load_params(WEIGHTS / "deep_convnet.npz")
     images, digits, failures = [], [], 0
-    for pattern in options.pictures:  # Windows's shells leave *.png for us to expand
-        for path in (
-            [pattern] if Path(pattern).exists() else sorted(glob.glob(pattern)) or [pattern]
-        ):
-            try:
-                images.append(to_mnist(path))
-            except ValueError as error:
-                print(f"error: {error}", file=sys.stderr)
-                failures += 1
-                continue
-            x = Standardize.of("mnist")(images[-1].reshape(1, 1, 28, 28))  # as in training
-            probabilities = softmax(network.predict(x)[0])
-            digits.append(probabilities.argmax())
-            print(f"{path}: {digits[-1]} ({probabilities.max():.1%})")
+    for path in expand(options.pictures):
+        try:
+            images.append(to_mnist(path))
+        except ValueError as error:
+            print(f"error: {error}", file=sys.stderr)
+            failures += 1
+            continue
+        x = Standardize.of("mnist")(images[-1].reshape(1, 1, 28, 28))  # as in training
+        probabilities = softmax(network.predict(x)[0])
+        digits.append(probabilities.argmax())
+        print(f"{path}: {digits[-1]} ({probabilities.max():.1%})")
 
     if options.out and images:
         options.out.mkdir(parents=True, exist_ok=True)

@@ -11,6 +11,8 @@ import numpy as np
 
 from common._arrays import Array
 
+_CONSTRUCTORS = ("ndarray", "dtype", "_reconstruct", "_frombuffer")
+
 
 class _PortableArray:
     """Unpickles as an ndarray under NumPy 1 and 2 alike, which NumPy's own pickles do not."""
@@ -36,9 +38,7 @@ class _Call:
 
 class _WeightsUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
-        if module.partition(".")[0] == "numpy" and name in (
-            *("ndarray", "dtype", "_reconstruct", "_frombuffer"),
-        ):
+        if module.partition(".")[0] == "numpy" and name in _CONSTRUCTORS:
             return _Call
         if (module, name) == ("collections", "OrderedDict"):
             return dict

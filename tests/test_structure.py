@@ -38,19 +38,8 @@ def test_imports_go_one_way(part):
 def test_importing_needs_only_numpy_and_touches_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "cwd"))
     modules = [f"common.{path.stem}" for path in ROOT.glob("common/[a-z]*.py")]
-    modules += [
-        f"dataset.{name}"
-        for name in [
-            "mnist",
-            "batches",
-            "transforms",
-            "augment",
-            "subsets",
-            "checks",
-            "formats",
-            "cli",
-        ]
-    ]
+    parts = ["mnist", "batches", "transforms", "augment", "subsets", "checks", "formats", "cli"]
+    modules += [f"dataset.{name}" for name in parts]
     program = f"""
 import sys
 sys.modules.update(dict.fromkeys({EXTRAS}))

@@ -47,9 +47,8 @@ def read_table(table: Table) -> list[Piece]:
             labels.append(column[:, 0].astype(np.int64))
     if not row_count:
         raise ValueError(f"line {table.first_line}: no row follows the header. Get a new copy")
-    return [
-        Piece(pixels.joined().reshape(-1, side, side), np.concatenate(labels) if labels else None)
-    ]
+    images = pixels.joined().reshape(-1, side, side)
+    return [Piece(images, np.concatenate(labels) if labels else None)]
 
 
 def _roles(table: Table, spare: int) -> tuple[int, int | None]:
@@ -84,9 +83,9 @@ def _roles_by_values(table: Table, first: int) -> tuple[int, int | None]:
         if not count:
             return first, first
         if not likely.any():  # rare labels, or all the same
-            likely = could_be & (nonzero > 0) & (nonzero[::-1] == 0) | could_be & ~could_be[
-                ::-1
-            ] & (nonzero[::-1] > count / 5)
+            other_is_blank = (nonzero > 0) & (nonzero[::-1] == 0)
+            other_is_bright = ~could_be[::-1] & (nonzero[::-1] > count / 5)
+            likely = could_be & (other_is_blank | other_is_bright)
     if likely.sum() != 1:
         raise ValueError(
             f"line {table.first_line}: it is ambiguous whether the label is first or last. Add a "

@@ -102,31 +102,14 @@ def _assemble(sources: list[Source]) -> _Slots:
             if array is None:
                 continue
             array = _undo_emnist(source.path.name, kind, array)
-            part = piece.part or source.part
-            if part is None and len(array) == 70000:  # OpenML's copy
+            if part := piece.part or source.part:
+                _fill(slots, (part, kind), array, source)
+            elif len(array) == 70000:  # OpenML's copy
                 slots["train", kind], slots["test", kind] = array[:60000], array[60000:]
-                continue
-            key = (
-                part
-                or (
-                    "test"
-                    if len(sources) > 2 and source.form == "idx" and len(array) == 10000
-                    else "train"
-                ),
-                kind,
-            )
-            earlier = slots.setdefault(key, array)
-            if (
-                earlier is not array
-                and source.form == "parquet"
-                and earlier.shape[1:] == array.shape[1:]
-            ):
-                slots[key] = np.concatenate([earlier, array])  # the next shard
-            elif earlier is not array and not np.array_equal(earlier, array):
-                raise MnistError(
-                    f"{source.path} and another file both hold the {key[0]} {kind}, and differ. "
-                    "Move one away, or put train and test in the files' names."
-                )
+            else:  # of four renamed IDX files, only the count tells which are the test set
+                is_test = len(sources) > 2 and source.form == "idx" and len(array) == 10000
+                _fill(slots, ("test" if is_test else "train", kind), array, source)
+    _unswap_official_parts(slots)
     for part in ("train", "test"):
         x, t = slots.get((part, "images")), slots.get((part, "labels"))
         if x is not None and t is not None and len(x) != len(t):
@@ -134,16 +117,29 @@ def _assemble(sources: list[Source]) -> _Slots:
                 f"{sources[0].path.parent} has {len(x)} {part} images but {len(t)} labels. "
                 "Check that the files belong together."
             )
-    for kind in ("images", "labels"):  # official files under each other's names
-        train, test = slots.get(("train", kind)), slots.get(("test", kind))
-        if (
-            train is not None
-            and test is not None
-            and len(train) < len(test)
-            and loader._identify(test.astype(np.uint8))
-        ):
-            slots["train", kind], slots["test", kind] = test, train
     return slots
+
+
+def _fill(slots: _Slots, key: tuple[str, str], array: Array, source: Source) -> None:
+    if key not in slots:
+        slots[key] = array
+    elif source.form == "parquet" and slots[key].shape[1:] == array.shape[1:]:
+        slots[key] = np.concatenate([slots[key], array])  # the next shard
+    elif not np.array_equal(slots[key], array):
+        raise MnistError(
+            f"{source.path} and another file both hold the {key[0]} {key[1]}, and differ. "
+            "Move one away, or put train and test in the files' names."
+        )
+
+
+def _unswap_official_parts(slots: _Slots) -> None:
+    """Official training and test files are known by content, even under each other's names."""
+    for kind in ("images", "labels"):
+        train, test = slots.get(("train", kind)), slots.get(("test", kind))
+        if train is None or test is None or len(train) >= len(test):
+            continue
+        if loader._identify(test.astype(np.uint8)):
+            slots["train", kind], slots["test", kind] = test, train
 
 
 def _pieces(sources: list[Source]) -> list[tuple[Source, Piece]]:

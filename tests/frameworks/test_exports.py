@@ -17,15 +17,8 @@ def test_the_frameworks_read_our_exports(framework, digits, private_home):
         main(["export", "out", "--to", "idx"])
         x = module.vision.datasets.MNIST(*(f"out/{name}" for name in NAMES[2:])).images
     else:  # Keras holds mnist.npz to one file's checksum, but reads Fashion's IDX files as they are
-        main(
-            [
-                "export",
-                str(private_home / ".keras/datasets/fashion-mnist"),
-                "--to",
-                "idx",
-                "--force",
-            ]
-        )
+        folder = private_home / ".keras/datasets/fashion-mnist"
+        main(["export", str(folder), "--to", "idx", "--force"])
         x = module.datasets.fashion_mnist.load_data()[1][0]
         shutil.rmtree(private_home / ".keras/datasets")
     assert np.array_equal(np.reshape(x, (-1, 28, 28)), digits[2])
