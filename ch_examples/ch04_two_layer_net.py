@@ -12,7 +12,7 @@ import numpy as np
 from ch_examples._lesson import Array, Lesson, draw_curves, panels, run
 from common.functions import cross_entropy_error, relu, softmax
 from common.gradient import numerical_gradient
-from dataset.transforms import Resize
+from dataset.transforms import Compose, Resize, Standardize
 
 
 def predict(params: dict[str, Array], x: Array) -> Array:
@@ -32,7 +32,8 @@ def step(params: dict[str, Array], x: Array, t: Array, learning_rate: float) -> 
 
 def main(lesson: Lesson) -> None:
     (x_train, t_train), (x_test, t_test) = lesson.load()
-    x_train, x_test = Resize(7)(x_train), Resize(7)(x_test)  # (N, 49)
+    prepare = Compose([Resize(7), Standardize.of(lesson.name)])
+    x_train, x_test = prepare(x_train), prepare(x_test)  # (N, 49)
     params = {
         "W1": 0.3 * np.random.randn(49, 16),
         "b1": np.zeros(16),
@@ -42,7 +43,7 @@ def main(lesson: Lesson) -> None:
     steps, losses = 30 if lesson.quick else 300, []
     for done in range(1, steps + 1):
         batch = np.random.choice(len(x_train), 100)
-        losses.append(step(params, x_train[batch], t_train[batch], learning_rate=0.7))
+        losses.append(step(params, x_train[batch], t_train[batch], learning_rate=0.5))
         if done % 30 == 0:
             print(f"step {done}/{steps}  loss {losses[-1]:.3f}", flush=True)
 

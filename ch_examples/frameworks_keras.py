@@ -38,8 +38,8 @@ def train(experiment: Experiment) -> Result:
 
     losses: list[float] = []
     keep_losses = keras.callbacks.LambdaCallback(
-        on_train_batch_begin=lambda *_: model.reset_metrics(),  # or the loss is a running mean
-        on_train_batch_end=lambda _, logs: losses.append(logs["loss"]),
+        on_train_batch_begin=lambda batch, logs: model.reset_metrics(),  # or losses are averaged
+        on_train_batch_end=lambda batch, logs: losses.append(logs["loss"]),
     )
     # The batches are shuffled already, and shuffle=False keeps them in NumPy's order.
     model.fit(

@@ -18,7 +18,7 @@ from common.convnets import SmallConvNet
 from common.trainer import Trainer
 from common.util import smooth_curve
 from dataset.batches import Batches
-from dataset.transforms import Standardize
+from dataset.transforms import ToUnit
 
 Result = tuple[list[float], float]  # each step's loss, and the test accuracy
 
@@ -29,9 +29,8 @@ class Experiment:
 
     def __init__(self, lesson: Lesson) -> None:
         train, test = lesson.load(normalize=False, flatten=False)
-        standardize = Standardize.of(lesson.name)
-        self.batches = Batches(*train, 64, seed=lesson.seed, transform=standardize)
-        self.test_batches = Batches(*test, 500, shuffle=False, transform=standardize)
+        self.batches = Batches(*train, 32, seed=lesson.seed, transform=ToUnit())
+        self.test_batches = Batches(*test, 500, shuffle=False, transform=ToUnit())
         self.network = SmallConvNet(dtype=np.float32, rng=lesson.seed)
         self.weights: dict[str, Array] = self.network.params  # W1, b1, ... W4, b4
 

@@ -97,8 +97,8 @@ def loader(batches: Batches) -> DataLoader:
     return DataLoader(_WholeBatches(batches), batch_sampler=_EpochKeys(batches), collate_fn=_only)
 
 
-def _only(one_batch: Any) -> Any:
-    return one_batch[0]
+def _only(batch: Any) -> Any:
+    return batch[0]
 
 
 class _EpochKeys(BatchSampler):

@@ -67,7 +67,7 @@ def test_keras_fit_sees_each_epoch_in_turn(make_batches):
 
     class Watching(keras.Sequential):
         def train_step(self, data):
-            seen.append(data)
+            seen.append((data[0], data[1].long()))  # Keras narrows the labels to int32
             return super().train_step(data)
 
     model = Watching([keras.layers.Flatten(), keras.layers.Dense(10, "softmax")])

@@ -1,4 +1,4 @@
-import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -7,18 +7,29 @@ from dataset.cli import main
 from tests.support import NAMES
 
 
-@pytest.mark.parametrize("framework", ["torchvision", "paddle", "keras"])
-def test_the_frameworks_read_our_exports(framework, digits, private_home):
-    module = pytest.importorskip(framework)
-    if framework == "torchvision":
-        main(["export", "out", "--to", "torchvision"])
-        x = module.datasets.MNIST("out", train=False).data.numpy()
-    elif framework == "paddle":
-        main(["export", "out", "--to", "idx"])
-        x = module.vision.datasets.MNIST(*(f"out/{name}" for name in NAMES[2:])).images
-    else:  # Keras holds mnist.npz to one file's checksum, but reads Fashion's IDX files as they are
-        folder = private_home / ".keras/datasets/fashion-mnist"
-        main(["export", str(folder), "--to", "idx", "--force"])
-        x = module.datasets.fashion_mnist.load_data()[1][0]
-        shutil.rmtree(private_home / ".keras/datasets")
-    assert np.array_equal(np.reshape(x, (-1, 28, 28)), digits[2])
+def test_torchvision_reads_our_export(digits):
+    datasets = pytest.importorskip("torchvision").datasets
+    main(["export", "out", "--to", "torchvision"])
+    data = datasets.MNIST("out", train=False)
+    assert np.array_equal(data.data, digits[2]) and np.array_equal(data.targets, digits[3])
+
+
+def test_paddle_reads_our_export(digits):
+    datasets = pytest.importorskip("paddle").vision.datasets
+    main(["export", "out", "--to", "idx"])
+    data = datasets.MNIST(*(f"out/{name}" for name in NAMES[2:]))
+    assert np.array_equal(np.reshape(data.images, (-1, 28, 28)), digits[2])
+    assert np.array_equal(np.ravel(data.labels), digits[3])
+
+
+@pytest.mark.parametrize(("reader", "form"), [("mnist", "npz"), ("fashion_mnist", "idx")])
+def test_keras_reads_our_export(reader, form, digits, monkeypatch):
+    datasets = pytest.importorskip("keras").src.datasets
+    main(["export", "out", "--to", form])
+    # Keras's get_file takes one exact packing of each file, and downloads in place of any other.
+    monkeypatch.setattr(
+        getattr(datasets, reader), "get_file", lambda fname, **_: Path("out", fname)
+    )
+    train, test = getattr(datasets, reader).load_data()
+    for got, want in zip((*train, *test), digits):
+        np.testing.assert_array_equal(got, want, strict=True)

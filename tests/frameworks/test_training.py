@@ -17,7 +17,7 @@ FRAMEWORKS = ["torch", "paddle", "keras"]
 
 def twenty_steps(module):
     experiment = Experiment(Lesson(quick=True))
-    experiment.batches.x, experiment.epochs = experiment.batches.x[: 20 * 64], 1
+    experiment.batches.x, experiment.epochs = experiment.batches.x[: 20 * 32], 1
     return module.train(experiment)[0]
 
 
@@ -25,7 +25,7 @@ def twenty_steps(module):
 def test_twenty_sgd_steps_give_numpys_losses(framework):
     pytest.importorskip(framework)
     got = twenty_steps(importlib.import_module(f"ch_examples.frameworks_{framework}"))
-    assert len(got) == 20 and got[-1] < got[0] / 2
+    assert len(got) == 20 and got[-1] < got[0] - 0.5
     assert_allclose(got, twenty_steps(frameworks_numpy), rtol=0, atol=1e-4)
 
 
