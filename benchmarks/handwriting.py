@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import importlib
 import sys
 import tempfile
@@ -31,8 +32,14 @@ def accuracies(count: int, seed: int) -> dict[str, float]:
         ("fonts", synthetic.typed, t),
     ]:
         for kind in ("drawing", "photo"):
-            images = np.array([to_mnist(make(source, rng, kind == "photo")) for source in sources])
-            scores[f"{name}, {kind}"] = network.accuracy(standardize(images[:, None]), t)
+            images, labels = [], []
+            for source, label in zip(sources, t):
+                picture = make(source, rng, kind == "photo")
+                with contextlib.suppress(ValueError):  # a refused picture counts as a mistake
+                    images.append(to_mnist(picture))
+                    labels.append(label)
+            guesses = network.predict(standardize(np.array(images)[:, None])).argmax(axis=1)
+            scores[f"{name}, {kind}"] = float(np.sum(guesses == labels) / len(t))
     return scores
 
 

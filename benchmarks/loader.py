@@ -59,7 +59,7 @@ def main() -> None:
             (folder / "plain.pickle").unlink(missing_ok=True)
             return plain_warm()
 
-        ours, plain = median_seconds(cold, plain_cold, rounds=9)
+        ours, plain = median_seconds(cold, plain_cold, rounds=25)
         report("cold load", ours, plain, "ms", at_most=1.3)
         ours, plain = median_seconds(warm, plain_warm, rounds=25)
         report("warm load", ours, plain, "ms", at_most=1)

@@ -36,7 +36,8 @@ def read_table(table: Table) -> list[Piece]:
         )
 
     pixels, labels, row_count = _Pixels(), [], 0
-    for lines, rows in counted(table.blocks(), f"Reading {table.path.name}", "blocks"):
+    blocks = counted(table.blocks(), f"Reading {table.path.name}", "rows", lambda b: len(b[0]))
+    for lines, rows in blocks:
         row_count += len(rows)
         require_within_limit(row_count * side**2)
         pixels.add(lines, rows[:, pixel_columns[0] : pixel_columns[-1] + 1])
