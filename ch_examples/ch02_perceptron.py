@@ -19,12 +19,13 @@ TRUTH = {"AND": [0, 0, 0, 1], "NAND": [1, 1, 1, 0], "OR": [0, 1, 1, 1], "XOR": [
 
 
 def learn(targets: list[int]) -> Callable[[Array], Array]:
-    """The perceptron rule: after each mistake, move the line towards the point it missed."""
+    """The perceptron rule: while a point is on the wrong side, or too near, move the line."""
     w, b = np.random.randn(2), 0.0
     for _ in range(200):
         for x, target in zip(INPUTS, targets):
-            error = target - step_function(x @ w + b)
-            w, b = w + 0.1 * error * x, b + 0.1 * float(error)
+            side = 1 if target else -1
+            if side * (x @ w + b) < 0.5:
+                w, b = w + 0.1 * side * x, b + 0.1 * side
     return lambda x: step_function(x @ w + b)
 
 
@@ -36,7 +37,7 @@ def main(lesson: Lesson) -> None:
         return gates["AND"](hidden)
 
     gates["XOR in two layers"] = two_layers
-    figure, row = panels(len(gates), height=2.7)
+    figure, row = panels(len(gates), height=3.3)
     plane = np.stack(np.meshgrid(*[np.linspace(-0.5, 1.5, 200)] * 2), axis=-1)  # (200, 200, 2)
     for axes, (name, gate) in zip(row, gates.items()):
         targets = TRUTH[name.split()[0]]

@@ -69,7 +69,7 @@ def _ink(pixels: Array) -> tuple[Array, Array]:
     strongest = max(strongest, difference.max() / 2) if noise == 0 else strongest
     if strongest < max(12, 7 * noise):
         raise ValueError("it looks blank")
-    marked = difference > max(0.4 * strongest, 4 * noise)
+    marked = difference > max(0.3 * strongest, 4 * noise)
     floor = max(2.5 * noise, 0.08 * strongest if noise else 0)
     full = np.percentile(difference[marked], 75)
     return ((difference - floor) / (full - floor)).clip(0, 1), marked
@@ -100,7 +100,8 @@ def _against_uneven_paper(pixels: Array) -> tuple[Array, float]:
         safe = _resized(-_spread(-paper, 1), H, W, Image.Resampling.NEAREST) - sign * pixels
         # The wrong sign takes the paper between strokes, or all round them, for ink.
         misfit = np.abs(paper - sign * np.median(small, axis=(0, 1))).mean() + np.median(lift)
-        candidates.append((misfit, safe.max(axis=2)))
+        # A fine line hardly shows in that, but stands far out under the right sign alone.
+        candidates.append((misfit / max(safe.max(), 1), safe.max(axis=2)))
     difference = min(candidates, key=lambda candidate: candidate[0])[1]
 
     level = float(np.median(difference))

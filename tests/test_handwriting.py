@@ -76,6 +76,16 @@ def test_a_large_photo_turned_by_exif_with_specks(digits, seven):
     assert_alike(to_mnist("photo.jpg"), digits[2][0])
 
 
+@pytest.mark.parametrize("sign", [-1, 1])
+@pytest.mark.parametrize("seed", range(4))
+def test_a_fine_line_in_a_large_photo(sign, seed):
+    rng = np.random.default_rng(seed)
+    photo = np.linspace(100, 160, 900)[:, None] + rng.normal(0, 2, (900, 700))
+    photo[300:400, 350:352] += sign * 80
+    rows, columns = np.nonzero(to_mnist(photo) > 128)
+    assert np.ptp(rows) == 19 and np.ptp(columns) < 4
+
+
 def test_blank_pictures():
     noise = np.random.default_rng(0).normal(0, 6, (300, 400))
     shadow = np.where(np.arange(400) < 150, 120, 220) + np.zeros((300, 1))
