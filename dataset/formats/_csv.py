@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,7 @@ from dataset.formats._text_table import Table, find_table
 
 _LABEL_NAMES = {"label", "labels", "class", "target", "digit", "y", "t", "标签", "类别"}
 _INDEX_NAMES = {"", "unnamed: 0", "index", "id", "imageid"}
+_NUMBERED = re.compile(r"(\D*)(\d{1,9})")
 
 
 def read(path: Path) -> list[Piece]:
@@ -28,19 +30,14 @@ def read_table(table: Table) -> list[Piece]:
             "Give 784 pixels to a row, with a label first or last"
         )
     index_columns, label_column = _roles(table, table.width - side**2)
-    pixel_columns = [c for c in range(index_columns, table.width) if c != label_column]
-    if pixel_columns[-1] - pixel_columns[0] + 1 != side**2 or len(pixel_columns) != side**2:
-        raise ValueError(
-            f"line {table.first_line - 1}: the header leaves {len(pixel_columns)} pixels, which "
-            "are not one square image. Keep only an index, a label first or last, and the pixels"
-        )
+    pixel_columns = _pixel_columns(table, index_columns, label_column, side**2)
 
     pixels, labels, row_count = _Pixels(), [], 0
     blocks = counted(table.blocks(), f"Reading {table.path.name}", "rows", lambda b: len(b[0]))
     for lines, rows in blocks:
         row_count += len(rows)
         require_within_limit(row_count * side**2)
-        pixels.add(lines, rows[:, pixel_columns[0] : pixel_columns[-1] + 1])
+        pixels.add(lines, rows[:, pixel_columns])
         if label_column is not None:
             column = rows[:, label_column, None]
             wrong = (column < 0) | (column >= 2**31) | (column != np.rint(column))
@@ -50,6 +47,27 @@ def read_table(table: Table) -> list[Piece]:
         raise ValueError(f"line {table.first_line}: no row follows the header. Get a new copy")
     images = pixels.joined().reshape(-1, side, side)
     return [Piece(images, np.concatenate(labels) if labels else None)]
+
+
+def _pixel_columns(table: Table, first: int, label: int | None, count: int) -> slice | list[int]:
+    """Where a row has its pixels, in the image's order."""
+    columns = [column for column in range(first, table.width) if column != label]
+    if len(columns) != count or columns[-1] - columns[0] >= count:
+        cause = "puts the label among the pixels"
+        if len(columns) != count:
+            cause = f"leaves {len(columns)} pixels, which are not one square image"
+        raise ValueError(
+            f"line {table.first_line - 1}: the header {cause}. "
+            "Keep only an index, a label first or last, and the pixels"
+        )
+    # Columns that were sorted as text run pixel0, pixel1, pixel10.
+    names = table.names or [""] * table.width
+    numbered = {c: match for c in columns if (match := _NUMBERED.fullmatch(names[c]))}
+    if len(numbered) == count and len({match[1] for match in numbered.values()}) == 1:
+        by_number = sorted(columns, key=lambda column: int(numbered[column][2]))
+        if by_number != columns:
+            return by_number
+    return slice(columns[0], columns[-1] + 1)  # a view, where a list would copy
 
 
 def _roles(table: Table, spare: int) -> tuple[int, int | None]:

@@ -58,10 +58,16 @@ class Table:
             numbers = [
                 n
                 for n, line in enumerate(lines, first)
-                if n >= self.first_line and line.lstrip(_FILLER)[:1] not in ("", "%", "#")
+                if n >= self.first_line and self._is_row(line)
             ]
             if numbers:
                 yield numbers, self._parse(numbers, [lines[n - first] for n in numbers])
+
+    def _is_row(self, line: str) -> bool:
+        start = line.lstrip(_FILLER)[:1]
+        if start in ("%", "#"):  # a comment, unless it is a row that starts with Excel's #N/A
+            return len(_cells(line, self.delimiter)) == self.width
+        return bool(start)
 
     def _parse(self, numbers: list[int], lines: list[str]) -> Array:
         text, delimiter = "\n".join(lines), self.delimiter

@@ -105,11 +105,21 @@ def test_numbered_columns_an_index_alone_and_spaces(digits):
     assert_reads("latest.txt", [x, t, None, None])
 
 
+@pytest.mark.parametrize("reverse", [False, True])
+def test_columns_sorted_as_text_and_a_comment(digits, reverse):
+    x, t = digits[0][:5], digits[1][:5]
+    rows = [["label", *HEADERS["kaggle"]], *(line.split(",") for line in lines_of(x, t))]
+    lines = [",".join(row) for row in zip(*sorted(zip(*rows), reverse=reverse))]
+    lines.insert(3, "# checked, up to here")
+    assert_reads(save(lines), [x, t, None, None])
+
+
 @pytest.mark.parametrize("row", [0, 1, 399])
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
         (lambda line: line[:500], "values, but the table has 785"),
+        (lambda line: "#N/A" + line[1:], "column 1: '#N/A' is not a number"),
         (lambda line: line + ",1", "786 values"),
         (lambda line: line.replace(",0,", ",O,", 1), "column 2: 'O' is not a number"),
         (lambda line: line.replace(",0,", ",,", 1), "column 2: the value is missing"),
@@ -133,6 +143,7 @@ def test_what_cannot_be_known_is_an_error(digits):
         (lines_of(x, t * 0), "line 1: it is ambiguous.*header"),
         (lines_of(x[:, 1:], t), "757 values are not square"),
         ([header, *lines_of(x, t / 2)], "line 2: 2.5 is not a label"),
+        ([header[6:] + ",label,note", lines_of(x, t)[0] + ",1"], "line 1.*label among the pixels"),
         ([header], "no row follows"),
         ([header, *lines_of(x, t), header], "line 5, column 1"),
         ([], "empty"),
