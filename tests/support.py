@@ -54,7 +54,7 @@ def idx_bytes(array):
     header = struct.pack(
         f">HBB{array.ndim}I", 0, IDX_CODES[array.dtype.str[1:]], array.ndim, *array.shape
     )
-    return header + array.astype(array.dtype.newbyteorder(">")).tobytes()
+    return header + array.ravel().astype(array.dtype.newbyteorder(">")).tobytes()
 
 
 def put(path, content):

@@ -53,7 +53,7 @@ def test_layouts(x, shape):
 @pytest.mark.parametrize(("height", "width"), [(32, 32), (14, 14), (9, 50)])
 def test_resize_as_pillow_does(x, height, width):
     pictures = [Image.fromarray(image.astype(np.float32)) for image in x]
-    want = np.array([p.resize((width, height), Image.Resampling.BILINEAR) for p in pictures])
+    want = np.stack([p.resize((width, height), Image.Resampling.BILINEAR) for p in pictures])
     assert_allclose(T.Resize(height, width)(x / 255), want / 255, atol=1e-5)
     assert_allclose(T.Resize(height, width)(x), want, atol=0.501)
 
@@ -89,7 +89,7 @@ def test_affine_as_pillow_does(x):
     )
     framed = np.pad(x, [(0, 0), (4, 4), (4, 4)]).astype(np.float32)
     want = [Image.fromarray(image).rotate(25, Image.Resampling.BILINEAR) for image in framed]
-    assert_allclose(RandomAffine(25)(framed, top), np.array(want), atol=0.01)
+    assert_allclose(RandomAffine(25)(framed, top), np.stack(want), atol=0.01)
 
 
 @pytest.mark.parametrize(
