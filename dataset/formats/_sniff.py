@@ -23,7 +23,9 @@ _SIGNATURES = {
     "tar": rb".{257}ustar",
     "npz": rb"\x93NUMPY",
     "parquet": rb"PAR1",
-    "picture": rb"\x89PNG|\xff\xd8\xff|GIF8|BM.{4}\0{4}|II\*\0|MM\0\*|RIFF.{4}WEBP|P[25]\s+[\d#]",
+    "picture": (
+        rb"\x89PNG|\xff\xd8\xff|GIF8[79]a|BM.{4}\0{4}|II\*\0|MM\0\*|RIFF.{4}WEBP|P[25]\s+[\d#]"
+    ),
     "torch": rb"\x80\x02\x8a\x0al\xfc\x9cF",  # torch.save's older format
     "pickle": rb"\x80[\x02-\x05]|\(+(dp\d|cnumpy)",
 }
