@@ -45,6 +45,7 @@ def main() -> int:
 
     network = make_network()
     network.load_params(WEIGHTS / "deep_convnet.npz")
+    standardize = Standardize.of("mnist")  # as in training
     images, digits, failures = [], [], 0
     for path in expand(options.pictures):
         try:
@@ -53,7 +54,7 @@ def main() -> int:
             print(f"error: {error}", file=sys.stderr)
             failures += 1
             continue
-        x = Standardize.of("mnist")(images[-1].reshape(1, 1, 28, 28))  # as in training
+        x = standardize(images[-1].reshape(1, 1, 28, 28))
         probabilities = softmax(network.predict(x)[0])
         digits.append(probabilities.argmax())
         print(f"{path}: {digits[-1]} ({probabilities.max():.1%})")

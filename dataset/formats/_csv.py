@@ -52,14 +52,14 @@ def read_table(table: Table) -> list[Piece]:
 def _pixel_columns(table: Table, first: int, label: int | None, count: int) -> slice | list[int]:
     """Where a row has its pixels, in the image's order."""
     columns = [column for column in range(first, table.width) if column != label]
-    if len(columns) != count or columns[-1] - columns[0] >= count:
-        cause = "puts the label among the pixels"
-        if len(columns) != count:
-            cause = f"leaves {len(columns)} pixels, which are not one square image"
+    header = f"line {table.first_line - 1}: the header"
+    remedy = "Keep only an index, a label first or last, and the pixels"
+    if len(columns) != count:
         raise ValueError(
-            f"line {table.first_line - 1}: the header {cause}. "
-            "Keep only an index, a label first or last, and the pixels"
+            f"{header} leaves {len(columns)} pixels, which are not one square image. {remedy}"
         )
+    if columns[-1] - columns[0] >= count:
+        raise ValueError(f"{header} puts the label among the pixels. {remedy}")
     # Columns that were sorted as text run pixel0, pixel1, pixel10.
     names = table.names or [""] * table.width
     numbered = {c: match for c in columns if (match := _NUMBERED.fullmatch(names[c]))}
