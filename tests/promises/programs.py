@@ -1,0 +1,72 @@
+"""Small programs, written against release 4db1b66, whose results must never change."""
+
+import numpy as np
+
+from common import layers, optimizer
+from common.convnets import DeepConvNet, SimpleConvNet, SmallConvNet
+from common.multi_layer_net import MultiLayerNet
+from common.multi_layer_net_extend import MultiLayerNetExtend
+from common.network import Sequential
+from common.schedules import WarmupCosine
+from common.trainer import Trainer
+from dataset import augment, subsets
+from dataset.batches import Batches
+from dataset.transforms import Compose, Standardize
+
+
+def normalised_cnn(seed):
+    rng = np.random.default_rng(seed)
+    return Sequential(
+        [
+            layers.Convolution(rng.normal(size=(2, 1, 5, 5)), np.zeros(2), stride=3, pad=1),
+            layers.BatchNormalization(np.ones(2), np.zeros(2)),
+            layers.Relu(),
+            layers.Pooling(3, 3, stride=3),
+            layers.Affine(rng.normal(size=(18, 10)), np.zeros(10)),
+            layers.BatchNormalization(np.ones(10), np.zeros(10)),
+            layers.Dropout(0.1),
+        ],
+        rng=seed,
+    )
+
+
+def seeded_results(x, t):
+    """From the first 200 training images (N, 28, 28) and their labels."""
+    results = {}
+    changes = [augment.RandomAffine(10, 0.1, (0.9, 1.1)), augment.ElasticDistortion()]
+    prepare = Compose([*changes, augment.GaussianNoise(), Standardize.of("mnist")])
+    batches = Batches(x / 255, t, 2, seed=3, transform=prepare, shard=(1, 2))
+    results["augmented images"], results["augmented labels"] = batches.batch(1, 7)
+    batches = Batches(np.arange(200), t, 64, seed=5)
+    results["two epochs"] = np.concatenate([rows for _ in range(2) for rows, _ in batches])
+    results["split"] = subsets.split_validation(np.arange(200), t, 0.2, seed=1)[1][0]
+    results["sample"] = subsets.stratified_sample(np.arange(200), t, 30, seed=2)[0]
+
+    x = x[:, None] / 255
+    for name in ("sgd", "momentum", "nesterov", "adagrad", "rmsprop", "adam"):
+        np.random.seed(0)
+        network = MultiLayerNetExtend(784, [8], 10, "relu", "he", 0.01, True, 0.2, True)
+        trainer = Trainer(network, x, t, x, t, 2, 64, name, verbose=False)
+        trainer.train()
+        results[f"the book's run with {name}"] = trainer.train_loss_list + trainer.test_acc_list
+    for network in (normalised_cnn(0), SmallConvNet(rng=0), DeepConvNet(rng=0)):
+        batches, schedule = Batches(x[:24], t[:24], 8, seed=0), WarmupCosine(0.01)
+        trainer = Trainer(network, epochs=2, batches=batches, schedule=schedule, verbose=False)
+        trainer.train()
+        results[f"batches through {type(network).__name__}"] = trainer.train_loss_list
+    return results
+
+
+def used_objects(x, t):
+    """One of each kind of object, after some use, so that its attributes are all there."""
+    x, t = x[:4, None] / 255, t[:4]
+    networks = [normalised_cnn(0), SimpleConvNet(), MultiLayerNet(784, [3], 10, "sigmoid")]
+    networks.append(MultiLayerNetExtend(784, [3], 10))
+    names = ("SGD", "Momentum", "Nesterov", "AdaGrad", "RMSprop", "Adam")
+    objects = [*networks, *(getattr(optimizer, name)() for name in names), Batches(x, t)]
+    for network in networks:
+        objects.append(Trainer(network, x, t, x, t, 1, verbose=False))
+        objects[-1].train()
+        network.gradient(x, t)
+    objects += [*networks[0].layers, networks[0].last_layer, *networks[2].layers.values()]
+    return {type(item).__name__: item for item in objects}
