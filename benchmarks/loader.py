@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 import gzip
+import inspect
 import pickle
 import shutil
 import struct
+import subprocess
+import sys
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -37,6 +40,20 @@ def plain_load(folder: Path) -> object:
     return data
 
 
+def whole_processes(folder: Path) -> list[float]:
+    """Seconds for Python to start, import each loader as a file, load from its cache, and exit."""
+    shutil.copy(mnist.__file__, folder / "ours.py")
+    imports = "import gzip, pickle\nfrom pathlib import Path\nimport numpy as np\n"
+    source = inspect.getsource(plain_load).replace("mnist.key_file", repr(mnist.key_file))
+    (folder / "plain.py").write_text(imports + source)
+    programs = (
+        "import ours; ours.load_mnist(data_dir='.')",
+        "import plain; plain.plain_load(plain.Path())",
+    )
+    run = partial(subprocess.run, cwd=folder, check=True)
+    return median_seconds(*(partial(run, [sys.executable, "-c", p]) for p in programs), rounds=25)
+
+
 def write_copies(folder: Path, copies: int) -> None:
     """Unpacked IDX files that hold MNIST several times over."""
     folder.mkdir()
@@ -63,6 +80,8 @@ def main() -> None:
         report("cold load", ours, plain, "ms", at_most=1.3)
         ours, plain = median_seconds(warm, plain_warm, rounds=25)
         report("warm load", ours, plain, "ms", at_most=1)
+        ours, plain = whole_processes(folder)
+        report("a whole process: import, and load warm", ours, plain, "ms", at_most=1)
         returned = sum(array.nbytes for pair in warm() for array in pair)
         report("cold peak, to the bytes returned", peak_bytes(cold), returned, "MB", at_most=1.3)
         report("warm peak, to the bytes returned", peak_bytes(warm), returned, "MB", at_most=1.3)

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dataset._extras import needs
+from dataset._options import add_name_option
 from dataset.mnist import DATASETS, MnistError, load_mnist
 
 with needs("matplotlib", "The lessons' figures"):
@@ -74,7 +75,7 @@ def run(
     parser.add_argument("--seed", type=int, default=0, help="for all that is random (default 0)")
     parser.add_argument("--out", type=Path, default=Lesson.out, help="a folder for the figures")
     if fashion:
-        parser.add_argument("--name", choices=DATASETS, default="mnist", help="the data set")
+        add_name_option(parser)
     if saves:
         parser.add_argument("--save-weights", type=Path, metavar="FILE", help="such as weights.npz")
     lesson = Lesson(**vars(parser.parse_args([] if "ipykernel" in sys.modules else None)))

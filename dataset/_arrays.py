@@ -82,3 +82,12 @@ def require_pairs(x: Any, t: Any) -> None:
             f"Expected a label for each of the {len(x)} images, but got "
             f"{'none' if t is None else len(t)}. Slice images and labels alike."
         )
+
+
+def labels_and_type(t: Array) -> tuple[Array, Any]:
+    """The labels as (N,) or (N, classes), and the type in which to hand them out."""
+    t = t[:, 0] if t.shape[1:] == (1,) else t
+    if t.dtype.kind not in "biuf":
+        raise ValueError(f"Expected numbers as labels, but got {t.dtype}. Try t.astype(int).")
+    whole = t.ndim == 1 and (t.dtype.kind != "f" or np.array_equal(t, np.floor(t)))
+    return t, np.int64 if whole else np.float32

@@ -13,8 +13,9 @@ from typing import Any
 
 import numpy as np
 
-from dataset._arrays import Array, require_pairs, to_numpy
-from dataset.transforms import Transform, _takes_rng
+from dataset._arrays import Array, labels_and_type, require_pairs, to_numpy
+from dataset._signatures import takes_rng
+from dataset.transforms import Compose, Transform
 
 
 class Batches:
@@ -54,7 +55,7 @@ class Batches:
         if seed is None:
             seed = 0 if world > 1 else int(np.random.default_rng().integers(2**63))
         self.x = x if isinstance(x, np.ndarray) else to_numpy(x)
-        self.t, self._label_type = _as_labels(to_numpy(t))
+        self.t, self._label_type = labels_and_type(to_numpy(t))
         self.batch_size, self.shuffle, self.drop_last = batch_size, shuffle, drop_last
         self.seed, self.transform, self.shard = seed, transform, (rank, world)
         self.epoch = 0
@@ -72,7 +73,9 @@ class Batches:
         return -(-self.sample_count // self.batch_size)
 
     def __iter__(self) -> Iterator[tuple[Array, Array]]:
-        for epoch, index in self._next_epoch():
+        epoch = self.epoch
+        self.epoch += 1
+        for index in range(len(self)):
             yield self.batch(epoch, index)
 
     def batch(self, epoch: int, index: int) -> tuple[Array, Array]:
@@ -95,12 +98,6 @@ class Batches:
             x = self.transform(x)
         return x, self.t[rows].astype(self._label_type, copy=False)
 
-    def _next_epoch(self) -> Iterator[tuple[int, int]]:
-        """The (epoch, index) of each batch of the next pass, which starts at the first of them."""
-        epoch = self.epoch
-        self.epoch += 1
-        yield from ((epoch, index) for index in range(len(self)))
-
     def _generator(self, *key: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))
 
@@ -116,7 +113,7 @@ class Batches:
 
     def _is_random(self) -> bool:
         if self.transform is not None and self._inspected[0] is not self.transform:
-            self._inspected = self.transform, _takes_rng(self.transform)
+            self._inspected = self.transform, _needs_rng(self.transform)
         return self._inspected[1]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -139,10 +136,8 @@ class Batches:
             self.x = np.memmap(*state["x"])
 
 
-def _as_labels(t: Array) -> tuple[Array, Any]:
-    """The labels as (N,) or (N, classes), and the type in which to hand them out."""
-    t = t[:, 0] if t.shape[1:] == (1,) else t
-    if t.dtype.kind not in "biuf":
-        raise ValueError(f"Expected numbers as labels, but got {t.dtype}. Try t.astype(int).")
-    whole = t.ndim == 1 and (t.dtype.kind != "f" or np.array_equal(t, np.floor(t)))
-    return t, np.int64 if whole else np.float32
+def _needs_rng(transform: Transform) -> bool:
+    """Making a generator takes as long as a small batch, so only random transforms get one."""
+    if isinstance(transform, Compose):
+        return any(map(_needs_rng, transform.transforms))
+    return takes_rng(transform)

@@ -5,6 +5,8 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
+_Address = str | os.PathLike[str]
+
 class MnistError(RuntimeError): ...
 
 class DataSet(NamedTuple):
@@ -35,8 +37,9 @@ def load_mnist(
     name: str = "mnist",
     data_dir: str | os.PathLike[str] | None = None,
     download: bool = True,
-    mirrors: Sequence[str] | None = None,
+    mirrors: _Address | Sequence[_Address] | None = None,
     verify: bool = True,
+    cache: bool = True,
 ) -> tuple[tuple[NDArray[Any], NDArray[Any]], tuple[NDArray[Any], NDArray[Any]]]: ...
 def download_mnist() -> None: ...
 def init_mnist() -> None: ...

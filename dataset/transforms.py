@@ -11,7 +11,6 @@ given a NumPy generator by Batches and Compose.
 from __future__ import annotations
 
 import dataclasses
-import inspect
 import json
 import math
 import os
@@ -24,6 +23,7 @@ import numpy as np
 
 from dataset._arrays import Array, as_nchw, in_layout, layout_of, like, pad_with_background
 from dataset._loader import loader
+from dataset._signatures import takes_rng
 
 Transform = Callable[..., Array]
 
@@ -33,7 +33,7 @@ class Compose:
 
     def __init__(self, transforms: Iterable[Transform]) -> None:
         self.transforms = tuple(transforms)
-        self._random = [_takes_rng(transform) for transform in self.transforms]
+        self._random = [takes_rng(transform) for transform in self.transforms]
 
     def __call__(self, x: Array, rng: np.random.Generator | None = None) -> Array:
         for transform, random in zip(self.transforms, self._random):
@@ -42,19 +42,6 @@ class Compose:
 
     def __repr__(self) -> str:
         return f"Compose({list(self.transforms)})"
-
-
-def _takes_rng(transform: Transform) -> bool:
-    if isinstance(transform, Compose):
-        return any(transform._random)
-    if isinstance(transform, type) or not callable(transform):
-        raise TypeError(
-            f"Expected a transform such as ToUnit() or Compose([...]), but got {transform!r}."
-        )
-    try:
-        return "rng" in inspect.signature(transform).parameters
-    except ValueError:  # a built-in function may have no signature
-        return False
 
 
 @dataclass(frozen=True)
@@ -108,9 +95,11 @@ class Standardize:
     @classmethod
     def of(cls, name: str = "mnist") -> Standardize:
         """With the figures of a known data set's training images."""
-        if name not in loader.DATASETS:
-            raise ValueError(f"Expected a name among {list(loader.DATASETS)}, but got {name!r}.")
-        return cls(loader.DATASETS[name].mean, loader.DATASETS[name].std)
+        try:
+            row = loader.DATASETS[loader.resolve_name(name)]
+        except loader.MnistError as error:
+            raise ValueError(str(error)) from None
+        return cls(row.mean, row.std)
 
     @classmethod
     def fit(cls, x: Array) -> Standardize:
@@ -228,7 +217,7 @@ def save_transform(path: str | os.PathLike[str], transform: Transform) -> None:
     """Write preprocessing to a JSON file, to keep beside a model's weights."""
     content = {"format": 1, "steps": _describe(transform)}
     text = json.dumps(content, indent=2, default=lambda number: number.item())
-    loader._write_whole(Path(path), [text.encode()])
+    loader.write_whole(Path(path), [text.encode()])
 
 
 def _describe(transform: Any) -> list[dict[str, Any]]:

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 import mnist
+from dataset import _loader
 from tests.support import ROOT, run_python
 
 PROJECT = {"mnist", "common", "dataset", "ch_examples", "benchmarks", "tests"}
@@ -71,7 +72,37 @@ def test_the_stub_and_the_header_match_the_loader():
     def signatures(path):
         tree = ast.parse(Path(path).read_text(encoding="utf-8"))
         functions = [node for node in tree.body if isinstance(node, ast.FunctionDef)]
-        return {f.name: ast.unparse(f.args) for f in functions if not f.name.startswith("_")}
+        return {f.name: ast.unparse(f.args) for f in functions if f.name in mnist.__all__}
 
     assert signatures(ROOT / "dataset/mnist.pyi") == signatures(mnist.__file__)
     assert re.search(rf"{mnist.__version__}.*MIT", mnist.__doc__)
+
+
+def test_dataset_uses_just_the_listed_names_of_the_loader():
+    sources = "".join(path.read_text(encoding="utf-8") for path in ROOT.glob("dataset/**/*.py"))
+    used = set(re.findall(r"loader\.([A-Za-z]\w*)", sources)) & vars(mnist).keys()
+    listed = set(re.findall(r"\w+", _loader.__doc__)) & vars(mnist).keys()
+    assert used - set(mnist.__all__) <= listed
+
+
+def borrowed_private_names(path):
+    """Underscored names that a module imports or reads, and does not define itself."""
+    nodes = list(ast.walk(ast.parse(path.read_text(encoding="utf-8"))))
+    own = {node.name for node in nodes if isinstance(node, (ast.FunctionDef, ast.ClassDef))}
+    for node in nodes:
+        if isinstance(getattr(node, "ctx", None), ast.Store):
+            own.add(getattr(node, "attr", getattr(node, "id", None)))
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] in PROJECT:
+            package = ROOT.joinpath(*node.module.split("."))
+            names = [a.name for a in node.names if not list(package.glob(f"{a.name}*"))]
+        else:
+            names = [node.attr] if isinstance(node, ast.Attribute) and node.attr not in own else []
+        yield from (name for name in names if re.match("_[^_]", name))
+
+
+@pytest.mark.parametrize("part", ["mnist.py", "dataset/**/*.py"])
+def test_no_module_uses_anothers_underscored_names(part):
+    library_names = {"_replace", "_Unpickler"}  # of NamedTuple and pickle
+    for path in ROOT.glob(part):
+        assert set(borrowed_private_names(path)) <= library_names, path

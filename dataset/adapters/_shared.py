@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from dataset._arrays import Array, as_nchw, require_pairs, to_numpy
+from dataset._arrays import Array, as_nchw, labels_and_type, require_pairs, to_numpy
 from dataset._extras import needs
 from dataset._loader import loader
-from dataset.batches import Batches, _as_labels
+from dataset.batches import Batches
 from dataset.transforms import ToUnit
 
 SampleTransform = Callable[[Any], Any]
@@ -23,6 +23,13 @@ def load_parts(
     """The data as the frameworks keep it: uint8, with images (N, 28, 28)."""
     train, test = loader.load_mnist(False, False, name=name, data_dir=data_dir, download=download)
     return (train[0][:, 0], train[1]), (test[0][:, 0], test[1])
+
+
+def next_epoch_keys(batches: Batches) -> Iterator[tuple[int, int]]:
+    """The (epoch, index) of each batch of the next pass, which starts at the first of them."""
+    epoch = batches.epoch
+    batches.epoch += 1
+    yield from ((epoch, index) for index in range(len(batches)))
 
 
 def framework_batch(batches: Batches, epoch: int, index: int) -> tuple[Array, Array]:
@@ -48,7 +55,7 @@ class Samples:
         target_transform: SampleTransform | None = None,
     ) -> None:
         require_pairs(x, t)
-        self.x, (self.t, self._label_type) = to_numpy(x), _as_labels(to_numpy(t))
+        self.x, (self.t, self._label_type) = to_numpy(x), labels_and_type(to_numpy(t))
         self.transform, self.target_transform = transform, target_transform
 
     def __len__(self) -> int:

@@ -35,7 +35,10 @@ def load_data(
     """
     file = Path(path)
     if file.is_absolute() and file.suffix == ".npz" and file.is_file():
-        x_train, y_train, x_test, y_test = _loader._read_arrays(file).values()
+        arrays, problem = _loader.read_arrays(file)
+        if problem:
+            raise _loader.MnistError(str(problem))
+        x_train, y_train, x_test, y_test = arrays.values()
         return (x_train, y_train), (x_test, y_test)
     return load_parts(name, data_dir, download=True)
 

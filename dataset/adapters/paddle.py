@@ -18,6 +18,7 @@ from dataset.adapters._shared import (
     SampleTransform,
     framework_batch,
     load_parts,
+    next_epoch_keys,
     to_picture,
 )
 from dataset.batches import Batches
@@ -111,7 +112,7 @@ class _EpochKeys(BatchSampler):
         return len(self.batches)
 
     def __iter__(self) -> Iterator[Any]:
-        return ([key] for key in self.batches._next_epoch())
+        return ([key] for key in next_epoch_keys(self.batches))
 
 
 class _WholeBatches(Dataset[Any]):

@@ -16,6 +16,7 @@ from dataset.adapters._shared import (
     SampleTransform,
     framework_batch,
     load_parts,
+    next_epoch_keys,
     to_picture,
 )
 from dataset.batches import Batches
@@ -116,7 +117,7 @@ class _EpochKeys(Sampler[tuple[int, int]]):
         return len(self.batches)
 
     def __iter__(self) -> Iterator[tuple[int, int]]:
-        return self.batches._next_epoch()
+        return next_epoch_keys(self.batches)
 
 
 class _WholeBatches(Dataset[tuple[torch.Tensor, torch.Tensor]]):

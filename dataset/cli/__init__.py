@@ -9,8 +9,9 @@ import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from dataset._options import add_name_option
 from dataset.cli import _doctor, _show, _transfer
-from dataset.mnist import DATASETS, MnistError, __version__
+from dataset.mnist import MnistError, __version__
 
 _EXIT_CODES = "exit codes: 0 done, 1 failed or found a problem, 2 wrong arguments, 130 interrupted"
 
@@ -49,7 +50,7 @@ def _parser() -> argparse.ArgumentParser:
         sub = commands.add_parser(word, help=summary, description=summary, epilog=_EXIT_CODES)
         sub.set_defaults(run=run)
         if "name" in shared:
-            sub.add_argument("--name", choices=DATASETS, default="mnist", help="the data set")
+            add_name_option(sub)
         if "data-dir" in shared:
             sub.add_argument("--data-dir", type=_path, metavar="FOLDER", help="the loader's folder")
         if "no-verify" in shared:
@@ -66,7 +67,7 @@ def _parser() -> argparse.ArgumentParser:
         dest="mirrors",
         action="append",
         metavar="URL",
-        help="a base address; may be repeated",
+        help="a base address or a folder; may be repeated",
     )
 
     sub = command("doctor", _doctor.doctor, "name")

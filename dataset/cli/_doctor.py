@@ -14,36 +14,38 @@ from typing import Any
 
 from dataset._loader import loader
 from dataset.cli._transfer import call_to_load
-from dataset.formats._sniff import READ_ERRORS, sniff
-from dataset.mnist import DATASETS, MnistError
+from dataset.formats._sniff import READ_ERRORS, cause_of, sniff
+from dataset.mnist import DATASETS
 
 _PROJECT = Path(loader.__file__).resolve().parent
 _IMPORTABLE = ("csv", "arff", "parquet", "zip", "tar", "npz", "pickle")
-_BROKEN = ("cut short", "web page", "damaged")
-_CACHE_STATES = {
-    "missing": "none yet; the first load writes it",
-    "sealed": "whole",
-    "book": "the book's, whole",
-    "damaged": "damaged; the next load rebuilds it",
-    "foreign": "not a cache of this data; it is left alone",
+_BROKEN = ("cut short", "web page", "damaged", "Git LFS pointer")
+_CACHE_STATES = {  # as the report names each, and in words
+    loader.CacheState.MISSING: ("missing", "none yet; the first load writes it"),
+    loader.CacheState.SEALED: ("sealed", "whole"),
+    loader.CacheState.STALE: ("sealed", "whole, but out of date; the next load rebuilds it"),
+    loader.CacheState.BOOK: ("book", "the book's, whole"),
+    loader.CacheState.DAMAGED: ("damaged", "damaged; the next load rebuilds it"),
+    loader.CacheState.EDITED: ("foreign", "edited; it is left alone, and verify=False loads it"),
+    loader.CacheState.FOREIGN: ("foreign", "not a cache of this data; it is left alone"),
 }
 
 
 def doctor(folder: Path | None, name: str, as_json: bool) -> int:
     """Say what is where, and what to do next"""
-    load = loader._Load(name, folder)
-    cache = loader._read_cache(load.cache_path)
-    state = "foreign" if cache.arrays and cache.source != name else cache.state
-    seen = {load.cache_path}
+    plan = loader.make_plan(name, folder)
+    found = loader.find_on_disk(plan)
+    state, state_in_words = _CACHE_STATES[found.cache_state]
+    seen = {plan.cache_path}
     places: list[dict[str, Any]] = [
-        {"folder": str(place), "exists": place.is_dir(), "files": _files(place, load, seen)}
-        for place in load.places()
+        {"folder": str(place), "exists": place.is_dir(), "files": _files(place, plan, seen)}
+        for place in plan.search_folders
     ]
     names = {module: _resolve(module) for module in ("mnist", "dataset", "common")}
-    loads, verdict = _dry_run(load, cache, call_to_load(name, folder))
-    advice = [verdict, *_advice(load, places, names, loads)]
+    loads, verdict = _verdict(plan, found, call_to_load(name, folder))
+    advice = [verdict, *_advice(plan, places, names, loads)]
     if state == "foreign":
-        advice.append(f"Move {load.cache_path} away, so that a cache can be written.")
+        advice.append(f"Move {plan.cache_path} away, so that a cache can be written.")
     broken = any(file["kind"] in _BROKEN for place in places for file in place["files"])
     report = {
         "version": loader.__version__,
@@ -52,7 +54,7 @@ def doctor(folder: Path | None, name: str, as_json: bool) -> int:
         and state != "foreign"
         and all(n["ours"] for n in names.values()),
         "places": places,
-        "cache": {"path": str(load.cache_path), "state": state},
+        "cache": {"path": str(plan.cache_path), "state": state, "detail": state_in_words},
         "names": names,
         "next": advice,
     }
@@ -60,16 +62,17 @@ def doctor(folder: Path | None, name: str, as_json: bool) -> int:
     return 0 if report["ok"] else 1
 
 
-def _files(place: Path, load: loader._Load, seen: set[Path]) -> list[dict[str, str]]:
+def _files(place: Path, plan: loader.Plan, seen: set[Path]) -> list[dict[str, str]]:
     """Those that the loader would come across, and that are or seem to be data."""
     files, pictures = [], Counter[Path]()
-    thorough = place == load.folder  # other places hold much that is unrelated
-    for path in loader._walk(place):
-        suggestive = re.search("mnist|fashion|ubyte", str(path.relative_to(place)), re.I)
+    thorough = place == plan.folder  # other places hold much that is unrelated
+    words = [word.lower() for word in (*DATASETS, "ubyte")]
+    for path in loader.walk(place):
+        suggestive = any(word in str(path.relative_to(place)).lower() for word in words)
         if path in seen or not (thorough or suggestive):
             continue
         seen.add(path)
-        kind, detail = _describe(path, load.name)
+        kind, detail = _describe(path, plan.name)
         if kind == "picture":
             pictures[place / path.relative_to(place).parts[0]] += 1
         elif kind:
@@ -80,13 +83,13 @@ def _files(place: Path, load: loader._Load, seen: set[Path]) -> list[dict[str, s
 
 def _describe(path: Path, name: str) -> tuple[str, str]:
     """A kind and a detail. The kind is empty for a file that has nothing to do with the data."""
-    named = loader._key_of_name(path.name) is not None
+    named = loader.key_of_name(path.name) is not None
     try:
         form = sniff(path)
     except READ_ERRORS as error:
         if not named:
             suspect = re.search(r"\.(gz|zip|npz)$", path.name)
-            return ("cut short", loader._cause(error)) if suspect else ("", "")
+            return ("cut short", cause_of(error)) if suspect else ("", "")
         form = None
     if form == "web page" and (named or re.search(r"\.(gz|zip|npz|csv|pkl)$", path.name)):
         return form, "saved in place of the data"
@@ -96,49 +99,47 @@ def _describe(path: Path, name: str) -> tuple[str, str]:
     if not (named or form == "idx" or is_container):
         return ("to import", form) if form in _IMPORTABLE else ("picture" * (form == "picture"), "")
 
-    try:
-        arrays = list(loader._read_arrays(path).values())
-    except MnistError as error:
-        cause = str(error).removeprefix(f"{path}: ")
-        if is_container:
-            return "to import", str(form)
-        return "cut short" if "cut short" in cause or "ended" in cause else "damaged", cause
-    owners = {loader._identify(array) for array in arrays}
+    content, problem = loader.read_arrays(path)
+    if problem and not is_container:
+        return problem.kind.value, problem.cause
+    arrays = list(content.values())
     if not arrays:
         return "to import", str(form)
+    owner = loader.identify(*arrays)
     what = (
         " and ".join(str(array.shape) for array in arrays)
         if len(arrays) == 1
         else "all four arrays"
     )
-    if owners == {name}:
+    if owner == name:
         return "official", f"{DATASETS[name].title}, {what}"
-    title = next((row.title for n, row in DATASETS.items() if owners == {n}), None)
+    title = DATASETS[owner].title if owner else None
     return "another data set", f"{title or 'no known checksum: your own, or damaged'}, {what}"
 
 
-def _dry_run(load: loader._Load, cache: loader._Cache, call: str) -> tuple[bool, str]:
-    try:
-        load.gather(cache, trust_stamp=False)
-    except MnistError as error:
-        return False, f"{call} would fail: {error}"
-    if load.missing():
-        files = ", ".join(load.files[key] for key in load.missing())
+def _verdict(plan: loader.Plan, found: loader.Found, call: str) -> tuple[bool, str]:
+    for problem in found.problems:
+        if problem.kind is loader.ProblemKind.OTHER_DATA:
+            return False, f"{call} would fail: {problem}"
+    if found.missing:
+        files = ", ".join(plan.file_names[key] for key in found.missing)
         return False, (
             f"{call} would have to download {files}. Run `python -m dataset fetch --name "
-            f"{load.name}`, or put them in {load.downloads}."
+            f"{plan.name}`, or put them in {plan.download_folder}."
         )
-    origins = sorted({os.path.dirname(str(origin)) for origin in load.origins.values()})
+    origins = sorted({os.path.dirname(str(origin)) for origin in found.origins.values()})
     return True, f"{call} works offline, from {' and '.join(origins)}."
 
 
-def _advice(load: loader._Load, places: list[Any], names: dict[str, Any], loads: bool) -> list[str]:
+def _advice(plan: loader.Plan, places: list[Any], names: dict[str, Any], loads: bool) -> list[str]:
     advice = []
     for file in (file for place in places for file in place["files"]):
         path = Path(file["path"])
-        if file["kind"] in _BROKEN:
+        if file["kind"] == "Git LFS pointer":
+            advice.append(f"Run `git lfs pull` in {path.parent}, to get the real {path.name}.")
+        elif file["kind"] in _BROKEN:
             advice.append(f"Delete {path}, or replace it with a whole copy.")
-        elif file["kind"] == "to import" and (load.named or not loads):
+        elif file["kind"] == "to import" and (plan.folder_is_named or not loads):
             advice.append(f'To use {path.name}, run: python -m dataset import "{path}"')
         elif file["kind"] == "torchvision processed":
             advice.append(f"In place of {path.parent}, bring {path.parent.with_name('raw')}.")
@@ -173,7 +174,7 @@ def _as_text(report: dict[str, Any]) -> str:
             lines.append(f"    {name}: {file['kind']} ({file['detail']})")
     lines += [
         "",
-        f"Cache: {report['cache']['path']}: {_CACHE_STATES[report['cache']['state']]}",
+        f"Cache: {report['cache']['path']}: {report['cache']['detail']}",
         "",
     ]
     for module, found in report["names"].items():

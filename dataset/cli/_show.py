@@ -22,7 +22,7 @@ def show(name: str, data_dir: Path | None, verify: bool, out: Path | None, force
         raise MnistError("The files hold no image. Check --data-dir.")
     classes = DATASETS[name].classes if verify else [str(n) for n in range(int(t.max()) + 1)]
     try:
-        from dataset import plot
+        from dataset._drawing import fill_counts, fill_grid
     except ModuleNotFoundError as error:
         _print(x, t, classes)
         if out is not None:
@@ -35,8 +35,8 @@ def show(name: str, data_dir: Path | None, verify: bool, out: Path | None, force
     figure = plt.figure(figsize=(9, 7), layout="constrained")
     rows = figure.add_gridspec(2, 1, height_ratios=(3, 2))
     above, below = map(figure.add_subfigure, (rows[0], rows[1]))
-    plot._fill_grid(above, x[:30], t[:30], None, classes, columns=10)
-    plot._fill_counts(below.subplots(), t, classes)
+    fill_grid(above, x[:30], t[:30], None, classes, columns=10)
+    fill_counts(below.subplots(), t, classes)
     if out is not None:
         out = out if out.suffix else out.with_suffix(".png")
         with staged(out.parent, force) as stage:

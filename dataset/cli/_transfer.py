@@ -21,11 +21,11 @@ from dataset.mnist import DATASETS, MnistError, load_mnist
 
 def fetch(name: str, data_dir: Path | None, mirrors: list[str] | None) -> None:
     """Get a data set ready in a folder"""
-    load = loader._Load(name, data_dir, mirrors)
-    load.run(keep_files=True)
-    if not all((load.downloads / file).is_file() for file in load.files.values()):
-        raise MnistError(f"Cannot write into {load.downloads}. Pass another --data-dir.")
-    print(f"{DATASETS[name].title} is ready in {load.downloads}. Load it with:")
+    plan = loader.make_plan(name, data_dir, mirrors)
+    loader.fetch(plan)
+    if not all((plan.download_folder / file).is_file() for file in plan.file_names.values()):
+        raise MnistError(f"Cannot write into {plan.download_folder}. Pass another --data-dir.")
+    print(f"{plan.dataset.title} is ready in {plan.download_folder}. Load it with:")
     print(f"  {call_to_load(name, data_dir)}")
 
 
@@ -33,24 +33,26 @@ def import_source(source: Path, choose: str | None, data_dir: Path | None, force
     """Bring in data of any form, for load_mnist to load"""
     parts = formats.read(source, choose=choose)
     data = _complete(source, parts)
-    names = [{loader._identify(x), loader._identify(t)} for x, t in data]
-    name = next((name for name in DATASETS if names == [{name}, {name}]), None)
+    name = loader.identify(*data[0], *data[1])
     if name is None and data_dir is None:  # keep other data apart from the official files
-        stem = (choose or loader._absolute(source).name).split(".")[0].replace("/", "-")
-        data_dir = loader._Load().folder / "imported" / stem
-    load = loader._Load(name or "mnist", data_dir)
-    with staged(load.downloads, force) as stage:
-        WRITERS["idx"](stage, data, load.name)
-        for path in load.meant:  # under another spelling, these would be loaded with ours
+        stem = (choose or Path(os.path.abspath(source)).name).split(".")[0].replace("/", "-")
+        data_dir = loader.make_plan().folder / "imported" / stem
+    plan = loader.make_plan(name or "mnist", data_dir)
+    with staged(plan.download_folder, force) as stage:
+        WRITERS["idx"](stage, data, plan.name)
+        for path in loader.requested_files(
+            plan
+        ):  # under another spelling, these would be loaded with ours
             if not (stage / path.name).exists() and path.suffix != ".npz":
                 _require_no_clash(path, data)
 
-    for title, (x, _), found in zip(("training", "test"), data, names):
-        official = next((f": {row.title}'s own" for n, row in DATASETS.items() if found == {n}), "")
+    for title, (x, t) in zip(("training", "test"), data):
+        owner = loader.identify(x, t)
+        official = f": {DATASETS[owner].title}'s own" if owner else ""
         print(f"{len(x):,} {title} images of {x.shape[1]}x{x.shape[2]}{official}")
     verdict = f"the official {DATASETS[name].title}" if name else "not a whole official data set"
-    print(f"This is {verdict}. It is now in {load.downloads}. Load it with:")
-    print(f"  {call_to_load(load.name, data_dir, verify=name is not None)}")
+    print(f"This is {verdict}. It is now in {plan.download_folder}. Load it with:")
+    print(f"  {call_to_load(plan.name, data_dir, verify=name is not None)}")
 
 
 def _require_no_clash(path: Path, data: Data) -> None:
@@ -58,7 +60,7 @@ def _require_no_clash(path: Path, data: Data) -> None:
         array = loader.read_idx(path)
     except MnistError:
         return  # the loader will name it
-    if not loader._identify(array) and not any(np.array_equal(array, a) for p in data for a in p):
+    if not loader.identify(array) and not any(np.array_equal(array, a) for p in data for a in p):
         raise MnistError(f"{path} is other data under MNIST's name. Pass another --data-dir.")
 
 
@@ -107,7 +109,7 @@ def copy(dest: Path, with_data: bool, force: bool) -> None:
         shutil.copyfile(original, stage / file)
         if with_data:  # where the copy looks for its bundled data
             (stage / "dataset" / "data").mkdir(parents=True)
-            for name in (*loader._FILES.values(), "README.md"):
+            for name in (*loader.FILE_NAMES.values(), "README.md"):
                 shutil.copyfile(
                     original.parent / "dataset" / "data" / name, stage / "dataset" / "data" / name
                 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -16,13 +17,14 @@ Data = tuple[tuple[Array, Array], tuple[Array, Array]]  # images are uint8 (N, H
 
 
 def _write_idx(folder: Path, data: Data, name: str, suffix: str = ".gz") -> None:
-    files = dict(zip(loader._FILES.values(), (*data[0], *data[1])))
+    files = dict(zip(loader.FILE_NAMES.values(), (*data[0], *data[1])))
     for file, array in counted(files.items(), "Writing", "files"):
         write_idx((folder / file).with_suffix(suffix), array)
 
 
 def _write_torchvision(folder: Path, data: Data, name: str) -> None:
-    _write_idx(folder / ("MNIST" if name == "mnist" else "FashionMNIST") / "raw", data, name, "")
+    class_name = re.sub(r"\W", "", loader.DATASETS[name].title)  # such as FashionMNIST
+    _write_idx(folder / class_name / "raw", data, name, "")
 
 
 def _write_npz(folder: Path, data: Data, name: str) -> None:

@@ -14,12 +14,12 @@ import numpy as np
 from dataset._arrays import Array
 from dataset._loader import loader
 from dataset.formats._content import Piece, as_images, as_labels
-from dataset.formats._sniff import READ_ERRORS, unpacked
+from dataset.formats._sniff import READ_ERRORS, cause_of, unpacked
 
 
 def read(path: Path) -> list[Piece]:
     with unpacked(path) as stream:
-        array = loader._parse_idx(stream)
+        array = loader.parse_idx(stream)
     if array.ndim == 2 and array.shape[1] == 8:  # QMNIST: the class, then facts about the writer
         array = array[:, 0]
     return [Piece(None, as_labels(array)) if array.ndim == 1 else Piece(as_images(array), None)]
@@ -34,7 +34,7 @@ def write_idx(path: str | os.PathLike[str], array: Array, *, overwrite: bool = F
     if not overwrite and os.path.lexists(path):
         raise FileExistsError(f"{path} exists. Choose another name, or pass overwrite=True.")
     parts = idx_parts(array)
-    loader._write_whole(path, [pack(b"".join(parts))] if path.suffix == ".gz" else parts)
+    loader.write_whole(path, [pack(b"".join(parts))] if path.suffix == ".gz" else parts)
 
 
 def pack(content: bytes) -> bytes:
@@ -43,14 +43,14 @@ def pack(content: bytes) -> bytes:
 
 def idx_parts(array: Array) -> Iterator[bytes]:
     array = _in_an_idx_type(array)
-    yield loader._idx_header(array)
+    yield loader.idx_header(array)
     rows = np.atleast_1d(array)
     for start in range(0, len(rows), 4096):
         yield rows[start : start + 4096].astype(array.dtype.newbyteorder(">")).tobytes()
 
 
 def _in_an_idx_type(array: Array) -> Array:
-    if array.dtype.newbyteorder(">") in map(np.dtype, loader._IDX_TYPES.values()):
+    if array.dtype.newbyteorder(">") in map(np.dtype, loader.IDX_TYPES.values()):
         return array
     for dtype in (np.uint8, np.int32) if array.dtype.kind in "biu" else ():
         if np.array_equal(array.astype(dtype), array):
@@ -65,7 +65,7 @@ def map_idx(path: str | os.PathLike[str]) -> np.memmap[Any, Any]:
     """A read-only view of an unpacked IDX file of any size, read from disk as it is used."""
     try:
         with open(path, "rb") as file:
-            stream, dtype, shape = loader._open_idx(file)
+            stream, dtype, shape = loader.parse_idx_header(file)
             if stream is not file:
                 raise ValueError("it is gzipped, and only an unpacked file can be mapped")
             offset = file.tell()
@@ -74,5 +74,5 @@ def map_idx(path: str | os.PathLike[str]) -> np.memmap[Any, Any]:
         return np.memmap(path, dtype, "r", offset, shape)
     except READ_ERRORS as error:
         raise loader.MnistError(
-            f"{path}: {loader._cause(error)}. Give a whole, unpacked IDX file."
+            f"{path}: {cause_of(error)}. Give a whole, unpacked IDX file."
         ) from None

@@ -138,7 +138,7 @@ def _unswap_official_parts(slots: _Slots) -> None:
         train, test = slots.get(("train", kind)), slots.get(("test", kind))
         if train is None or test is None or len(train) >= len(test):
             continue
-        if loader._identify(test.astype(np.uint8)):
+        if loader.identify(test.astype(np.uint8)):
             slots["train", kind], slots["test", kind] = test, train
 
 

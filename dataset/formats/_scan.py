@@ -14,7 +14,7 @@ from dataset._loader import loader
 from dataset._progress import counted
 from dataset.formats import _archives
 from dataset.formats._content import NotData
-from dataset.formats._sniff import READ_ERRORS, sniff
+from dataset.formats._sniff import READ_ERRORS, cause_of, sniff
 
 _PART = re.compile(
     r"(?:(?<![a-z])|(?<=mnist))(train|test|t10k)(?:ing)?[ _-]?(?:set|data)?(?![a-z])"
@@ -23,6 +23,7 @@ _NOT_THE_NAME = re.compile(
     r"\d+-of-\d+|\(\d+\)|(?<![a-z])(images?|imgs?|labels?|idx\d?|ubyte|int|[xy])(?![a-z])"
     r"|(\.(gz|bz2|xz|csv|tsv|txt|arff|npz|npy|pkl|parquet))+$"
 )
+_FILE_ERRORS: tuple[type[Exception], ...] = (*READ_ERRORS, MemoryError)
 _FORM_OF_NAME = {
     "idx": r"ubyte|idx\d",
     "csv": r"\.[ct]sv(\.gz)?$",
@@ -46,8 +47,8 @@ def blaming(path: Path) -> Iterator[None]:
     """Turn a reader's error into a MnistError that names the file."""
     try:
         yield
-    except (*READ_ERRORS, MemoryError) as error:
-        cause = getattr(error, "strerror", None) or loader._cause(error)
+    except _FILE_ERRORS as error:
+        cause = cause_of(error)
         message = f"{path}{', ' if cause.startswith('line ') else ': '}{cause}."
         remedy = "" if ". " in cause else " Check the path, or get another copy."
         raise (Skipped if isinstance(error, NotData) else loader.MnistError)(
@@ -131,7 +132,7 @@ class Scan:
         # Folders named for a part, or like Kaggle's for the file in them, are not a set's name.
         parts = [_part(_PART.fullmatch(_words(name))) for name in folders]
         part = next(filter(None, reversed(parts)), part)
-        place = [n for n, p in zip(folders, parts) if not p and not loader._key_of_name(n)]
+        place = [n for n, p in zip(folders, parts) if not p and not loader.key_of_name(n)]
         if form == "picture":
             label = place.pop() if folders and not parts[-1] and place else None
             in_a_set = part is not None or (label or "").isdecimal()

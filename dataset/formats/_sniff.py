@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
-import bz2
 import codecs
-import gzip
-import lzma
+import importlib
 import re
 import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-READ_ERRORS = (OSError, EOFError, ValueError, zlib.error, lzma.LZMAError, zipfile.BadZipFile)
+READ_ERRORS: tuple[type[Exception], ...]
+READ_ERRORS = (OSError, EOFError, ValueError, zlib.error, zipfile.BadZipFile)
+with suppress(ImportError):  # some Pythons are built without lzma or bz2
+    from lzma import LZMAError
 
-_PACKINGS: dict[bytes, Any] = {b"\x1f\x8b": gzip.open, b"BZh": bz2.open, b"\xfd7zXZ": lzma.open}
+    READ_ERRORS += (LZMAError,)
+
+_PACKINGS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
 _SIGNATURES = {
     "idx": rb"\0\0[\x08\x09\x0b-\x0e]",
     "zip": rb"PK[\x03\x05]",
@@ -37,10 +40,23 @@ def unpacked(path: Path) -> Iterator[Any]:
     with ExitStack() as stack:
         stream: Any = stack.enter_context(open(path, "rb"))
         for _ in range(3):
-            for signature, unpack in _PACKINGS.items():
+            for signature, module in _PACKINGS.items():
                 if stream.peek(8).startswith(signature):
-                    stream = stack.enter_context(unpack(stream, "rb"))
+                    stream = stack.enter_context(_unpack(stream, module))
         yield stream
+
+
+def _unpack(stream: Any, module: str) -> Any:
+    try:
+        return importlib.import_module(module).open(stream, "rb")
+    except ImportError:
+        raise ValueError(f"this Python has no {module} module. Unpack the file yourself") from None
+
+
+def cause_of(error: BaseException) -> str:
+    if isinstance(error, EOFError):
+        return "it is empty or cut short"
+    return getattr(error, "strerror", None) or str(error) or repr(error)
 
 
 def text_encoding(start: bytes) -> str:

@@ -29,7 +29,7 @@ def import_afresh(path):
     spec = importlib.util.spec_from_file_location("mnist_under_test", path)
     module = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
-    module._RETRY_WAITS = (0.01, 0.01)
+    module._RETRY_SECONDS = (0.01, 0.01)
     return module
 
 
@@ -60,8 +60,10 @@ class Reply(http.server.BaseHTTPRequestHandler):
         except OSError:
             self.close_connection = True  # the loader hung up, as some tests want
 
-    def send(self, body, status=200, length=None):
+    def send(self, body, status=200, length=None, headers=()):
         self.send_response(status)
+        for name in headers:
+            self.send_header(name, headers[name])
         if length != "unknown":
             self.send_header("Content-Length", str(length or len(body)))
         self.end_headers()

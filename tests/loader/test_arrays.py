@@ -139,14 +139,14 @@ def test_a_changed_header_gives_what_it_describes_or_an_error(alone, folder, arr
     assert idx_bytes(got) == content
 
 
-def test_a_header_that_claims_terabytes_names_the_limit(alone, folder):  # fault 23
+def test_a_header_that_claims_terabytes_names_the_limit(alone, folder):
     path = put(folder / "huge", struct.pack(">HBB3I", 0, 8, 3, 2**31, 1000, 1000))
     with pytest.raises(alone.MnistError, match=f"limit of {alone.MAX_BYTES:,}"):
         alone.read_idx(path)
     assert alone.MAX_BYTES > 550e6
 
 
-def test_a_gzip_that_runs_on_names_the_limit(alone, folder):  # fault 23
+def test_a_gzip_that_runs_on_names_the_limit(alone, folder):
     bomb = gzip.compress(idx_bytes(np.zeros(5, np.uint8))) + gzip.compress(bytes(2**24)) * 200
     with pytest.raises(alone.MnistError, match="limit of 5 bytes"):
         alone.read_idx(put(folder / "bomb.gz", bomb))
@@ -156,3 +156,10 @@ def test_a_missing_file_or_a_folder_is_an_error(alone, folder):
     for path in (folder, folder / "absent"):
         with pytest.raises(alone.MnistError, match="Check the path"):
             alone.read_idx(path)
+
+
+def test_a_huge_label_is_refused_as_one_hot(alone, folder):
+    x, t, *test = own_data()
+    put_arrays(folder, [x, t.astype(np.int32) + 20240101, *test])
+    with pytest.raises(alone.MnistError, match="20240103 is too large"):
+        alone.load_mnist(one_hot_label=True, data_dir=folder, verify=False)

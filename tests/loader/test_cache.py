@@ -3,12 +3,13 @@ import os
 import pickle
 import subprocess
 import sys
+import tracemalloc
 import zlib
 
 import numpy as np
 import pytest
 
-from tests.support import ROOT, assert_holds, book_dict, put, put_official, run_python
+from tests.support import ROOT, assert_holds, book_dict, put, put_official, run_python, snapshot
 
 
 @pytest.fixture
@@ -44,7 +45,7 @@ def test_format_1_still_opens(alone, folder, digits):
         ", ".join(layout).encode()
     )
     path = put(folder / "mnist.pkl", body + zlib.crc32(body).to_bytes(4, "big"))
-    assert alone._read_cache(path).state == "sealed"
+    assert alone.read_cache(path).state is alone.CacheState.SEALED
     assert_holds(alone.load_mnist(False, data_dir=folder), digits)
 
 
@@ -57,7 +58,7 @@ def test_the_books_cache_is_read_and_left(alone, folder, digits, protocol):
 
 
 @pytest.mark.parametrize("where", [0, 5, 30, 70, 10**6, -20_000, -245, -230, -100, -1])
-def test_one_changed_byte_rebuilds_it(cache, mnist, digits, where):  # fault 8
+def test_one_changed_byte_rebuilds_it(cache, mnist, digits, where):
     whole = cache.read_bytes()
     changed = bytearray(whole)
     changed[where] ^= 0x10
@@ -65,15 +66,63 @@ def test_one_changed_byte_rebuilds_it(cache, mnist, digits, where):  # fault 8
     assert cache.read_bytes() == whole
 
 
-def test_one_changed_byte_in_the_books_cache_rebuilds_it(cache, mnist, digits):  # fault 8
-    whole, changed = cache.read_bytes(), bytearray(pickle.dumps(book_dict()))
-    changed[10**6] ^= 1
-    assert_holds(mnist.load_mnist(False, data_dir=put(cache, changed).parent), digits)
+@pytest.mark.parametrize("key", ["train_label", "test_img"])
+@pytest.mark.parametrize("own_save_file", [False, True])
+def test_an_edited_cache_is_kept_and_the_advice_loads_it(mnist, folder, digits, key, own_save_file):
+    mnist.dataset_dir = str(folder)
+    mnist.save_file = str(folder / ("noisy.pkl" if own_save_file else "mnist.pkl"))
+    mnist.download_mnist()  # the official files lie beside it
+    with open(mnist.save_file, "rb") as file:
+        edited = pickle.load(file)
+    edited[key][:100] = 3
+    with open(mnist.save_file, "wb") as file:
+        pickle.dump(edited, file, -1)
+    before = snapshot(folder)
+    with pytest.warns(UserWarning, match=r"\.pkl is not a cache.*edited.*verify=False"):
+        assert_holds(mnist.load_mnist(False), digits)
+    with pytest.warns(UserWarning, match="edited"):
+        mnist.init_mnist()
+    assert_holds(mnist.load_mnist(False, verify=False), edited.values())
+    assert snapshot(folder) == before
+
+
+def test_the_books_cache_is_rebuilt_if_it_is_cut(cache, mnist, digits):
+    whole = cache.read_bytes()
+    cache.write_bytes(pickle.dumps(book_dict())[: 10**6])
+    assert_holds(mnist.load_mnist(False, data_dir=cache.parent), digits)
     assert cache.read_bytes() == whole
 
 
+def test_cache_false_writes_none_but_reads_one(cache, mnist, alone, tmp_path, digits):
+    assert_holds(mnist.load_mnist(False, data_dir=tmp_path / "new", cache=False), digits)
+    assert not (tmp_path / "new").exists()
+    assert_holds(alone.load_mnist(False, data_dir=cache.parent, cache=False), digits)
+
+
+@pytest.mark.parametrize(
+    ("start", "size"),
+    [
+        (bytes.fromhex("80 02 7d 72 80 d1 f0 08 2e"), 9),  # a memo index of 150 million
+        (b"\x80\x02}\x8c\x09train_img\x72\x80\xd1\xf0\x08N.", 0),
+        (b"\x80\x05}\x8c\x09train_img\x96" + (2**31).to_bytes(8, "little"), 0),
+        (pickle.dumps({"W1": bytes(100)}), 200_000_000),
+        (pickle.dumps({"train_img": bytes(100)}), 200_000_000),
+    ],
+    ids=["memo", "memo after a key", "claims 2 GiB", "large model", "large data"],
+)
+def test_a_strange_pickle_takes_little_memory(alone, folder, start, size):
+    path = put(folder / "mnist.pkl", start)
+    os.truncate(path, size or len(start))
+    tracemalloc.start()
+    with pytest.raises(alone.MnistError, match="Cannot get"):
+        alone.load_mnist(data_dir=folder, download=False)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5e6
+
+
 @pytest.mark.parametrize("length", [0, 1, 20, 60, 10**6, -100, -1, "zeros"])
-def test_an_empty_or_cut_cache_is_rebuilt(cache, mnist, digits, length):  # fault 9
+def test_an_empty_or_cut_cache_is_rebuilt(cache, mnist, digits, length):
     whole = cache.read_bytes()
     cache.write_bytes(bytes(len(whole)) if length == "zeros" else whole[:length])
     assert_holds(mnist.load_mnist(False, data_dir=cache.parent), digits)
@@ -92,11 +141,12 @@ class MakesAFolder:
         pickle.dumps({"W1": np.ones((3, 3))}),
         pickle.dumps({"W1": np.ones((30, 30))})[:-500],
         pickle.dumps({key: array[:100] for key, array in book_dict().items()}),
+        pickle.dumps({"train_label": [np.int64(5)]}),
         b"Some notes of mine",
     ],
-    ids=["code", "model", "cut model", "subset", "text"],
+    ids=["code", "model", "cut model", "subset", "scalars", "text"],
 )
-def test_another_pickle_is_neither_run_nor_replaced(mnist, folder, digits, content):  # fault 19
+def test_another_pickle_is_neither_run_nor_replaced(mnist, folder, digits, content):
     path = put(folder / "mnist.pkl", content)
     with pytest.warns(UserWarning, match="mnist.pkl is not a cache"):
         assert_holds(mnist.load_mnist(False, data_dir=folder), digits)
@@ -104,7 +154,7 @@ def test_another_pickle_is_neither_run_nor_replaced(mnist, folder, digits, conte
 
 
 @pytest.mark.parametrize("code", [errno.EACCES, errno.EROFS, errno.ENOSPC])
-def test_an_unwritable_folder_is_a_warning(alone, folder, digits, code):  # fault 11
+def test_an_unwritable_folder_is_a_warning(alone, folder, digits, code):
     def refuse_writing(path, mode):  # permissions would not stop a test that runs as root
         if "r" in mode:
             return open(path, mode)
@@ -119,7 +169,7 @@ def test_an_unwritable_folder_is_a_warning(alone, folder, digits, code):  # faul
     assert sorted(os.listdir(folder)) == before
 
 
-def test_a_valid_cache_that_cannot_be_replaced_is_used(cache, mnist, monkeypatch):  # fault 22
+def test_a_valid_cache_that_cannot_be_replaced_is_used(cache, mnist, monkeypatch):
     whole = cache.read_bytes()
     cache.unlink()
 
@@ -136,7 +186,7 @@ def test_a_valid_cache_that_cannot_be_replaced_is_used(cache, mnist, monkeypatch
 
 
 @pytest.mark.parametrize("ending", ["os._exit(9)", "raise KeyboardInterrupt"])
-def test_dying_while_writing_leaves_no_final_name(mnist, folder, digits, ending):  # fault 6
+def test_dying_while_writing_leaves_no_final_name(mnist, folder, digits, ending):
     program = f"import os, mnist\ndef die(*_): {ending}\nos.replace = die\n"
     result = run_python("-c", f"{program}mnist.load_mnist(data_dir={str(folder)!r})", check=False)
     assert result.returncode != 0 and not (folder / "mnist.pkl").exists()
@@ -144,7 +194,7 @@ def test_dying_while_writing_leaves_no_final_name(mnist, folder, digits, ending)
     assert_holds(mnist.load_mnist(False, data_dir=folder), digits)
 
 
-def test_eight_first_calls_at_once(lone_file, serve, folder, monkeypatch, digits):  # fault 10
+def test_eight_first_calls_at_once(lone_file, serve, folder, monkeypatch, digits):
     monkeypatch.setenv("MNIST_MIRRORS", serve().url)
     monkeypatch.setenv("MNIST_DIR", str(folder))
     program = "import mnist; print(mnist.load_mnist(False)[0][0].sum(dtype='i8'))"
@@ -159,7 +209,7 @@ def test_eight_first_calls_at_once(lone_file, serve, folder, monkeypatch, digits
 
 @pytest.mark.skipif("OTHER_NUMPY_PYTHON" not in os.environ, reason="OTHER_NUMPY_PYTHON is not set")
 @pytest.mark.parametrize("kind", ["ours", "book"])
-def test_a_cache_passes_between_numpy_1_and_2(lone_file, tmp_path, digits, kind):  # fault 18
+def test_a_cache_passes_between_numpy_1_and_2(lone_file, tmp_path, digits, kind):
     pythons = [sys.executable, os.environ["OTHER_NUMPY_PYTHON"]]
     version = "import numpy; print(numpy.__version__[0], end='')"
     assert {run_python("-c", version, python=p).stdout for p in pythons} == {"1", "2"}

@@ -40,12 +40,12 @@ LAYOUTS = {  # the standard name -> its path and content
     "Kaggle": lambda n: (f"archive/{n[:-3]}/{dotted(n)}", unpacked(n)),
     "a browser's second copy": lambda n: (n.upper().replace(".GZ", " (1).gz"), packed(n)),
     "renamed": lambda n: (f"我的 数据/{NAMES.index(n)}.bin", packed(n)),
-    "swapped names": lambda n: (NAMES[NAMES.index(n) - 2], packed(n)),  # fault 13
+    "swapped names": lambda n: (NAMES[NAMES.index(n) - 2], packed(n)),  # training for test
 }
 
 
 @pytest.mark.parametrize("layout", LAYOUTS)
-def test_every_layout_loads_and_is_left_as_it_was(alone, folder, digits, layout):  # fault 12
+def test_every_layout_loads_and_is_left_as_it_was(alone, folder, digits, layout):
     for path, content in map(LAYOUTS[layout], NAMES):
         put(folder / path, content)
     before = snapshot(folder)
@@ -101,7 +101,7 @@ def test_a_large_folder_is_not_read_through(alone, folder, digits, monkeypatch):
 
 
 @pytest.mark.parametrize("length", [0, 1, 100_000, -4])
-def test_a_cut_file_is_named_once_and_kept(mnist, alone, folder, digits, length):  # fault 7
+def test_a_cut_file_is_named_once_and_kept(mnist, alone, folder, digits, length):
     cut = put(put_official(folder) / NAMES[2], packed(NAMES[2])[:length])
     with pytest.raises(alone.MnistError, match=f"(?s)Damaged files.*{NAMES[2]}"):
         alone.load_mnist(data_dir=folder)
@@ -112,7 +112,7 @@ def test_a_cut_file_is_named_once_and_kept(mnist, alone, folder, digits, length)
     assert cut.read_bytes() == packed(NAMES[2])[:length]
 
 
-def test_one_changed_byte_in_a_file_is_named(mnist, folder, digits):  # fault 8
+def test_one_changed_byte_in_a_file_is_named(mnist, folder, digits):
     changed = bytearray(unpacked(NAMES[2]))
     changed[5000] ^= 1
     for place in (folder / "a", folder / "b" / "MNIST"):
@@ -124,7 +124,7 @@ def test_one_changed_byte_in_a_file_is_named(mnist, folder, digits):  # fault 8
 
 
 @needs_fashion
-def test_fashion_in_mnists_place_names_the_argument(mnist, folder):  # fault 14
+def test_fashion_in_mnists_place_names_the_argument(mnist, folder):
     put_official(folder, FASHION)
     for _ in range(2):
         with pytest.raises(mnist.MnistError, match=r'Fashion-MNIST.*name="fashion"'):
@@ -141,7 +141,7 @@ def test_both_data_sets_share_a_folder(alone, folder, digits, verify):
         assert_holds(alone.load_mnist(False, name=name, data_dir=folder, verify=verify), want)
 
 
-def test_own_files_are_never_replaced_by_mnist_or_a_stale_cache(mnist, folder):  # fault 15
+def test_own_files_are_never_replaced_by_mnist_or_a_stale_cache(mnist, folder):
     mnist.load_mnist(data_dir=folder)
     for seed in (0, 1):
         before = snapshot(put_arrays(folder, own_data(seed)))
@@ -184,3 +184,22 @@ def test_wrong_arguments(mnist, folder):
         mnist.load_mnist(name="cifar")
     with pytest.raises(mnist.MnistError, match="is a file"):
         mnist.load_mnist(data_dir=put(folder / "mnist.npz", b""))
+
+
+@pytest.mark.parametrize("place", ["MNIST_DIR", "user's folder"])
+def test_a_named_folder_falls_back_before_the_network(
+    alone, folder, tmp_path, serve, monkeypatch, digits, place
+):
+    if place == "MNIST_DIR":
+        monkeypatch.setenv("MNIST_DIR", str(put_official(tmp_path / "shared by the class")))
+    else:
+        put_official(Path(alone.dataset_dir))
+    mirror = serve()
+    assert_holds(alone.load_mnist(False, data_dir=folder, mirrors=[mirror.url]), digits)
+    assert mirror.requests == []
+
+
+def test_a_git_lfs_pointer_is_named(alone, folder):
+    put(folder / NAMES[0], b"version https://git-lfs.github.com/spec/v1\noid sha256:0\nsize 9\n")
+    with pytest.raises(alone.MnistError, match=f"{NAMES[0]}: it is a Git LFS pointer.*lfs pull"):
+        alone.load_mnist(data_dir=folder)

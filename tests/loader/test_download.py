@@ -1,3 +1,4 @@
+import base64
 import gzip
 import os
 import socket
@@ -6,6 +7,8 @@ import struct
 import subprocess
 import sys
 import time
+import urllib.parse
+import urllib.request
 
 import pytest
 import trustme
@@ -19,6 +22,7 @@ from tests.support import (
     official,
     packed,
     put,
+    put_official,
     snapshot,
     unpacked,
 )
@@ -51,17 +55,17 @@ def cut(reply):
 
 
 BAD_MIRRORS = {  # a behaviour, and how the error describes it
-    "403": (lambda r: r.send(b"", 403), "403"),  # fault 1
+    "403": (lambda r: r.send(b"", 403), "403"),
     "404": (lambda r: r.send(b"", 404), "404"),
     "always 503": (lambda r: r.send(b"", 503), "503"),
-    "stall": (stall, "stalled"),  # fault 3
+    "stall": (stall, "stalled"),
     "stall midway": (stall_midway, "stalled"),
     "drip": (drip, "stalled"),
     "always cut": (cut, "cut short"),
-    "web page": (lambda r: r.send(b"\n<!DOCTYPE html><p>Log in"), "web page"),  # fault 5
+    "web page": (lambda r: r.send(b"\n<!DOCTYPE html><p>Log in"), "web page"),
     "packed web page": (lambda r: r.send(gzip.compress(b"<html>")), "web page"),
     "wrong file": (lambda r: r.send(packed(NAMES[3])), "checksum"),
-    "endless": (never_end, "limit"),  # fault 23
+    "endless": (never_end, "limit"),
     "terabytes": (lambda r: r.send(struct.pack(">HBB2I", 0, 8, 2, 2**31, 2**31)), "limit"),
 }
 
@@ -70,8 +74,8 @@ BAD_MIRRORS = {  # a behaviour, and how the error describes it
 def test_a_bad_mirror_is_explained_and_the_next_is_used(alone, serve, folder, digits, fault):
     behave, words = BAD_MIRRORS[fault]
     bad = serve(behave)
-    assert alone._PATIENCE < 30
-    alone._PATIENCE = 1 if words == "stalled" else 20
+    assert alone._STALL_SECONDS < 30
+    alone._STALL_SECONDS = 1 if words == "stalled" else 20
     with pytest.raises(alone.MnistError, match=f"{bad.url}{NAMES[0]}: .*{words}"):
         alone.load_mnist(data_dir=folder, mirrors=[bad.url])
     assert os.listdir(folder) == []
@@ -81,13 +85,13 @@ def test_a_bad_mirror_is_explained_and_the_next_is_used(alone, serve, folder, di
 
 
 @pytest.mark.parametrize("fault", [lambda r: r.send(b"", 503), cut, lambda r: None])
-def test_a_passing_fault_is_retried(alone, serve, folder, digits, fault):  # faults 2 and 4
+def test_a_passing_fault_is_retried(alone, serve, folder, digits, fault):
     mirror = serve(lambda r: fault(r) if len(r.server.requests) == 1 else r.send_official())
     assert_holds(alone.load_mnist(False, data_dir=folder, mirrors=[mirror.url]), digits)
     assert len(mirror.requests) == 5
 
 
-def test_a_slow_link_finishes(alone, serve, folder, digits):  # fault 3
+def test_a_slow_link_finishes(alone, serve, folder, digits):
     def slowly(reply):
         body = packed(reply.name)
         reply.send(b"", length=len(body))
@@ -95,7 +99,7 @@ def test_a_slow_link_finishes(alone, serve, folder, digits):  # fault 3
             reply.wfile.write(body[start : start + 400_000])
             time.sleep(0.1)
 
-    alone._PATIENCE = 1.5  # the first file takes longer than this
+    alone._STALL_SECONDS = 1.5  # the first file takes longer than this
     assert_holds(alone.load_mnist(False, data_dir=folder, mirrors=[serve(slowly).url]), digits)
 
 
@@ -124,7 +128,7 @@ def test_the_bundled_copy_and_download_false_keep_off_the_network(mnist, alone, 
     assert mirror.requests == []
 
 
-def test_killed_while_downloading(alone, lone_file, serve, folder, digits):  # fault 6
+def test_killed_while_downloading(alone, lone_file, serve, folder, digits):
     mirror = serve(stall_midway)
     environment = {**os.environ, "MNIST_DIR": str(folder), "MNIST_MIRRORS": mirror.url}
     with subprocess.Popen(
@@ -136,7 +140,7 @@ def test_killed_while_downloading(alone, lone_file, serve, folder, digits):  # f
     assert_holds(alone.load_mnist(False, data_dir=folder, mirrors=[serve().url]), digits)
 
 
-def test_the_final_error_says_everything(alone, serve, folder):  # fault 16
+def test_the_final_error_says_everything(alone, serve, folder):
     with socket.socket() as unused:
         unused.bind(("127.0.0.1", 0))
         mirrors = [f"http://127.0.0.1:{unused.getsockname()[1]}/", folder.as_uri(), "no address"]
@@ -146,7 +150,7 @@ def test_the_final_error_says_everything(alone, serve, folder):  # fault 16
         assert words in str(caught.value)
 
 
-def test_certificates_are_checked(alone, serve, folder, tmp_path, monkeypatch, digits):  # fault 17
+def test_certificates_are_checked(alone, serve, folder, tmp_path, monkeypatch, digits):
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     mirrors = [serve(tls=tls).url]
@@ -157,7 +161,7 @@ def test_certificates_are_checked(alone, serve, folder, tmp_path, monkeypatch, d
     assert_holds(alone.load_mnist(False, data_dir=folder, mirrors=mirrors), digits)
 
 
-def test_proxy_variables_are_honoured(alone, serve, folder, monkeypatch, digits):  # fault 17
+def test_proxy_variables_are_honoured(alone, serve, folder, monkeypatch, digits):
     proxy, blocked = serve(), serve(lambda r: r.send(b"", 403))
     monkeypatch.setenv("http_proxy", proxy.url)
     assert_holds(alone.load_mnist(False, data_dir=folder, mirrors=[blocked.url]), digits)
@@ -172,7 +176,8 @@ def test_mirrors_from_the_argument_then_the_environment(alone, serve, tmp_path, 
     alone.load_mnist(data_dir=tmp_path / "b")
     assert (len(first.requests), len(second.requests)) == (1, 4)
     monkeypatch.delenv("MNIST_MIRRORS")
-    assert alone._Load("fashion").mirrors == list(alone.DATASETS["fashion"].mirrors)
+    addresses = tuple(mirror.address for mirror in alone.make_plan("fashion").mirrors)
+    assert addresses == alone.DATASETS["fashion"].mirrors
 
 
 @needs_fashion
@@ -182,3 +187,72 @@ def test_fashion_downloads_into_its_own_folder(mnist, folder, digits):
     assert_holds(mnist.load_mnist(False, data_dir=folder), digits)
     assert sorted(os.listdir(folder)) == ["fashion", "fashion.pkl", "mnist.pkl"]
     assert sorted(os.listdir(folder / "fashion")) == sorted(NAMES)
+
+
+def test_a_host_that_refuses_pythons_agent_and_the_users_own_opener(alone, serve, tmp_path):
+    agents = []
+
+    def choosy(reply):
+        agents.append(reply.headers["User-Agent"])
+        reply.send(b"", 403) if "urllib" in agents[-1] else reply.send_official()
+
+    mirrors, opener = [serve(choosy).url], urllib.request.build_opener()
+    alone.load_mnist(False, data_dir=tmp_path / "a", mirrors=mirrors)
+    opener.addheaders = [("User-agent", "Mozilla/5.0")]
+    urllib.request.install_opener(opener)
+    try:
+        alone.load_mnist(False, data_dir=tmp_path / "b", mirrors=mirrors)
+    finally:
+        urllib.request.install_opener(None)
+    assert agents == [f"fishbook-mnist/{alone.__version__}"] * 4 + ["Mozilla/5.0"] * 4
+
+
+@pytest.mark.parametrize("typed", ["secret", "sec%40ret", "se#c@r,et", "sec/ret"])
+@pytest.mark.parametrize("status", [302, 308])
+def test_a_login_goes_to_its_host_alone_and_is_never_shown(
+    alone, serve, folder, capsys, digits, typed, status
+):
+    login = "Basic " + base64.b64encode(b"me:" + urllib.parse.unquote_to_bytes(typed)).decode()
+    leaked = []
+    other = serve(lambda r: leaked.append(r.headers["Authorization"]) or r.send_official())
+
+    def private(reply):
+        if reply.headers["Authorization"] != login:
+            reply.send(b"", 401)
+        elif not reply.path.startswith("/moved/"):
+            reply.send(b"", status, headers={"Location": f"/moved/{reply.name}"})
+        else:
+            reply.send(b"", status, headers={"Location": other.url + reply.name})
+
+    url = serve(private).url
+    with pytest.raises(alone.MnistError, match=f"{url}{NAMES[0]}.*401") as caught:
+        alone.load_mnist(data_dir=folder, mirrors=url.replace("//", f"//you:{typed}@"))
+    alone.url_base = url.replace("//", f"//me:{typed}@")
+    assert_holds(alone.load_mnist(False, data_dir=folder), digits)
+    assert leaked == [None] * 4
+    shown = [str(caught.value).encode(), capsys.readouterr().err.encode()]
+    assert not any(typed.encode() in text for text in [*shown, *snapshot(folder).values()])
+
+
+def test_a_mirror_may_be_a_folder_or_have_any_characters(alone, serve, tmp_path, digits):
+    source, server = put_official(tmp_path / "镜像, #1"), serve()
+    forms = [source, str(source), [source], [str(source)], server.url + "数据 集/"]
+    for number, mirrors in enumerate(forms):
+        loaded = alone.load_mnist(False, data_dir=tmp_path / str(number), mirrors=mirrors)
+        assert_holds(loaded, digits)
+    assert urllib.parse.unquote(server.requests[0]) == f"/数据 集/{NAMES[0]}"
+
+
+@pytest.mark.parametrize(("asked", "waits"), [("5", [5, 5]), ("3600", []), ("soon", [0.01, 0.01])])
+def test_retry_after_is_honoured_within_a_bound(alone, serve, folder, monkeypatch, asked, waits):
+    busy, slept = serve(lambda r: r.send(b"", 429, headers={"Retry-After": asked})), []
+    monkeypatch.setattr(time, "sleep", slept.append)
+    with pytest.raises(alone.MnistError, match="429"):
+        alone.load_mnist(data_dir=folder, mirrors=[busy.url])
+    assert slept == waits
+
+
+def test_a_redirect_loop_ends(alone, serve, folder):
+    mirror = serve(lambda r: r.send(b"", 308, headers={"Location": r.path}))
+    with pytest.raises(alone.MnistError, match="redirect"):
+        alone.load_mnist(data_dir=folder, mirrors=[mirror.url])

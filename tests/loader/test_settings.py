@@ -36,7 +36,7 @@ def test_argument_beats_name_beats_environment_beats_default(mnist, home, tmp_pa
 
 
 def test_a_changed_working_directory_does_not_download_again(lone_file, serve, monkeypatch):
-    mirror = serve()  # fault 21
+    mirror = serve()
     monkeypatch.setenv("MNIST_DIR", "深度 学习")
     alone = import_afresh(lone_file)
     assert alone.dataset_dir == os.path.abspath("深度 学习")
@@ -105,7 +105,7 @@ def test_assigned_sizes_take_effect(mnist):
         mnist.load_mnist()
 
 
-def test_pasting_into_a_notebook_runs_nothing(home, serve, capsys, digits):  # fault 20
+def test_pasting_into_a_notebook_runs_nothing(home, serve, capsys, digits):
     cell = {"__name__": "__main__"}
     exec((ROOT / "mnist.py").read_text(encoding="utf-8"), cell)
     assert not home.exists() and capsys.readouterr() == ("", "")
@@ -145,3 +145,46 @@ def test_dropped_into_a_copy_of_the_book(tmp_path):
         put(book / "dataset" / name, unpacked(name))
     program = "from dataset.mnist import load_mnist; print(load_mnist()[1][1][:3])"
     assert run_python("-c", program, path=book).stdout == "[7 2 1]\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [("MNIST", "mnist"), ("fashion_mnist", "fashion"), ("Fashion-MNIST", "fashion")],
+)
+def test_a_name_may_be_spelled_in_the_usual_ways(mnist, name, key):
+    assert mnist.make_plan(name) == mnist.make_plan(key)
+
+
+def test_a_star_import_gives_the_public_names_and_the_books_modules():
+    names = {"time": "mine"}
+    exec("from dataset.mnist import *", names)
+    assert names["time"] == "mine" and not {"sys", "Path", "make_plan"} & names.keys()
+    assert {"load_mnist", "MnistError", "url_base", "np", "os", "gzip", "pickle"} <= names.keys()
+
+
+def test_a_copy_carries_the_licence():
+    notice = (ROOT / "LICENSE").read_text(encoding="utf-8").split("\n\n")[1:5]
+    text = " ".join((ROOT / "mnist.py").read_text(encoding="utf-8").replace("#", "").split())
+    assert "Copyright" in notice[0] and all(" ".join(part.split()) in text for part in notice)
+
+
+def test_a_python_without_ssl_lzma_bz2_or_threads(lone_file, serve):
+    put(Path("data.xz"), b"\xfd7zXZ" + bytes(20))
+    program = f"""
+import sys, threading
+for name in ("ssl", "_ssl", "lzma", "_lzma", "bz2", "_bz2"):
+    sys.modules[name] = None
+def refuse(thread):
+    raise RuntimeError("can't start new thread")
+threading.Thread.start = refuse
+
+from dataset.cli import main
+print(main(["fetch", "--data-dir", "a"]), main(["import", "data.xz"]))
+main(["fetch", "--name", "fashion", "--mirror", "https://127.0.0.1:9/"])
+import runpy
+load_mnist = runpy.run_path({lone_file!r})["load_mnist"]
+print(load_mnist(data_dir="b", mirrors=[{serve().url!r}])[1][1][:3])
+"""
+    result = run_python("-c", program)
+    assert result.stdout.endswith("0 1\n[7 2 1]\n")
+    assert "no lzma module" in result.stderr and "no ssl module" in result.stderr
