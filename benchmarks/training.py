@@ -1,8 +1,7 @@
-"""One Adam step at batch 100, beside torch and plain im2col: python -m benchmarks.training"""
+"""One Adam step at batch 100, beside torch and common.plain: python -m benchmarks.training"""
 
 from __future__ import annotations
 
-import importlib
 import itertools
 import tempfile
 from collections.abc import Callable
@@ -15,21 +14,21 @@ from threadpoolctl import threadpool_limits
 from torch import nn
 
 from benchmarks.measure import median_seconds, peak_bytes, report
-from common import layers
+from common import layers, plain
+from common._declarations import members
 from common.convnets import DeepConvNet, SimpleConvNet
 from common.multi_layer_net import MultiLayerNet
 from common.network import Sequential
 from common.optimizer import Adam
+from common.threads import set_thread_count, thread_count
 from mnist import load_mnist
 
-reference: Any = importlib.import_module("tests.common.reference")
 Batch = tuple[Any, Any]
 
 
-def in_torch(network: Sequential, pool_first: bool) -> nn.Module:
-    """The same network: with ReLU before pooling, as the book defines it, or in our order."""
+def in_torch(network: Sequential) -> nn.Module:
     modules: list[nn.Module] = []
-    for layer in network._stack():
+    for layer in members(network.layers):
         if isinstance(layer, layers.Convolution):
             count, channels, size, _ = layer.W.shape
             modules.append(nn.Conv2d(channels, count, size, layer.stride, layer.pad))
@@ -40,9 +39,41 @@ def in_torch(network: Sequential, pool_first: bool) -> nn.Module:
         elif isinstance(layer, layers.Dropout):
             modules.append(nn.Dropout(0.5))
         else:
-            after_pool = isinstance(modules[-1], nn.MaxPool2d)
-            modules.insert(len(modules) - (after_pool and not pool_first), nn.ReLU())
+            modules.append(nn.ReLU())
     return nn.Sequential(*modules)
+
+
+class BookStyleNet:
+    """A network's layers, run as the book's chapter files do: ReLU first, and every backward whole.
+
+    `kit` is the module that Convolution and Pooling come from.
+    """
+
+    def __init__(self, network: Sequential, kit: Any) -> None:
+        self.layers: list[Any] = []
+        for layer in members(network.layers):
+            if isinstance(layer, layers.Convolution):
+                layer = kit.Convolution(layer.W, layer.b, layer.stride, layer.pad)
+            elif isinstance(layer, layers.Pooling):
+                layer = kit.Pooling(2, 2)
+            if isinstance(layer, layers.Relu) and isinstance(self.layers[-1], kit.Pooling):
+                self.layers.insert(-1, layer)
+            else:
+                self.layers.append(layer)
+        self.last_layer, self.params = layers.SoftmaxWithLoss(), self.collect("")
+
+    def collect(self, prefix: str) -> dict[str, Any]:
+        owners = enumerate(layer for layer in self.layers if hasattr(layer, "W"))
+        return {f"{name}{n}": getattr(layer, prefix + name) for n, layer in owners for name in "Wb"}
+
+    def gradient(self, x: Any, t: Any) -> dict[str, Any]:
+        for layer in self.layers:
+            x = layer.forward(x)
+        self.last_layer.forward(x, t)
+        dout = self.last_layer.backward()
+        for layer in reversed(self.layers):
+            dout = layer.backward(dout)
+        return self.collect("d")
 
 
 def numpy_steps(
@@ -73,36 +104,43 @@ def torch_steps(model: Any, layout: Any, batches: list[Batch], count: int) -> Ca
     return run
 
 
+def beside_torch(batches: list[Batch]) -> None:
+    """torch gets our layer order, and the faster of its two memory formats."""
+    for network, count, target in (
+        (MultiLayerNet(784, [100, 100], 10, dtype=np.float32), 100, 0.75),
+        (SimpleConvNet(dtype=np.float32), 20, 0.85),
+        (DeepConvNet(dtype=np.float32), 5, 1),
+    ):
+        jobs = [numpy_steps(network, Adam(), batches, count)]
+        for layout in (torch.contiguous_format, torch.channels_last):
+            jobs.append(torch_steps(in_torch(network), layout, batches, count))
+        ours, *peers = (time / count for time in median_seconds(*jobs, rounds=9, pause=0.2))
+        work = f"{type(network).__name__}, float32, to torch"
+        report(work, ours, min(peers), "ms", at_most=target)
+
+
+def beside_plain_layers(batches: list[Batch]) -> None:
+    for kind, count in ((SimpleConvNet, 5), (DeepConvNet, 2)):
+        networks = [BookStyleNet(kind(), kit) for kit in (layers, plain)]
+        jobs = [numpy_steps(network, Adam(), batches, count) for network in networks]
+        ours, peer = median_seconds(*jobs, rounds=7, pause=0.2)
+        work = f"{kind.__name__}, bare float64 layers, to plain"
+        report(work, ours / count, peer / count, "ms", speedup=3.5)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         (x, t), test = load_mnist(flatten=False, data_dir=folder)
     batches = [(x[at : at + 100], t[at : at + 100]) for at in range(0, 20_000, 100)]
-    threadpool_limits(torch.get_num_threads())
-    print(f"NumPy {np.__version__}, torch {torch.__version__}, {torch.get_num_threads()} threads")
+    print(f"NumPy {np.__version__}, torch {torch.__version__}")
 
-    for network, count, target in (
-        (MultiLayerNet(784, [100, 100], 10, dtype=np.float32), 100, 1),
-        (SimpleConvNet(dtype=np.float32), 20, 1),
-        (DeepConvNet(dtype=np.float32), 8, 2),
-    ):
-        jobs = [numpy_steps(network, Adam(), batches, count)]
-        layouts = (torch.contiguous_format, torch.channels_last)
-        for pool_first, layout in itertools.product((False, True), layouts):
-            jobs.append(torch_steps(in_torch(network, pool_first), layout, batches, count))
-        ours, *peers = (time / count for time in median_seconds(*jobs, rounds=9, pause=0.2))
-        work = f"{type(network).__name__}, float32, to torch"
-        report(work, ours, min(peers[:2]), "ms", at_most=target)
-        if not isinstance(network, MultiLayerNet):
-            report("  to torch pooling before ReLU too", ours, min(peers[2:]), "ms", at_most=target)
-
-    for kind, count in (("simple", 5), ("deep", 2)):
-        ours, plain = median_seconds(
-            numpy_steps(reference.BookStyleNet(kind, layers), Adam(), batches, count),
-            numpy_steps(reference.BookStyleNet(kind, reference), reference.Adam(), batches, count),
-            rounds=9,
-        )
-        work = f"{kind} CNN, bare layers, float64, to im2col"
-        report(work, ours / count, plain / count, "ms", speedup=3.5)
+    for threads in sorted({thread_count(), 1}, reverse=True):
+        print(f"With {threads} thread(s) on each side. The targets are for two.")
+        set_thread_count(threads)
+        torch.set_num_threads(threads)
+        with threadpool_limits(threads):
+            beside_torch(batches)
+            beside_plain_layers(batches)
 
     for network in (SimpleConvNet(), DeepConvNet()):
         peak = peak_bytes(partial(network.accuracy, *test))

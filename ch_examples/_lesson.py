@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from dataset._extras import needs
 from dataset._options import add_name_option
@@ -34,6 +34,7 @@ class Lesson:
     out: Path = Path("figures")
     name: str = "mnist"
     save_weights: Path | None = None
+    short: bool = False
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -57,15 +58,13 @@ def panels(count: int = 1, height: float = 3.6) -> tuple[Figure, list[Axes]]:
     return figure, [figure.add_subplot(1, count, n + 1) for n in range(count)]
 
 
-def draw_curves(axes: Axes, curves: Mapping[str, ArrayLike], **settings: Any) -> None:
-    for label, values in curves.items():
-        axes.plot(values, label=label)
-    axes.set(**settings)
-    axes.legend()
-
-
 def run(
-    main: Callable[[Lesson], None], text: str | None, *, fashion: bool = True, saves: bool = False
+    main: Callable[[Lesson], None],
+    text: str | None,
+    *,
+    fashion: bool = True,
+    saves: bool = False,
+    has_short_run: bool = False,
 ) -> None:
     """Read the command line, run the lesson, and show its figures if there is a screen."""
     parser = argparse.ArgumentParser(
@@ -78,7 +77,9 @@ def run(
         add_name_option(parser)
     if saves:
         parser.add_argument("--save-weights", type=Path, metavar="FILE", help="such as weights.npz")
-    lesson = Lesson(**vars(parser.parse_args([] if "ipykernel" in sys.modules else None)))
+    if has_short_run:
+        parser.add_argument("--short", action="store_true", help="a quarter of the epochs")
+    lesson = Lesson(**vars(parser.parse_args(_own_arguments())))
     if not 0 <= lesson.seed < 2**32:
         parser.error("--seed must be from 0 to 4294967295")
     np.random.seed(lesson.seed)
@@ -88,6 +89,13 @@ def run(
     except (MnistError, OSError) as error:
         sys.exit(f"error: {error}")
     show_figures()
+
+
+def _own_arguments() -> list[str]:
+    """In a notebook, sys.argv is the kernel's own, unless %run has replaced it."""
+    program = Path(sys.argv[0])
+    is_kernel = "kernel" in f"{program.parent.name}/{program.name}" or "-f" in sys.argv[1:]
+    return [] if "ipykernel" in sys.modules and is_kernel else sys.argv[1:]
 
 
 def show_figures() -> None:

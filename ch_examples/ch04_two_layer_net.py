@@ -9,9 +9,10 @@ Exercises: 1. How many forward passes would one step take at 28x28, with 100 hid
 
 import numpy as np
 
-from ch_examples._lesson import Array, Lesson, draw_curves, panels, run
+from ch_examples._lesson import Array, Lesson, run
 from common.functions import cross_entropy_error, relu, softmax
 from common.gradient import numerical_gradient
+from dataset import plot
 from dataset.transforms import Compose, Resize, Standardize
 
 
@@ -47,8 +48,9 @@ def main(lesson: Lesson) -> None:
         if done % 30 == 0:
             print(f"step {done}/{steps}  loss {losses[-1]:.3f}", flush=True)
 
-    figure, (axes,) = panels()
-    draw_curves(axes, {"loss on the batch": losses}, xlabel="step", ylabel="cross entropy")
+    figure = plot.learning_curves(
+        {"loss on the batch": losses}, xlabel="step", ylabel="cross entropy"
+    )
     lesson.save(figure, "ch04_two_layer_net")
     print(f"test accuracy: {np.mean(predict(params, x_test).argmax(axis=1) == t_test):.2%}")
 

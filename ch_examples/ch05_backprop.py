@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from ch_examples._lesson import Array, Lesson, draw_curves, panels, run
+from ch_examples._lesson import Array, Lesson, run
 from common.gradient import numerical_gradient
 from common.layers import Affine, Relu, SoftmaxWithLoss
 from common.network import Sequential
 from common.util import smooth_curve
+from dataset import plot
 from dataset.batches import Batches
 
 
@@ -67,8 +68,9 @@ def main(lesson: Lesson) -> None:
         mean_loss = np.mean(losses[-len(batches) :])
         print(f"epoch {epoch + 1}/{epochs}  loss {mean_loss:.4f}", flush=True)
 
-    figure, (axes,) = panels()
-    draw_curves(axes, {"training loss": smooth_curve(losses)}, xlabel="step", yscale="log")
+    figure = plot.learning_curves(
+        {"training loss": smooth_curve(losses)}, xlabel="step", yscale="log"
+    )
     lesson.save(figure, "ch05_backprop")
     network = Sequential(layers, dtype=np.float32)  # from now on, this runs the loops above for us
     if lesson.save_weights:

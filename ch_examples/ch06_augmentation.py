@@ -9,7 +9,7 @@ Exercises: 1. Allow rotations of 180 degrees. Which digits suffer?
 
 import numpy as np
 
-from ch_examples._lesson import Lesson, draw_curves, panels, run
+from ch_examples._lesson import Lesson, run
 from common.multi_layer_net import MultiLayerNet
 from common.schedules import WarmupLinear
 from common.trainer import Trainer
@@ -40,8 +40,9 @@ def main(lesson: Lesson) -> None:
         curves[name] = trainer.test_acc_list
         print(f"{name}: validation accuracy {trainer.final_test_acc:.2%}", flush=True)
 
-    figure, (axes,) = panels()
-    draw_curves(axes, curves, xlabel="epoch", ylabel="validation accuracy", ylim=(0.6, 1))
+    figure = plot.learning_curves(
+        curves, xlabel="epoch", ylabel="validation accuracy", ylim=(0.6, 1)
+    )
     lesson.save(figure, "ch06_augmentation")
     lesson.save(plot.augmentation(x, both, seed=lesson.seed), "ch06_augmented_images")
 

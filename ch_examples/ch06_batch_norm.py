@@ -9,9 +9,10 @@ Exercises: 1. Try a batch size of 2. Why does batch normalisation suffer?
 
 import numpy as np
 
-from ch_examples._lesson import Lesson, draw_curves, panels, run
+from ch_examples._lesson import Lesson, panels, run
 from common.multi_layer_net_extend import MultiLayerNetExtend
 from common.trainer import Trainer
+from dataset import plot
 from dataset.batches import Batches
 from dataset.subsets import split_validation
 
@@ -42,7 +43,9 @@ def main(lesson: Lesson) -> None:
             trainer.train()
             curves[name] = [untrained, *trainer.test_acc_list]
             print(f"std {std}, {name}: validation accuracy {curves[name][-1]:.2%}", flush=True)
-        draw_curves(axes, curves, title=f"weights' std {std}", xlabel="epoch", ylim=(0, 1))
+        plot.learning_curves(
+            curves, axes=axes, title=f"weights' std {std}", xlabel="epoch", ylim=(0, 1)
+        )
     row[0].set(ylabel="validation accuracy")
     lesson.save(figure, "ch06_batch_norm")
 

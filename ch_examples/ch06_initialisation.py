@@ -10,10 +10,11 @@ Exercises: 1. Try a standard deviation of 1. What goes wrong, and in which layer
 
 import numpy as np
 
-from ch_examples._lesson import Lesson, draw_curves, panels, run
+from ch_examples._lesson import Lesson, panels, run
 from common.multi_layer_net import MultiLayerNet
 from common.trainer import Trainer
 from common.util import smooth_curve
+from dataset import plot
 from dataset.batches import Batches
 
 
@@ -37,7 +38,7 @@ def main(lesson: Lesson) -> None:
         print(f"{choice}: layer 5's first std {sizes[-1]:.1e}, final loss {loss:.3f}", flush=True)
 
     left.set(xlabel="layer", ylabel="std of the activations", yscale="log", xticks=range(1, 6))
-    draw_curves(right, curves, xlabel="step", ylabel="training loss")
+    plot.learning_curves(curves, axes=right, xlabel="step", ylabel="training loss")
     lesson.save(figure, "ch06_initialisation")
 
 

@@ -10,10 +10,11 @@ Exercises: 1. Find a learning rate at which raw pixels do learn.
 
 import numpy as np
 
-from ch_examples._lesson import Lesson, draw_curves, panels, run
+from ch_examples._lesson import Lesson, run
 from common.multi_layer_net import MultiLayerNet
 from common.trainer import Trainer
 from common.util import smooth_curve
+from dataset import plot
 from dataset.batches import Batches
 from dataset.subsets import split_validation
 from dataset.transforms import Standardize, ToUnit, Transform
@@ -40,8 +41,7 @@ def main(lesson: Lesson) -> None:
         curves[name] = smooth_curve(trainer.train_loss_list)
         print(f"{name}: validation accuracy {accuracy:.2%}", flush=True)
 
-    figure, (axes,) = panels()
-    draw_curves(axes, curves, xlabel="step", ylabel="training loss", yscale="log")
+    figure = plot.learning_curves(curves, xlabel="step", ylabel="training loss", yscale="log")
     lesson.save(figure, "ch06_input_scaling")
 
 

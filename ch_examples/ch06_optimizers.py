@@ -1,7 +1,7 @@
-"""Chapter 6: six ways to use a gradient, on the same network and the same batches.
+"""Chapter 6: seven ways to use a gradient, on the same network and the same batches.
 
 Each optimizer has its default learning rate, but RMSprop a tenth of it. Expect plain SGD to be
-the slowest by far, and the others to be close to each other.
+the slowest by far, and Muon, which is newer than the book, to be the fastest.
 
 Exercises: 1. Give SGD a rate of 0.1. How much of the gap was the optimizer, and how much the rate?
 2. Print Adam's first update. How large is it, whatever the gradient?
@@ -9,18 +9,20 @@ Exercises: 1. Give SGD a rate of 0.1. How much of the gap was the optimizer, and
 
 import numpy as np
 
-from ch_examples._lesson import Lesson, draw_curves, panels, run
+from ch_examples._lesson import Lesson, run
 from common.multi_layer_net import MultiLayerNet
-from common.optimizer import SGD, AdaGrad, Adam, Momentum, Nesterov, RMSprop
+from common.optimizer import SGD, AdaGrad, Adam, Momentum, Muon, Nesterov, RMSprop
 from common.trainer import Trainer
 from common.util import smooth_curve
+from dataset import plot
 from dataset.batches import Batches
 
 
 def main(lesson: Lesson) -> None:
     (x, t), _ = lesson.load()
     curves = {}
-    for optimizer in (SGD(), Momentum(), Nesterov(), AdaGrad(), RMSprop(lr=0.001), Adam()):
+    optimizers = [SGD(), Momentum(), Nesterov(), AdaGrad(), RMSprop(lr=0.001), Adam(), Muon()]
+    for optimizer in optimizers:
         network = MultiLayerNet(784, [100] * 4, 10, dtype=np.float32, rng=lesson.seed)
         batches = Batches(x, t, 128, seed=lesson.seed)
         trainer = Trainer(network, epochs=3, optimizer=optimizer, batches=batches, verbose=False)
@@ -29,8 +31,7 @@ def main(lesson: Lesson) -> None:
         curves[name] = smooth_curve(trainer.train_loss_list)
         print(f"{name}: final loss {np.mean(trainer.train_loss_list[-30:]):.3f}", flush=True)
 
-    figure, (axes,) = panels()
-    draw_curves(axes, curves, xlabel="step", ylabel="training loss", yscale="log")
+    figure = plot.learning_curves(curves, xlabel="step", ylabel="training loss", yscale="log")
     lesson.save(figure, "ch06_optimizers")
 
 

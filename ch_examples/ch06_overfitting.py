@@ -12,10 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from ch_examples._lesson import Array, Lesson, draw_curves, panels, run
+from ch_examples._lesson import Array, Lesson, panels, run
 from common.functions import softmax_loss
 from common.multi_layer_net_extend import MultiLayerNetExtend
 from common.trainer import Trainer
+from dataset import plot
 from dataset.batches import Batches
 from dataset.subsets import split_validation
 
@@ -59,7 +60,7 @@ def main(lesson: Lesson) -> None:
         losses = ", ".join(f"{part} loss {curve[-1]:.3f}" for part, curve in curves.items())
         accuracy = network.accuracy(*parts["validation"])
         print(f"{name}: {losses}, accuracy {accuracy:.2%}", flush=True)
-        draw_curves(axes, curves, title=name, xlabel="epoch", ylim=(0, 1.5))
+        plot.learning_curves(curves, axes=axes, title=name, xlabel="epoch", ylim=(0, 1.5))
     row[0].set(ylabel="cross entropy")
     lesson.save(figure, "ch06_overfitting")
 

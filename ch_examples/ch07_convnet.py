@@ -25,7 +25,8 @@ def main(lesson: Lesson) -> None:
     prepare = Compose([RandomAffine(degrees=8, translate=0.05), standardize])
 
     network = SimpleConvNet(dtype=np.float32)
-    before = network.params["W1"].copy()  # (30, 1, 5, 5): a batch of tiny images
+    before = network.params["W1"].copy()  # (30, 1, 5, 5)
+    print(network.summary())
     Trainer(
         network,
         x_test=standardize(x_test),
@@ -37,9 +38,12 @@ def main(lesson: Lesson) -> None:
     ).train()
 
     for name, filters in [("before", before), ("after", network.params["W1"])]:
-        figure = plot.grid(filters / np.abs(filters).max(axis=(1, 2, 3), keepdims=True))
+        figure = plot.filters(filters)
         figure.suptitle(f"The filters {name} training, each on its own scale")
         lesson.save(figure, f"ch07_filters_{name}")
+    figure = plot.feature_maps(network.activations(standardize(x_test[:1]))["Conv1"])
+    figure.suptitle("What each filter makes of the first test image")
+    lesson.save(figure, "ch07_feature_maps")
 
 
 if __name__ == "__main__":

@@ -12,9 +12,10 @@ import importlib
 import numpy as np
 
 from ch_examples import frameworks_numpy
-from ch_examples._lesson import Lesson, draw_curves, panels, run
+from ch_examples._lesson import Lesson, panels, run
 from ch_examples.frameworks_numpy import Experiment
 from common.util import smooth_curve
+from dataset import plot
 
 
 def main(lesson: Lesson) -> None:
@@ -29,7 +30,7 @@ def main(lesson: Lesson) -> None:
 
     figure, (left, right) = panels(2)
     curves = {name: smooth_curve(losses) for name, (losses, _) in results.items()}
-    draw_curves(left, curves, xlabel="step", ylabel="loss", yscale="log")
+    plot.learning_curves(curves, axes=left, xlabel="step", ylabel="loss", yscale="log")
     for number, (name, (losses, accuracy)) in enumerate(results.items()):
         gaps = np.abs(np.subtract(losses, results["NumPy"][0]))
         print(f"{name}: test accuracy {accuracy:.2%}, first 20 losses within {gaps[:20].max():.1e}")

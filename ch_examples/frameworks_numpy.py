@@ -13,10 +13,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ch_examples._lesson import Array, Lesson, draw_curves, panels, run
+from ch_examples._lesson import Array, Lesson, run
 from common.convnets import SmallConvNet
 from common.trainer import Trainer
 from common.util import smooth_curve
+from dataset import plot
 from dataset.batches import Batches
 from dataset.transforms import ToUnit
 
@@ -55,8 +56,9 @@ def train(experiment: Experiment) -> Result:
 
 def report(lesson: Lesson, name: str, train: Callable[[Experiment], Result]) -> None:
     losses, accuracy = train(Experiment(lesson))
-    figure, (axes,) = panels()
-    draw_curves(axes, {name: smooth_curve(losses)}, xlabel="step", ylabel="loss", yscale="log")
+    figure = plot.learning_curves(
+        {name: smooth_curve(losses)}, xlabel="step", ylabel="loss", yscale="log"
+    )
     lesson.save(figure, f"frameworks_{name.lower()}")
     print(f"test accuracy: {accuracy:.2%}")
 

@@ -1,22 +1,44 @@
 """Load, check, train, draw: the whole job in one page.
 
-A small CNN in pure NumPy passes 99% test accuracy in under half a minute on two cores.
+A small CNN in pure NumPy passes 99% test accuracy in one epoch, which takes seconds.
 
-Exercises: 1. Take out RandomAffine. What happens to the loss, and what to the accuracy?
+Exercises: 1. Put optimizer="adam" and peak_lr=0.005 in Muon's place. How much accuracy is lost?
 2. Run with --name fashion. Which classes get confused?
 """
 
 import numpy as np
 
 from ch_examples._lesson import Lesson, run
-from common.convnets import SmallConvNet
+from common.layers import Affine, BatchNormalization, Convolution, Pooling, Relu
+from common.network import Sequential
+from common.optimizer import Muon
 from common.schedules import WarmupLinear
 from common.trainer import Trainer
 from dataset import plot
-from dataset.augment import RandomAffine
 from dataset.batches import Batches
 from dataset.checks import check
-from dataset.transforms import Compose, Standardize
+from dataset.transforms import Standardize
+
+
+def make_network() -> Sequential:
+    def conv(inputs: int, outputs: int, size: int) -> Convolution:
+        W = np.sqrt(2 / (inputs * size**2)) * np.random.randn(outputs, inputs, size, size)
+        return Convolution(W, np.zeros(outputs))
+
+    def affine(inputs: int, outputs: int) -> Affine:
+        return Affine(np.sqrt(2 / inputs) * np.random.randn(inputs, outputs), np.zeros(outputs))
+
+    def norm(size: int) -> BatchNormalization:
+        return BatchNormalization(np.ones(size), np.zeros(size))
+
+    layers = [
+        conv(1, 16, 5), Pooling(2, 2), Relu(),  # (16, 12, 12)
+        conv(16, 32, 3), Pooling(2, 2), norm(32), Relu(),  # (32, 5, 5)
+        conv(32, 64, 3), norm(64), Relu(),  # (64, 3, 3)
+        affine(576, 64), norm(64), Relu(),
+        affine(64, 10),
+    ]  # fmt: skip
+    return Sequential(layers, input_shape=(1, 28, 28), dtype=np.float32)
 
 
 def main(lesson: Lesson) -> None:
@@ -25,22 +47,20 @@ def main(lesson: Lesson) -> None:
     x_test = standardize(x_test)
     check(x_test, t_test, layout="NCHW")
 
-    # Training images are moved a little at random, so the network never sees one twice.
-    prepare = Compose([RandomAffine(degrees=8, translate=0.05), standardize])
-    targets = 0.9 * np.eye(10)[t_train] + 0.01  # aiming at 91%, not certainty, generalises better
-    network = SmallConvNet(dtype=np.float32)
+    # Label smoothing: the right class gets a target of 0.91, so odd digits count for less.
+    targets = 0.9 * np.eye(10)[t_train] + 0.01
+    network = make_network()
     Trainer(
         network,
-        x_test=x_test,
-        t_test=t_test,
-        epochs=2,
-        optimizer="adam",
-        batches=Batches(x_train, targets, 64, seed=lesson.seed, transform=prepare),
-        schedule=WarmupLinear(peak_lr=0.005),
+        epochs=1,
+        optimizer=Muon(steps=3),
+        batches=Batches(x_train, targets, 128, seed=lesson.seed, transform=standardize),
+        schedule=WarmupLinear(peak_lr=0.1, warmup=0.05),
     ).train()
+    guesses = network.predict(x_test).argmax(axis=1)
+    print(f"test accuracy: {np.mean(guesses == t_test):.2%}")
 
     # Draw the first 20 test images, and under them the first 10 mistakes.
-    guesses = network.predict(x_test).argmax(axis=1)
     shown = [*range(20), *np.flatnonzero(guesses != t_test)[:10]]
     figure = plot.grid(x_test[shown], t_test[shown], guesses[shown], classes=lesson.classes)
     lesson.save(figure, "quickstart")

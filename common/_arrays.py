@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike, NDArray
 
 Array = NDArray[Any]
 Seed = Union[int, np.random.Generator, None]
-_BAND_BYTES = 200_000
 
 
 def float_type(*values: ArrayLike) -> np.dtype[Any]:
@@ -21,12 +20,6 @@ def float_type(*values: ArrayLike) -> np.dtype[Any]:
 
 def as_float(x: ArrayLike) -> Array:
     return np.asarray(x, float_type(x))
-
-
-def bands(array: Array) -> list[slice]:
-    """Slices of the first axis, small enough to stay in the cache through several operations."""
-    step = max(_BAND_BYTES // max(array[:1].nbytes, 1), 1)
-    return [slice(start, start + step) for start in range(0, len(array), step)]
 
 
 def own_generator(rng: Seed) -> np.random.Generator | None:

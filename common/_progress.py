@@ -7,12 +7,12 @@ import time
 
 
 class Progress:
-    def __init__(self) -> None:
+    def __init__(self, done_at_start: float = 0) -> None:
         in_notebook = type(sys.stdout).__module__.startswith(("ipykernel", "google.colab"))
         self._rewrites = in_notebook or (sys.stdout is not None and sys.stdout.isatty())
         self._interval = 0.2 if self._rewrites else 15.0  # seconds
         self._started = self._shown = time.monotonic()
-        self._width = 0
+        self._width, self._done_at_start = 0, done_at_start
 
     def update(self, text: str, done: float | None) -> None:
         """`done` is the share of the work finished, if it is known."""
@@ -20,8 +20,9 @@ class Progress:
         if now - self._shown < self._interval:
             return
         self._shown = now
-        if done:
-            minutes, seconds = divmod(round((now - self._started) * (1 - done) / done), 60)
+        if done and done > self._done_at_start:
+            pace = (now - self._started) / (done - self._done_at_start)
+            minutes, seconds = divmod(round(pace * (1 - done)), 60)
             text += f"  {done:.0%}  {minutes}:{seconds:02} left"
         if self._rewrites:
             print("\r" + text.ljust(self._width), end="", flush=True)

@@ -36,6 +36,8 @@ class _ArrayUnpickler(pickle._Unpickler):  # the one in C takes whatever memory 
             "_codecs.encode": lambda text, _: text.encode("latin1"),  # bytes, before protocol 3
             "__builtin__.bytes": lambda: b"",
             "collections.OrderedDict": dict,
+            "builtins.dict": dict,  # how network.params pickles
+            "__builtin__.dict": dict,
         }
         key = f"{module.partition('.')[0]}.{name}"
         if key not in stand_ins:

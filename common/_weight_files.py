@@ -2,15 +2,24 @@
 
 from __future__ import annotations
 
+import io
 import os
 import pickle
+import threading
+import warnings
+from collections.abc import Mapping, MutableMapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from common._arrays import Array
+from common._declarations import all_layers, state_slots
+from common._params import Params
 from common._unpickle import unpickle
+
+_RENAMING = threading.Lock()  # Windows refuses two renames onto one name at once
+_OLD_TORCH_OPENING = b"\x80\x02\x8a\x0al\xfc\x9cF"
 
 
 class _PortableArray:
@@ -23,30 +32,93 @@ class _PortableArray:
         return np.ndarray, (self.array.shape, self.array.dtype.str, bytearray(self.array.tobytes()))
 
 
-def write_arrays(path: Path, arrays: dict[str, Any]) -> None:
+def write_arrays(path: Path, arrays: dict[str, Any], as_pickle: bool = False) -> None:
     """An interrupted write leaves the earlier file as it was."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    unfinished = path.with_name(f".{path.name}.{os.getpid()}.part")
+    unfinished = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
+    arrays = {key: np.asarray(value) for key, value in arrays.items()}
+    for key, array in arrays.items():
+        if array.dtype.hasobject:
+            raise ValueError(f"{key} cannot be saved. Keep it as a number or an array of numbers.")
     try:
-        with open(unfinished, "wb") as file:
-            if path.suffix.lower() == ".pkl":
+        with open(unfinished, "xb") as file:
+            if as_pickle:
                 pickle.dump({key: _PortableArray(a) for key, a in arrays.items()}, file, protocol=5)
             else:
                 np.savez(file, **arrays)
-        os.replace(unfinished, path)
+        with _RENAMING:
+            os.replace(unfinished, path)
     finally:
         unfinished.unlink(missing_ok=True)
 
 
 def read_arrays(path: Path) -> dict[str, Array]:
     """Tells the form by the content, and never runs code from the file."""
-    with open(path, "rb") as file:
-        try:
-            if file.peek(2).startswith(b"PK"):
-                return dict(np.load(file, allow_pickle=False))
-            return {key: value.view(np.ndarray) for key, value in unpickle(file.read()).items()}
-        except Exception as error:  # a damaged file can raise nearly anything
+    content = path.read_bytes()
+    if b"/data.pkl" in content[:512] or content.startswith(_OLD_TORCH_OPENING):
+        raise ValueError(
+            f"{path} is a torch checkpoint. Load it into its model with torch, and then call "
+            "common.exchange.copy_weights(model, network)."
+        )
+    try:
+        if content.startswith(b"PK"):
+            arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
+        else:
+            arrays = unpickle(content)
+        return {key: value.view(np.ndarray) for key, value in arrays.items()}
+    except Exception as error:  # a damaged file can raise nearly anything
+        raise ValueError(
+            f"{path} is not a whole file of weights ({error}). Expected what save_params or "
+            "save_state writes, or the book's pickled dict of arrays: save or copy it again."
+        ) from None
+
+
+def require_same_shapes(
+    stored: Mapping[str, Any], shapes: Mapping[str, tuple[int, ...]], path: object
+) -> None:
+    for key in [*shapes, *stored]:
+        found = np.shape(stored[key]) if key in stored else "none"
+        if found != shapes.get(key):
             raise ValueError(
-                f"{path} is not a whole file of weights ({error}). Expected what save_params "
-                "writes, or the book's pickled dict of arrays: save or copy it again."
-            ) from None
+                f"Parameter {key}: this network has {shapes.get(key, 'none')}, but {path} has "
+                f"{found}. Build the network with the sizes that it was saved with."
+            )
+
+
+def assign_param(params: MutableMapping[str, Any], key: str, value: Array) -> None:
+    """In place if it can be, for whoever else holds the array."""
+    current = params[key]
+    if not isinstance(current, np.ndarray):
+        params[key] = value.item()
+    elif current.flags.writeable:
+        current[...] = value
+    else:
+        params[key] = value.astype(current.dtype)
+
+
+def load_weights(path: Path, params: Params, dtype: np.dtype[Any]) -> None:
+    stored, states = read_arrays(path), state_slots(all_layers(params.layers))
+    shapes = {key: np.shape(value) for key, value in params.items()}
+    for key, slot in (params.slots | states).items():
+        if key in stored and key not in shapes:  # state and frozen parameters may be left out
+            # Running values are None until the first pass, and then have gamma's shape.
+            model: Any = getattr(slot.layer, "gamma", None) if slot.get() is None else slot.get()
+            shapes[key] = np.shape(model) or stored[key].shape
+    require_same_shapes(stored, shapes, path)
+
+    for key, value in stored.items():
+        if key in params:
+            assign_param(params, key, value)
+        else:
+            value = value.astype(dtype if value.dtype.kind == "f" else value.dtype)
+            (params.slots | states)[key].set(value if value.ndim else value.item())
+    absent = [key for key in states if key not in stored]
+    for key in absent:
+        if states[key].name in ("running_mean", "running_var"):
+            states[key].set(None)  # the old ones belong to the old weights
+    if absent:
+        warnings.warn(
+            f"{path} has no running values or other state: {', '.join(absent)}. Run some batches "
+            "with train_flg=True before you predict.",
+            stacklevel=3,
+        )

@@ -101,12 +101,12 @@ class DeepConvNet(Sequential):
     ) -> None:
         build = _Builder(input_dim, rng)
         layers = [
-            *(build.conv(conv_param_1), Relu(), build.conv(conv_param_2), build.pool(), Relu()),
-            *(build.conv(conv_param_3), Relu(), build.conv(conv_param_4), build.pool(), Relu()),
-            *(build.conv(conv_param_5), Relu(), build.conv(conv_param_6), build.pool(), Relu()),
-            *(build.affine(hidden_size), Relu(), Dropout(0.5)),
-            *(build.affine(output_size), Dropout(0.5)),
-        ]
+            build.conv(conv_param_1), Relu(), build.conv(conv_param_2), build.pool(), Relu(),
+            build.conv(conv_param_3), Relu(), build.conv(conv_param_4), build.pool(), Relu(),
+            build.conv(conv_param_5), Relu(), build.conv(conv_param_6), build.pool(), Relu(),
+            build.affine(hidden_size), Relu(), Dropout(0.5),
+            build.affine(output_size), Dropout(0.5),
+        ]  # fmt: skip
         super().__init__(layers, input_shape=input_dim, dtype=dtype, rng=build.rng)
 
     def loss(self, x: Array, t: Array, train_flg: bool = True) -> Any:
@@ -128,9 +128,9 @@ class SmallConvNet(Sequential):
     ) -> None:
         build = _Builder(input_dim, rng)
         layers = [
-            *(build.conv(_conv_param(16, 5)), build.pool(), Relu()),
-            *(build.conv(_conv_param(32, 5)), build.pool(), Relu()),
-            *(build.affine(hidden_size), Relu()),
+            build.conv(_conv_param(16, 5)), build.pool(), Relu(),
+            build.conv(_conv_param(32, 5)), build.pool(), Relu(),
+            build.affine(hidden_size), Relu(),
             build.affine(output_size),
-        ]
+        ]  # fmt: skip
         super().__init__(layers, input_shape=input_dim, dtype=dtype)

@@ -23,19 +23,16 @@ def step_function(x: ArrayLike) -> Array:
 
 def sigmoid(x: ArrayLike) -> Array:
     with np.errstate(over="ignore"):  # exp overflows to inf, and 1 / inf is the right answer
-        y: Array = 1 / (1 + np.exp(-as_float(x)))
-    return y
+        return 1 / (1 + np.exp(-as_float(x)))
 
 
 def sigmoid_grad(x: ArrayLike) -> Array:
     y = sigmoid(x)
-    slope: Array = (1 - y) * y
-    return slope
+    return (1 - y) * y
 
 
 def relu(x: ArrayLike) -> Array:
-    y: Array = np.maximum(x, np.zeros((), np.asarray(x).dtype))
-    return y
+    return np.maximum(x, np.zeros((), np.asarray(x).dtype))
 
 
 def relu_grad(x: ArrayLike) -> Array:
@@ -47,9 +44,8 @@ def relu_grad(x: ArrayLike) -> Array:
 def softmax(x: ArrayLike) -> Array:
     """Scores to probabilities, over the last axis."""
     x = as_float(x)
-    y: Array = np.exp(x - x.max(axis=-1, keepdims=True))  # the shift cancels, and avoids overflow
-    y /= y.sum(axis=-1, keepdims=True)
-    return y
+    powers = np.exp(x - x.max(axis=-1, keepdims=True))  # the shift cancels, and avoids overflow
+    return powers / powers.sum(axis=-1, keepdims=True)
 
 
 def sum_squared_error(y: ArrayLike, t: ArrayLike) -> Any:

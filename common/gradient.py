@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -20,13 +21,26 @@ def numerical_gradient(f: Callable[[Array], Any], x: Array) -> Array:
             f"Expected an array of floats, which can be nudged by 0.0001, but got {x!r}. "
             "Pass np.array(x, dtype=float)."
         )
+    if x.dtype.itemsize < 8:
+        warnings.warn(
+            f"{x.dtype} has too few digits for a numerical gradient, which will be inexact even "
+            "where the code is right. Use float64, or common.checks.check_layer.",
+            stacklevel=2,
+        )
     h = 1e-4
     grad = np.zeros_like(x)
-    for index in np.ndindex(x.shape):
+    for count, index in enumerate(np.ndindex(x.shape)):
         value = x[index]
         try:
             x[index] = value + h
             above = np.asarray(f(x)).item()
+            if count == 0 and abs(np.asarray(f(x)).item() - above) > 1e-12 * abs(above):
+                warnings.warn(
+                    "The function gives different values for the same input, so its numerical "
+                    "gradient means nothing. The usual cause is Dropout. Set its ratio to 0 for "
+                    "the check, or use common.checks.check_layer.",
+                    stacklevel=2,
+                )
             x[index] = value - h
             below = np.asarray(f(x)).item()
         finally:

@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from common._arrays import Array, as_float, bands
+from common import _kernels as fast
+from common._arrays import Array, as_float
 
 _Values = dict[str, Any]  # arrays, or plain floats
 
@@ -102,31 +103,82 @@ class Adam:
         beta1, beta2 = float(self.beta1), float(self.beta2)
         # The averages start at zero, so early ones are too small. This makes up for it.
         step_size = float(self.lr) * math.sqrt(1 - beta2**self.iter) / (1 - beta1**self.iter)
+
+        def step(param: Array, grad: Array, m: Array, v: Array) -> None:
+            m += (grad - m) * (1 - beta1)
+            v += (grad**2 - v) * (1 - beta2)
+            param -= m / (np.sqrt(v) + 1e-7) * step_size
+
         for key in params:
-            grad, m, v = grads[key], self.m[key], self.v[key]
-            if m.ndim < 2 or np.shape(grad) != m.shape:
-                params[key] -= self._step(grad, m, v, step_size)
-            else:  # the same, but faster on a large matrix
-                for rows in bands(m):
-                    params[key][rows] -= self._step(grad[rows], m[rows], v[rows], step_size)
+            param = params[key]
+            if not isinstance(param, np.ndarray):  # a plain number cannot be changed in place
+                param = as_float(param)
+            fast.update_in_place(step, param, grads[key], self.m[key], self.v[key])
+            if param is not params[key]:
+                params[key] = param[()]
+        _drop_tiny_values(self.m, self.iter)
 
-    def _step(self, grad: Array, m: Array, v: Array, step_size: float) -> Array:
-        """Update m and v in place, and return what to take from the parameter."""
-        work = np.empty_like(m)  # one array for every intermediate result
 
-        np.subtract(grad, m, out=work)  # m += (1 - beta1) * (grad - m)
-        work *= 1 - float(self.beta1)
-        m += work
-        if self.iter % 64 == 0:  # a dead unit's m decays to subnormal numbers, which are slow
-            m *= np.abs(m) > 1e-30
+class Muon:
+    """Momentum that moves a weight matrix equally far in all of its directions.
 
-        np.square(grad, out=work)  # v += (1 - beta2) * (grad ** 2 - v)
-        work -= v
-        work *= 1 - float(self.beta2)
-        v += work
+    A matrix's gradient is mostly a few strong directions, and the weak ones learn slowly. Adam
+    evens out the steps of single weights, and Muon evens out those directions: see `orthogonalise`.
+    The rest (biases, gammas and the last weight matrix) goes to Adam, at `adam_ratio` times the
+    rate. `weight_decay` shrinks the matrices. From Keller Jordan and others, 2024.
+    """
 
-        np.sqrt(v, out=work)  # step_size * m / (sqrt(v) + 1e-7)
-        work += 1e-7
-        np.divide(m, work, out=work)
-        work *= step_size
-        return work
+    def __init__(
+        self,
+        lr: float = 0.02,
+        momentum: float = 0.8,
+        *,
+        weight_decay: float = 0,
+        adam_ratio: float = 0.1,
+        steps: int = 5,
+    ) -> None:
+        self.lr, self.momentum, self.weight_decay = lr, momentum, weight_decay
+        self.adam_ratio, self.steps = adam_ratio, steps
+        self.adam = Adam()
+        self.v: dict[str, Array] | None = None
+
+    def update(self, params: _Values, grads: _Values) -> None:
+        lr, momentum = float(self.lr), float(self.momentum)
+        matrices = [key for key in params if np.ndim(params[key]) > 1]
+        hidden = matrices[:-1] or matrices
+        self.v = self.v or _zeros_like({key: params[key] for key in hidden})
+        for key in hidden:
+            self.v[key] = momentum * self.v[key] + grads[key]
+            direction = grads[key] + momentum * self.v[key]  # looking ahead, as Nesterov does
+            matrix = direction.reshape(len(direction), -1)  # a convolution has a filter in each row
+            params[key] *= 1 - lr * float(self.weight_decay)
+            params[key] -= lr * orthogonalise(matrix, self.steps).reshape(direction.shape)
+
+        others = {key: params[key] for key in params if key not in hidden}
+        self.adam.lr = self.adam_ratio * lr
+        self.adam.update(others, grads)
+        params.update(others)
+        _drop_tiny_values(self.v, self.adam.iter)
+
+
+def orthogonalise(matrix: Array, steps: int = 5) -> Array:
+    """The matrix with the same directions, but with each one's strength brought near to 1.
+
+    Any matrix is U diag(s) V.T, where U and V hold its directions and s their strengths. Each
+    Newton-Schulz step keeps U and V, and turns s into 3.4445 s - 4.775 s^3 + 2.0315 s^5. That makes
+    a small s about three times as large, and keeps a large one between 0.7 and 1.2.
+    """
+    if matrix.shape[0] > matrix.shape[1]:
+        return orthogonalise(matrix.T, steps).T  # so that X @ X.T is the smaller square
+    X = matrix / (math.sqrt(np.sum(matrix**2)) + 1e-12)  # now no s is above 1
+    for _ in range(steps):
+        A = fast.matmul(X, X.T)
+        X = 3.4445 * X + fast.matmul(-4.775 * A + 2.0315 * fast.matmul(A, A), X)
+    return X
+
+
+def _drop_tiny_values(averages: dict[str, Array], step: int) -> None:
+    """A dead unit's average decays to numbers so near 0 that processors are slow with them."""
+    if step % 64 == 0:
+        for average in averages.values():
+            average *= np.abs(average) > 1e-30

@@ -46,7 +46,7 @@ def im2col(input_data: Array, filter_h: int, filter_w: int, stride: int = 1, pad
     padded = np.pad(input_data, [(0, 0), (0, 0), (pad, pad), (pad, pad)])
     windows = sliding_window_view(padded, (1, 1, filter_h, filter_w))[..., 0, 0, :, :]
     windows = windows[:, :, ::stride, ::stride]  # (N, C, OH, OW, FH, FW)
-    rows: Array = windows.transpose(0, 2, 3, 1, 4, 5).copy()  # (N, OH, OW, C, FH, FW)
+    rows = windows.transpose(0, 2, 3, 1, 4, 5).copy()  # (N, OH, OW, C, FH, FW)
     return rows.reshape(N * OH * OW, C * filter_h * filter_w)
 
 

@@ -86,4 +86,14 @@ def draw_image(axes: Axes, pixels: Array, title: str, colour: str = "black") -> 
     axes.imshow(pixels, cmap="gray", vmin=0, vmax=1, interpolation="nearest")
     axes.set_title(title, color=colour, fontsize=9, parse_math=False)
     axes.set(xticks=[], yticks=[])
-    axes.spines[:].set(color=colour, linewidth=2 if colour == _WRONG else 0)
+    for spine in axes.spines.values():
+        spine.set(color=colour, linewidth=2 if colour == _WRONG else 0)
+
+
+def signed_maps(maps: Array, columns: int) -> Figure:
+    """A grid of (count, H, W) values from -1, in blue, to 1, in red."""
+    figure = figure_for(len(maps), columns, size=0.85)
+    for axes, values in zip(add_cells(figure, len(maps), columns), maps):
+        axes.imshow(values, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="nearest")
+        axes.set(xticks=[], yticks=[])
+    return figure

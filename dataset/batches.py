@@ -28,6 +28,7 @@ class Batches:
     transform  a function of a batch of images; see dataset.transforms and dataset.augment
     shard      (rank, world): this process's part of each epoch. Parts are disjoint and equally
                long, so each epoch leaves out up to world - 1 samples
+    keep_targets  True hands out t in its own shape and type, as a regression needs
 
     `.epoch` is the epoch that the next pass gives. Assign to it to resume a run.
     """
@@ -43,6 +44,7 @@ class Batches:
         seed: int | None = None,
         transform: Transform | None = None,
         shard: tuple[int, int] | None = None,
+        keep_targets: bool = False,
     ) -> None:
         require_pairs(x, t)
         rank, world = shard or (0, 1)
@@ -55,7 +57,10 @@ class Batches:
         if seed is None:
             seed = 0 if world > 1 else int(np.random.default_rng().integers(2**63))
         self.x = x if isinstance(x, np.ndarray) else to_numpy(x)
-        self.t, self._label_type = labels_and_type(to_numpy(t))
+        self.t = to_numpy(t)
+        self._label_type = self.t.dtype
+        if not keep_targets:
+            self.t, self._label_type = labels_and_type(self.t)
         self.batch_size, self.shuffle, self.drop_last = batch_size, shuffle, drop_last
         self.seed, self.transform, self.shard = seed, transform, (rank, world)
         self.epoch = 0

@@ -1,4 +1,4 @@
-"""Pictures of the data. Each function takes any layout or scaling, and returns the figure.
+"""Pictures of data and of training. Each function returns its figure.
 
 figure = grid(x, t)
 figure.savefig("digits.png")  # or matplotlib.pyplot.show()
@@ -6,19 +6,31 @@ figure.savefig("digits.png")  # or matplotlib.pyplot.show()
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Mapping, Sequence
+from typing import Any, cast
 
 import numpy as np
 
 from dataset._arrays import require_pairs, to_numpy
-from dataset._drawing import add_cells, draw_image, figure_for, fill_counts, fill_grid, for_display
+from dataset._drawing import (
+    add_cells,
+    draw_image,
+    figure_for,
+    fill_counts,
+    fill_grid,
+    for_display,
+    label_names,
+    signed_maps,
+)
 from dataset._extras import needs
 from dataset.transforms import Compose, Transform
 
 with needs("matplotlib", "Plotting"):
     import matplotlib.pyplot as plt
+    from matplotlib.axes import Axes
     from matplotlib.figure import Figure
+
+_MAX_CLASSES = 100
 
 
 def image(x: Any, title: object = None) -> Figure:
@@ -56,6 +68,8 @@ def grid(
         if labels is not None:
             require_pairs(x, labels)
     images = to_numpy(x[:count])
+    if images.ndim == 4 and len(images) == 1 and not {1, 3} & {images.shape[1], images.shape[3]}:
+        return feature_maps(images, count=count, columns=columns)
     long_names = classes is not None and max(map(len, classes)) > 3
     figure = figure_for(len(images), columns, size=1.2 if long_names else 0.85)
     fill_grid(figure, images, t, predictions, classes, columns)
@@ -91,3 +105,96 @@ def augmentation(
     for n, axes in enumerate(cells[:: len(before)]):
         axes.set_ylabel("after" if n else "before")
     return figure
+
+
+def learning_curves(
+    curves: Mapping[str, Any] | Any, *, axes: Axes | None = None, **settings: Any
+) -> Figure:
+    """Lines by name, such as {"SGD": losses, "Adam": losses}, or all that a Trainer recorded.
+
+    axes      where to draw, in a figure of your own
+    settings  for matplotlib's Axes.set, such as xlabel="step" or yscale="log"
+    """
+    if not isinstance(curves, Mapping):
+        return _history(curves, settings)
+    if axes is None:
+        axes = plt.figure(figsize=(6.4, 3.6), layout="constrained").subplots()
+    for name, values in curves.items():
+        axes.plot(to_numpy(values), label=name)
+    axes.set(**settings)
+    for text in axes.legend(axes.lines[-len(curves) :], list(curves)).get_texts():
+        text.set_parse_math(False)
+    return cast(Figure, axes.figure)
+
+
+def _history(trainer: Any, settings: Mapping[str, Any]) -> Figure:
+    by_epoch = {
+        "test loss": {"test": getattr(trainer, "test_loss_list", [])},
+        "accuracy": {"train": trainer.train_acc_list, "test": trainer.test_acc_list},
+    }
+    by_epoch = {title: lines for title, lines in by_epoch.items() if any(lines.values())}
+    figure = plt.figure(figsize=(4.2 * (1 + len(by_epoch)), 3.4), layout="constrained")
+    first, *others = figure.subplots(1, 1 + len(by_epoch), squeeze=False)[0]
+    first.plot(range(1, len(trainer.train_loss_list) + 1), trainer.train_loss_list, linewidth=0.8)
+    first.set(**{"xlabel": "step", "ylabel": "training loss", **settings})
+    for axes, (title, lines) in zip(others, by_epoch.items()):
+        for name, values in lines.items():
+            if values:
+                axes.plot(range(1, len(values) + 1), values, ".-", label=name)
+        axes.set(xlabel="epoch", ylabel=title)
+        axes.locator_params(axis="x", integer=True)
+        axes.legend()
+    return figure
+
+
+def confusion_matrix(t: Any, predictions: Any, *, classes: Sequence[str] | None = None) -> Figure:
+    """How often each label got each answer. Only mistakes are coloured, or they would not show."""
+    require_pairs(predictions, t)
+    truths, guesses = class_indices(t), class_indices(predictions)
+    count = max(truths.max(initial=0) + 1, guesses.max(initial=0) + 1, len(classes or ()))
+    if count > _MAX_CLASSES or min(truths.min(initial=0), guesses.min(initial=0)) < 0:
+        raise ValueError(f"Expected labels from 0 up, of at most {_MAX_CLASSES} classes.")
+    counts = np.zeros((count, count), int)
+    np.add.at(counts, (truths, guesses), 1)
+    mistakes = counts * (1 - np.eye(count))
+
+    side = max(5.6, 0.3 * count)
+    figure, axes = plt.subplots(figsize=(side + 0.4, side), layout="constrained")
+    axes.imshow(mistakes, "Reds", vmin=0, vmax=1.5 * mistakes.max() + 1)
+    for truth, guess in np.argwhere(counts):
+        axes.text(guess, truth, str(counts[truth, guess]), ha="center", va="center", size=9)
+    names = label_names(np.arange(count), classes, count)
+    rotation = 90 if max(map(len, names)) > 2 else 0
+    axes.set_xticks(range(count), names, rotation=rotation, parse_math=False)
+    axes.set_yticks(range(count), names, parse_math=False)
+    axes.set(xlabel="the network's answer", ylabel="the label")
+    return figure
+
+
+def filters(W: Any, *, count: int = 64, columns: int = 10) -> Figure:
+    """A convolution's filters, (FN, C, FH, FW), each on its own scale. Red is positive.
+
+    Filters with several channels get a row each.
+    """
+    maps = to_numpy(W)
+    if maps.ndim != 4:
+        raise ValueError(f"Expected filters of shape (FN, C, FH, FW), but got {maps.shape}.")
+    if maps.shape[1] > 1:
+        maps = maps[: max(count // min(maps.shape[1], columns), 1), :columns]
+        columns = maps.shape[1]
+    largest = np.abs(maps).max(axis=(1, 2, 3), keepdims=True)
+    scaled = maps / np.where(largest > 0, largest, 1)
+    return signed_maps(scaled.reshape(-1, *maps.shape[2:])[:count], columns)
+
+
+def feature_maps(maps: Any, *, count: int = 64, columns: int = 10) -> Figure:
+    """A layer's output for one image, (1, C, H, W) or (C, H, W), on one scale. Red is positive."""
+    maps = to_numpy(maps)
+    if maps.ndim == 4 and len(maps) == 1:
+        maps = maps[0]
+    if maps.ndim != 3:
+        raise ValueError(
+            f"Expected one image's maps, as in shape (1, C, H, W), but got {maps.shape}. For the "
+            "first image of a batch, pass maps[0]."
+        )
+    return signed_maps(maps[:count] / (np.abs(maps[:count]).max() or 1), columns)

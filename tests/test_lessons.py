@@ -64,7 +64,7 @@ def test_ch04_gradient_descent():
 
 def test_ch06_optimizers():
     sgd, *others = numbers_after("final loss", run_lesson("ch06_optimizers"))
-    assert len(others) == 5 and max(others) < 0.5 < sgd < 2.2
+    assert len(others) == 6 and max(others) < 0.5 < sgd < 2.2 and min(others) == others[-1]
 
 
 def test_ch06_initialisation():

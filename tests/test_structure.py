@@ -12,10 +12,10 @@ from dataset import _loader
 from tests.support import ROOT, run_python
 
 PROJECT = {"mnist", "common", "dataset", "ch_examples", "benchmarks", "tests"}
-EXTRAS = {"matplotlib", "PIL", "pyarrow", "torch", "paddle", "keras"}
+EXTRAS = {"matplotlib", "PIL", "pyarrow", "torch", "paddle", "keras", "threadpoolctl"}
 MAY_IMPORT = {
     "mnist.py": set(),
-    "common": {"common"},
+    "common": {"common", "threadpoolctl"},
     "dataset": {"dataset", "mnist"} | EXTRAS,
     "ch_examples": {"ch_examples", "dataset", "common"} | EXTRAS,
 }
@@ -101,7 +101,10 @@ def borrowed_private_names(path):
         yield from (name for name in names if re.match("_[^_]", name))
 
 
-@pytest.mark.parametrize("part", ["mnist.py", "dataset/**/*.py"])
+@pytest.mark.parametrize(
+    "part",
+    ["mnist.py", "dataset/**/*.py", "common/**/*.py", "ch_examples/**/*.py", "benchmarks/*.py"],
+)
 def test_no_module_uses_anothers_underscored_names(part):
     library_names = {"_replace", "_Unpickler"}  # of NamedTuple and pickle
     for path in ROOT.glob(part):

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from common import plain
 from common.gradient import numerical_gradient
 from common.layers import (
     Affine,
@@ -23,13 +24,14 @@ from tests.common.strategies import laid_out, small_numbers, windows
 # The strategies' arrays are read-only, so a layer that changed its input would fail here.
 
 
+@pytest.mark.parametrize("kind", [Convolution, plain.Convolution])
 @settings(max_examples=150)
 @given(windows(), st.integers(1, 6), st.sampled_from(["f4", "f8"]), st.data())
-def test_convolution_against_loops(case, count, dtype, data):
+def test_convolution_against_loops(kind, case, count, dtype, data):
     x, FH, FW, stride, pad = case
     W = data.draw(small_numbers((count, x.shape[1], FH, FW), dtype))
     b = data.draw(small_numbers((count,), dtype))
-    layer = Convolution(W, b, stride, pad)
+    layer = kind(W, b, stride, pad)
     layer.forward(x + 1)  # nothing of this pass may linger
     out = layer.forward(x)
     dout = data.draw(small_numbers(out.shape, out.dtype))
@@ -39,11 +41,12 @@ def test_convolution_against_loops(case, count, dtype, data):
         assert_array_equal(got, want)
 
 
+@pytest.mark.parametrize("kind", [Pooling, plain.Pooling])
 @settings(max_examples=150)
 @given(windows(pooling=True), st.data())
-def test_pooling_against_loops(case, data):
+def test_pooling_against_loops(kind, case, data):
     x, *geometry = case
-    layer = Pooling(*geometry)
+    layer = kind(*geometry)
     out = layer.forward(x)
     dout = data.draw(small_numbers(out.shape, x.dtype))
     for got, want in zip((out, layer.backward(dout)), loop_pooling(x, *geometry, dout)):
@@ -161,6 +164,7 @@ def test_dropout_draws_as_the_book():
     assert_array_equal(layer.mask, kept)
     assert_array_equal(layer.backward(x), 2 * kept)
     assert_allclose(layer.forward(x, train_flg=False), 1.4)
+    assert_allclose(layer.backward(x), 1.4)
 
 
 @pytest.mark.parametrize(("count", "axes"), [(3, (0, 2, 3)), (24, (0,))])
@@ -173,6 +177,9 @@ def test_batch_normalization(count, axes, samples):
     assert_allclose(layer.running_mean, 0.1 * mean.ravel())
     want = 2 * (x - 0.1 * mean) / np.sqrt(0.1 * var + 1e-6) + 1
     assert_allclose(layer.forward(x, train_flg=False), want)
+    assert_allclose(
+        layer.backward(x), 2 * x / np.sqrt(0.1 * var + 1e-6)
+    )  # the statistics are fixed
 
 
 def test_wrong_shapes_say_what_was_expected():

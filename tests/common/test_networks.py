@@ -7,6 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from common import layers
+from common._declarations import members
 from common.convnets import DeepConvNet, SimpleConvNet, SmallConvNet
 from common.multi_layer_net import MultiLayerNet
 from common.multi_layer_net_extend import MultiLayerNetExtend
@@ -94,7 +95,10 @@ def test_float32_is_never_promoted(kind, batch):
         a for group in (network.params, grads, optimizer.m, optimizer.v) for a in group.values()
     ]
     arrays += [
-        a for layer in network._stack() for a in vars(layer).values() if isinstance(a, np.ndarray)
+        a
+        for layer in members(network.layers)
+        for a in vars(layer).values()
+        if isinstance(a, np.ndarray)
     ]
     assert {a.dtype for a in arrays if a.dtype.kind == "f"} == {np.dtype(np.float32)}
 
@@ -165,7 +169,7 @@ def test_a_users_own_layer_and_subclass():
 def test_diverging_does_not_raise(batch):
     network = SmallConvNet(rng=0)
     trainer = Trainer(network, *batch, *batch, 8, 24, "sgd", {"lr": 1e100}, verbose=False)
-    with np.errstate(all="ignore"):
+    with np.errstate(all="ignore"), pytest.warns(UserWarning, match="learning rate"):
         trainer.train()
     assert np.isnan(trainer.train_loss_list[-1])
 

@@ -67,3 +67,34 @@ def test_schedules():
     assert WarmupLinear(2, warmup=0)(0) == 2
     with pytest.raises(ValueError, match="share"):
         WarmupLinear(1, warmup=100)
+
+
+def by_svd(matrix, steps=5):
+    U, s, Vt = np.linalg.svd(matrix, full_matrices=False)
+    s = s / np.sqrt(np.sum(s**2))
+    for _ in range(steps):
+        s = 3.4445 * s - 4.775 * s**3 + 2.0315 * s**5
+    return U * s @ Vt
+
+
+@pytest.mark.parametrize("shape", [(5, 12), (30, 7), (300, 400)])
+def test_orthogonalise_against_svd(shape):
+    matrix = np.random.default_rng(0).normal(size=shape)
+    U, _, Vt = np.linalg.svd(matrix, full_matrices=False)
+    assert np.allclose(O.orthogonalise(matrix), by_svd(matrix))
+    assert np.linalg.norm(O.orthogonalise(matrix) - U @ Vt, ord=2) < 0.35
+    assert not O.orthogonalise(0 * matrix).any()
+
+
+def test_muon_against_svd_and_adam():
+    rng, shapes = np.random.default_rng(0), {"W1": (4, 2, 3, 3), "b1": (4,), "W2": (9, 5)}
+    params = {key: rng.normal(size=shape) for key, shape in shapes.items()}
+    W1, others = params["W1"].copy(), {key: params[key].copy() for key in ("b1", "W2")}
+    muon, adam, v = O.Muon(0.1, 0.9, weight_decay=0.5), O.Adam(0.01), 0
+    for _ in range(3):
+        grads = {key: rng.normal(size=shape) for key, shape in shapes.items()}
+        muon.update(params, grads)
+        adam.update(others, grads)
+        v = 0.9 * v + grads["W1"]
+        W1 = 0.95 * W1 - 0.1 * by_svd((grads["W1"] + 0.9 * v).reshape(4, 18)).reshape(W1.shape)
+    assert all(np.allclose(params[key], want) for key, want in {"W1": W1, **others}.items())

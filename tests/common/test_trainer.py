@@ -54,7 +54,9 @@ def test_the_books_order_of_work():
     assert trainer.train_loss_list == [-0.01, -0.02] and trainer.final_test_acc == 0.5
 
 
-@pytest.mark.parametrize("name", ["sgd", "MOMENTUM", "Nesterov", "adagrad", "RMSProp", "adam"])
+@pytest.mark.parametrize(
+    "name", ["sgd", "MOMENTUM", "Nesterov", "adagrad", "RMSProp", "adam", "Muon"]
+)
 def test_optimizer_names(name):
     optimizer = Trainer(Minimal(), [0], [0], [0], [0], optimizer=name).optimizer
     assert type(optimizer).__name__.lower() == name.lower() and optimizer.lr == 0.01

@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import matplotlib.pyplot as plt
 import numpy as np
 import pytest
@@ -55,3 +57,28 @@ def test_augmentation(digits):
     ]
     assert_allclose(images[1], digits[2][1] / 255)
     assert len({image.tobytes() for image in images}) == 6
+
+
+def test_learning_curves():
+    axes = plot.learning_curves({"_a$^$": [3, 2], "b": [1, 0]}, yscale="log").axes[0]
+    axes.figure.savefig("curves.png")
+    assert [list(line.get_ydata()) for line in axes.lines] == [[3, 2], [1, 0]]
+    assert [text.get_text() for text in axes.get_legend().get_texts()] == ["_a$^$", "b"]
+    trainer = SimpleNamespace(train_loss_list=[3, 2, 1], train_acc_list=[], test_acc_list=[0.5])
+    losses, accuracies = plot.learning_curves(trainer).axes
+    assert losses.lines[0].get_xydata().tolist() == [[1, 3], [2, 2], [3, 1]]
+    assert [line.get_xydata().tolist() for line in accuracies.lines] == [[[1, 0.5]]]
+
+
+def test_confusion_matrix_has_labels_down_and_answers_across():
+    axes = plot.confusion_matrix([0, 0, 2, 2], np.eye(3)[[0, 1, 0, 0]]).axes[0]
+    cells = {text.get_position(): text.get_text() for text in axes.texts}
+    assert cells == {(0, 0): "1", (1, 0): "1", (0, 2): "2"}
+
+
+def test_filters_and_feature_maps():
+    values = np.random.default_rng(0).normal(size=(1, 30, 24, 24))
+    for figure in (plot.feature_maps(values), plot.feature_maps(values[0]), plot.grid(values)):
+        assert_allclose([drawn(axes) for axes in figure.axes], values[0] / np.abs(values).max())
+    W = values.reshape(15, 2, 24, 24)
+    assert_allclose(drawn(plot.filters(W).axes[3]), W[1, 1] / np.abs(W[1]).max())

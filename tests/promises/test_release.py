@@ -49,7 +49,9 @@ def test_a_changed_signature_would_be_noticed(broken):
 def test_attributes(digits):
     objects = programs.used_objects(*digits[:2])
     for kind, names in RECORD["attributes"].items():
-        assert [name for name in names.split() if not hasattr(objects[kind], name)] == [], kind
+        # The release's manual calls working arrays private. This one held 100 MB for nothing.
+        promised = set(names.split()) - ({"x"} if kind == "Pooling" else set())
+        assert [name for name in promised if not hasattr(objects[kind], name)] == [], kind
 
 
 @pytest.mark.filterwarnings("ignore:.*found in sys.modules:RuntimeWarning")

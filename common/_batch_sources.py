@@ -1,0 +1,134 @@
+"""Where Trainer's batches come from. Each source knows when an epoch is over, and can resume."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Iterator, Sized
+from typing import Any
+
+import numpy as np
+
+from common._arrays import Array, draws
+
+Batch = tuple[Array, Array]
+_NO_BATCH = "batches= gave no batch. Give it at least one for each epoch."
+
+
+class Sampling:
+    """The book's way: each batch is drawn anew, with replacement. An epoch is a count of steps."""
+
+    def __init__(self, rng: np.random.Generator | None) -> None:
+        self.rng = rng
+
+    def epoch_is_over(self, trainer: Any) -> bool:
+        return trainer.current_iter >= int(trainer.current_epoch * trainer.iter_per_epoch)
+
+    def begin_epoch(self) -> None:
+        pass
+
+    def current_batch(self, trainer: Any) -> Batch | None:
+        chosen = draws(self.rng).choice(trainer.train_size, trainer.batch_size)
+        return trainer.x_train[chosen], trainer.t_train[chosen]
+
+    def advance(self) -> None:
+        pass
+
+    def place(self, trainer: Any) -> dict[str, Any]:
+        return {"rng": self.rng and self.rng.bit_generator.state}
+
+    def go_to(self, place: dict[str, Any], trainer: Any) -> None:
+        if self.rng is not None and place["rng"] is not None:
+            self.rng.bit_generator.state = place["rng"]
+
+
+class Passes:
+    """An epoch is one pass through `trainer.batches`.
+
+    An iterator cannot be saved, and Ctrl-C inside it ends it. So to resume, the pass is started
+    again as it was started before, and the batches that were used are skipped.
+    """
+
+    def __init__(self) -> None:
+        self.used: int | None = None  # in this pass; None between passes
+        self._start: dict[str, Any] = {}  # what decided this pass's order
+        self._rest: Iterator[Batch] | None = None
+        self._current: Batch | None = None
+
+    def epoch_is_over(self, trainer: Any) -> bool:
+        if self.used is None:
+            return True
+        if isinstance(trainer.batches, Sized) and self.used < len(trainer.batches):
+            return False  # without fetching the next batch before its turn
+        return self.current_batch(trainer) is None
+
+    def begin_epoch(self) -> None:
+        self.used, self._start, self._rest = 0, {}, None
+
+    def current_batch(self, trainer: Any) -> Batch | None:
+        """The same batch until `advance`, or None at the pass's end."""
+        if self._current is None:
+            rest, self._rest = self._rest, None  # which stays None after Ctrl-C in the next lines
+            rest = self._open(trainer.batches) if rest is None else rest
+            self._current, self._rest = next(rest, None), rest
+        if self._current is None:
+            if self.used == 0:
+                raise ValueError(_NO_BATCH)
+            self.used = None
+        return self._current
+
+    def advance(self) -> None:
+        self._current, self.used = None, (self.used or 0) + 1
+
+    def place(self, trainer: Any) -> dict[str, Any]:
+        is_under_way = self.used is not None and self._start
+        return {
+            "used": self.used,
+            "start": self._start if is_under_way else _order_of(trainer.batches),
+        }
+
+    def go_to(self, place: dict[str, Any], trainer: Any) -> None:
+        self.used, self._rest, self._current = place["used"], None, None
+        self._start = place["start"] if self.used else {}
+        _rewind(trainer.batches, place["start"])
+
+    def _open(self, batches: Iterable[Batch]) -> Iterator[Batch]:
+        if not self._start:
+            self._start = _order_of(batches)
+            return iter(batches)
+        _rewind(batches, self._start)
+        now = np.random.get_state()
+        np.random.set_state(self._start["global generator"])
+        try:
+            rest = iter(batches)
+            for _ in itertools.islice(rest, self.used):
+                pass
+        finally:
+            np.random.set_state(now)
+        return rest
+
+
+def _order_of(batches: Any) -> dict[str, Any]:
+    """What decides the order of the next pass: a Batches's seed and epoch, or NumPy's generator."""
+    values = {name: getattr(batches, name, None) for name in ("seed", "epoch")}
+    numbers = {name: int(v) for name, v in values.items() if isinstance(v, (int, np.integer))}
+    return {"attributes": numbers, "global generator": np.random.get_state()}
+
+
+def _rewind(batches: Any, start: dict[str, Any]) -> None:
+    for name, value in start["attributes"].items():
+        setattr(batches, name, value)
+
+
+def count_batches(batches: Iterable[object], is_needed: bool) -> int:
+    """How many batches an epoch has; 0 if that would take a pass and is not needed."""
+    if isinstance(batches, Iterator):
+        raise TypeError(
+            "batches= is an iterator, which would be empty after one epoch. Give something that "
+            "can be gone through again, such as a list or a Batches."
+        )
+    if not (isinstance(batches, Sized) or is_needed):
+        return 0
+    count = len(batches) if isinstance(batches, Sized) else sum(1 for _ in batches)
+    if count == 0:
+        raise ValueError(_NO_BATCH)
+    return count

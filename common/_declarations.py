@@ -1,0 +1,210 @@
+"""What a layer owns, as it declares it.
+
+    param_names = ("alpha",)   learned, from the gradient in dalpha
+    state_names = ("count",)   saved, but not learned
+    layer_names = ("body",)    layers inside it: each a layer, or a list or dict of layers
+
+A layer written for the book declares nothing. `declared` maps it onto the same names.
+"""
+
+from __future__ import annotations
+
+import collections
+import functools
+import inspect
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from common._arrays import Array
+
+_BOOK_NAMES = {
+    "param_names": [("W", "b"), ("gamma", "beta")],
+    "state_names": [("running_mean", "running_var")],
+    "layer_names": [],
+}
+
+
+class Slot(NamedTuple):
+    """Where an array lives. The layer's attribute is the only copy."""
+
+    layer: Any
+    name: str
+
+    def get(self) -> Any:
+        return getattr(self.layer, self.name, None)
+
+    def set(self, value: Any) -> None:
+        setattr(self.layer, self.name, value)
+
+    def gradient(self) -> Any:
+        gradient = getattr(self.layer, "d" + self.name, None)
+        if gradient is None:
+            raise ValueError(
+                f"{type(self.layer).__name__} learns {self.name}, but its backward left no "
+                f"d{self.name}. Set self.d{self.name} there."
+            )
+        return gradient
+
+
+def declared(layer: Any, kind: str) -> list[tuple[str, ...]]:
+    """The layer's names of one kind, in groups that are numbered together."""
+    names = getattr(layer, kind, None)
+    if names is None:
+        return [group for group in _BOOK_NAMES[kind] if hasattr(layer, group[0])]
+    group = (names,) if isinstance(names, str) else tuple(names)
+    for name in group:
+        if not hasattr(layer, name):
+            raise ValueError(
+                f"{type(layer).__name__} has {name!r} in its {kind}, but no such attribute. Set "
+                f"self.{name} in __init__."
+            )
+    return [group] if group else []
+
+
+def members(value: Any) -> list[Any]:
+    """The layers in a list or a dict, or the one layer."""
+    if isinstance(value, (list, tuple)):
+        return list(value)
+    if isinstance(value, Mapping):
+        return list(value.values())
+    return [] if value is None else [value]
+
+
+def all_layers(layers: Any) -> list[Any]:
+    """Every layer, at any depth, each followed by those inside it."""
+    found: dict[int, Any] = {}
+
+    def visit(layer: Any) -> None:
+        if id(layer) in found:
+            name = type(layer).__name__
+            raise ValueError(
+                f"The same {name} object is used twice in this network. A layer remembers only its "
+                f"latest input, so the gradient would be wrong. Make a new {name} for each place."
+            )
+        found[id(layer)] = layer
+        for name in members(getattr(layer, "layer_names", None)):
+            for inner in members(getattr(layer, name)):
+                visit(inner)
+
+    for layer in members(layers):
+        visit(layer)
+    return list(found.values())
+
+
+def param_slots(layers: list[Any]) -> dict[str, Slot]:
+    """Such as {"W1": Slot(the first layer with a W, "W")}, in the book's order."""
+    by_first_name: dict[str, dict[str, Slot]] = {"W": {}, "gamma": {}}
+    for group, key, slot in _numbered(layers, "param_names"):
+        value = slot.get()
+        if not isinstance(value, np.ndarray):
+            if value is None or group in _BOOK_NAMES["param_names"]:
+                continue  # as in the book, a bias of plain 0 is a constant
+            slot.set(np.array(value, float))
+        by_first_name.setdefault(group[0], {})[key] = slot
+    return {key: slot for slots in by_first_name.values() for key, slot in slots.items()}
+
+
+def state_slots(layers: list[Any]) -> dict[str, Slot]:
+    learned = {key for _, key, _ in _numbered(layers, "param_names")}
+    numbered = _numbered(layers, "state_names")
+    return {f"state_{key}" if key in learned else key: slot for _, key, slot in numbered}
+
+
+def _numbered(layers: list[Any], kind: str) -> Iterator[tuple[tuple[str, ...], str, Slot]]:
+    latest: dict[str, int] = {}
+    for layer in layers:
+        for group in declared(layer, kind):
+            number = 1 + max([latest.get(name, 0) for name in group])
+            for name in group:
+                latest[name] = number
+                separator = "_" if name[-1].isdigit() else ""
+                yield group, f"{name}{separator}{number}", Slot(layer, name)
+
+
+def with_names(layers: Any) -> dict[str, Any]:
+    """A dict's own names or, for a list, names such as Affine1, Relu1, Affine2."""
+    if isinstance(layers, Mapping):
+        return dict(layers)
+    counts, named = collections.Counter[str](), {}
+    for layer in layers:
+        kind = type(layer).__name__
+        counts[kind] += 1
+        named[f"{kind}{counts[kind]}"] = layer
+    return named
+
+
+def run_forward(layer: Any, x: Array, train_flg: bool) -> Array:
+    way = _how_mode_is_passed(layer.__class__, layer.__class__.forward)
+    if way == "by name":
+        return layer.forward(x, train_flg=train_flg)
+    return layer.forward(x, train_flg) if way == "by position" else layer.forward(x)
+
+
+def has_modes(layer: Any) -> bool:
+    return _how_mode_is_passed(layer.__class__, layer.__class__.forward) is not None
+
+
+@functools.cache
+def _how_mode_is_passed(kind: type, forward: Any) -> str | None:
+    """A layer has modes if it or a class that it inherits from has a `train_flg` argument."""
+    signatures = [inspect.signature(c.forward) for c in kind.__mro__ if hasattr(c, "forward")]
+    if not any("train_flg" in signature.parameters for signature in signatures):
+        return None
+    ways = {"by name": ((), {"train_flg": True}), "by position": ((True,), {})}
+    for way, (args, kwargs) in ways.items():
+        try:
+            inspect.signature(forward).bind("self", "x", *args, **kwargs)
+        except TypeError:
+            continue
+        return way
+    return None
+
+
+def lasting_values(layers: list[Any]) -> list[tuple[Slot, Any]]:
+    """Take this before a pass, for `omissions`. A parameter is there before any input is."""
+    return [
+        (Slot(layer, name), value)
+        for layer in layers
+        for name, value in getattr(layer, "__dict__", {}).items()
+        if name not in ("x", "y", "t", "out")
+    ]
+
+
+def omissions(layers: list[Any], before_the_pass: list[tuple[Slot, Any]]) -> Iterator[str]:
+    """After a backward pass: what the layers seem to own, but do not declare."""
+    known = set(map(id, layers))
+    for (layer, name), value in before_the_pass:
+        kind = type(layer).__name__
+        names = [n for k in _BOOK_NAMES for group in declared(layer, k) for n in group]
+        if name in names or value is None or getattr(layer, name, None) is not value:
+            continue
+        has_gradient = isinstance(
+            getattr(layer, "d" + name, None), (np.ndarray, np.floating, float)
+        )
+        if has_gradient and isinstance(value, (np.ndarray, np.floating, float)):
+            learned = (*(n for group in declared(layer, "param_names") for n in group), name)
+            yield (
+                f"{kind} has {name} and its gradient d{name}, but {name} is never trained or "
+                f"saved. Declare it in the class: param_names = {learned!r}"
+            )
+        elif any(id(inner) not in known and _owns_arrays(inner) for inner in members(value)):
+            yield (
+                f"{kind} holds layers in {name}, but their parameters are never trained or saved. "
+                f"Declare them in the class: layer_names = ({name!r},)"
+            )
+    for layer in layers:
+        inner = all_layers([layer])[1:]
+        if not has_modes(layer) and any(has_modes(i) and not hasattr(i, "layers") for i in inner):
+            yield (
+                f"{type(layer).__name__} holds a layer that differs between training and "
+                "inference. Give it forward(self, x, train_flg=True), and pass train_flg on."
+            )
+
+
+def _owns_arrays(value: Any) -> bool:
+    if not (hasattr(value, "forward") and hasattr(value, "backward")):
+        return False
+    layers = all_layers([value])
+    return bool(param_slots(layers) or state_slots(layers))

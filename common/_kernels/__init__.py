@@ -1,0 +1,31 @@
+"""Fast versions of the operations in layers.py. common.plain has the same ones, written plainly.
+
+The layout. Callers see images as (N, C, H, W), but the images made here lie in memory as "rows":
+(H, C, W, N). With the batch last, every copy moves long runs of values. With H first, the rows
+under a filter are one block, which a matrix product can use without a copy. Any other layout is
+accepted, and costs one copy.
+
+The bands. Work is cut into bands, such as rows or channels, that are small enough to stay in the
+processor's cache. Threads take bands one after another. The cuts do not depend on the number of
+threads, so neither do the results. No function keeps anything between calls.
+"""
+
+from common._kernels.convolution import convolve, convolve_backward_filters, convolve_backward_input
+from common._kernels.dense import flatten, less_equal, matmul, maximum, multiply, update_in_place
+from common._kernels.layout import Window
+from common._kernels.pooling import max_pool, send_to_max
+
+__all__ = [
+    "Window",
+    "convolve",
+    "convolve_backward_filters",
+    "convolve_backward_input",
+    "flatten",
+    "less_equal",
+    "matmul",
+    "max_pool",
+    "maximum",
+    "multiply",
+    "send_to_max",
+    "update_in_place",
+]

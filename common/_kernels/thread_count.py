@@ -1,0 +1,31 @@
+"""The number of threads."""
+
+from __future__ import annotations
+
+import operator
+import os
+
+_chosen: int | None = None
+_MOST_BY_DEFAULT = 8  # a batch has too little work for more
+
+
+def set_thread_count(count: int | None) -> None:
+    """Use this many threads from now on. None goes back to the default."""
+    global _chosen
+    if count is not None and operator.index(count) < 1:
+        raise ValueError(f"Expected a thread count of 1 or more, or None, but got {count}.")
+    _chosen = count
+
+
+def thread_count() -> int:
+    """By default, one for each core that this process may use, up to 8 and OMP_NUM_THREADS."""
+    if _chosen is not None:
+        return _chosen
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    limit = int(asked) if asked.isdecimal() and int(asked) > 0 else _MOST_BY_DEFAULT
+    return min(cores or 1, limit)
+
+
+def is_chosen_by_user() -> bool:
+    return _chosen is not None

@@ -1,0 +1,60 @@
+"""The table that `summary()` gives."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from common._arrays import Array
+from common._declarations import all_layers, members, param_slots, run_forward, with_names
+from common._layer import describe
+from common.layers import Affine
+
+
+class Table(str):
+    """Text that shows as itself at the end of a notebook's cell."""
+
+    def __repr__(self) -> str:
+        return str(self)
+
+
+def summarise(layers: Any, input_shape: tuple[int, ...] | None, dtype: Any) -> Table:
+    first = next((layer for layer in all_layers(layers) if not hasattr(layer, "layers")), None)
+    if input_shape is None and isinstance(first, Affine):
+        input_shape = (len(first.W),)
+    x = None if input_shape is None else np.zeros((2, *input_shape), dtype)
+    rows = [("Layer", "", "Output shape", "Parameters")]
+    # A copy, since a forward pass changes what the layers remember.
+    for name, layer in with_names(copy.deepcopy(layers)).items():
+        x = None if x is None else run_forward(layer, x, train_flg=False)
+        rows += _rows(name, layer, x, depth=0)
+    rows.append(("Total", "", "", f"{_count(members(layers)):,}"))
+    widths = [max(map(len, column)) for column in zip(*rows)]
+    lines = [
+        f"{name:<{widths[0]}}  {kind:<{widths[1]}}  {shape:<{widths[2]}}  {count:>{widths[3]}}"
+        for name, kind, shape, count in rows
+    ]
+    return Table("\n".join(line.rstrip() for line in lines))
+
+
+def _rows(
+    name: str, layer: Any, out: Array | None, depth: int
+) -> Iterator[tuple[str, str, str, str]]:
+    shape = "?" if out is None else f"({', '.join(['N', *map(str, np.shape(out)[1:])])})"
+    if depth == 0:
+        yield name, describe(layer), shape, f"{_count([layer]):,}"
+    else:  # its parameters are counted in the row of the block that holds it
+        yield "  " * depth + name, describe(layer), "", ""
+    for attribute in members(getattr(layer, "layer_names", None)):
+        inside = getattr(layer, attribute)
+        named = with_names(inside if isinstance(inside, dict) else members(inside))
+        for inner_name, inner in named.items():
+            yield from _rows(inner_name, inner, None, depth + 1)
+
+
+def _count(layers: list[Any]) -> int:
+    arrays = [slot.get() for slot in param_slots(all_layers(layers)).values()]
+    return sum({id(array): array.size for array in arrays}.values())  # a shared one counts once

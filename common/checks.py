@@ -1,0 +1,247 @@
+"""Is my layer right? `print(check_layer(MyLayer(), x))` says so, or names the likely slip."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from common._arrays import Array
+from common._declarations import all_layers, lasting_values, omissions, state_slots
+from common._probe import Probe, named_params
+
+_SLOPE_COUNT = 1200  # the most values to nudge; of a large array, a sample is checked
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    """What `check_layer` found. Each problem is a sentence or two, with its likely cause."""
+
+    layer_name: str
+    problems: list[str]
+
+    @property
+    def ok(self) -> bool:
+        return not self.problems
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        if self.ok:
+            return f"{self.layer_name} passed: its gradients match the numerical ones."
+        return "\n".join([f"{self.layer_name} FAILED:", *(f"- {text}" for text in self.problems)])
+
+
+def check_layer(layer: Any, x: Array, t: Array | None = None, *, train_flg: bool = True) -> Report:
+    """Compare `backward` with numerical gradients, on a float64 copy of the layer.
+
+    x          a small batch of the kind that the layer takes
+    t          the targets, if the layer is a loss
+    train_flg  the mode, for a layer that has two
+    """
+    if np.size(x) == 0 or not np.isfinite(np.asarray(x, float)).all():
+        raise ValueError("Expected some finite numbers as x, such as np.random.randn(3, 4).")
+    with np.errstate(all="ignore"):
+        try:
+            problems = _find_problems(Probe(layer, x, t, train_flg))
+        except _CannotGoOn as error:
+            problems = [str(error)]
+    return Report(type(layer).__name__, problems)
+
+
+class _CannotGoOn(Exception):
+    """A problem that makes the later checks meaningless."""
+
+
+class _Pass(NamedTuple):
+    out: Array
+    dout: Array
+    gradients: dict[str, Array]  # "x", and each parameter
+    problems: list[str]
+
+
+def _find_problems(probe: Probe) -> list[str]:
+    layer = probe.fresh_layer()
+    before = lasting_values(all_layers([layer]))
+    problems = _run(probe, layer, probe.x).problems
+    problems += omissions(all_layers([layer]), before)
+
+    _move_to_an_ordinary_point(probe)
+    first = _run(probe, probe.fresh_layer(), probe.x)
+    if not np.allclose(first.out, _forward(probe, probe.fresh_layer(), probe.x.copy())):
+        raise _CannotGoOn(
+            "forward gives different results for the same input, even with the same random "
+            "numbers. Keep all state on self, and draw from np.random or a Generator."
+        )
+    problems += _leftover_state(probe, first)
+    problems += _wrong_gradients(probe, first)
+    return list(dict.fromkeys(problems))
+
+
+def _forward(probe: Probe, layer: Any, x: Array) -> Array:
+    try:
+        out = probe.forward(layer, x)
+    except Exception as error:
+        raise _CannotGoOn(f"forward raised {error!r} for x of shape {x.shape}.") from None
+    if out is None:
+        raise _CannotGoOn("forward returned None. Is its `return` missing?")
+    return np.array(out)
+
+
+def _run(probe: Probe, layer: Any, x: Array, seed: int = 0) -> _Pass:
+    """One pass forward and back, with the checks that need no numerical gradient."""
+    given_x, slots, problems = x.copy(), named_params(layer), []
+    out = _forward(probe, layer, given_x)
+    if not np.isfinite(out).all():
+        raise _CannotGoOn(f"forward gave NaN or infinity. {_NAN_HINT}")
+    # A dout of all ones would hide slips. A loss gets 1, as it does in a network.
+    dout = (
+        np.random.default_rng(seed).standard_normal(out.shape) if probe.t is None else np.ones(())
+    )
+    given_dout = dout.copy()
+    try:
+        gradients = {"x": layer.backward(given_dout if probe.t is None else 1)}
+    except Exception as error:
+        raise _CannotGoOn(f"backward raised {error!r} for dout of shape {dout.shape}.") from None
+    if not np.array_equal(given_x, x):
+        problems.append(f"The layer changed its input x. {_IN_PLACE_HINT}")
+    if not np.array_equal(given_dout, dout):
+        problems.append(f"backward changed its input dout. {_IN_PLACE_HINT}")
+
+    shapes = {"x": x.shape}
+    for name, slot in slots.items():
+        gradients[name], shapes[name] = getattr(slot.layer, f"d{slot.name}", None), slot.get().shape
+    for name, gradient in gradients.items():
+        _require_usable(name, gradient, shapes[name])
+    return _Pass(out, dout, {name: np.array(g) for name, g in gradients.items()}, problems)
+
+
+_NAN_HINT = "Look for a division by 0, the log of 0, or exp of a large number."
+_IN_PLACE_HINT = "Other layers still need that array. Make a new one: `a = a * b`, not `a *= b`."
+
+
+def _require_usable(name: str, gradient: Any, shape: tuple[int, ...]) -> None:
+    if gradient is None:
+        remedy = "Is its `return` missing?" if name == "x" else f"Set self.d{name} there."
+        raise _CannotGoOn(f"backward gave no d{name}. {remedy}")
+    if np.shape(gradient) != shape:
+        if np.shape(gradient) == shape[::-1]:
+            hint = "It looks transposed."
+        elif np.size(gradient) > math.prod(shape):
+            hint = "Is a sum missing, such as over the batch?"
+        else:
+            hint = "Check the axes of each sum and reshape."
+        raise _CannotGoOn(f"d{name} has shape {np.shape(gradient)}, but {name} has {shape}. {hint}")
+    if not np.isfinite(gradient).all():
+        raise _CannotGoOn(f"d{name} has NaN or infinity. {_NAN_HINT}")
+
+
+def _move_to_an_ordinary_point(probe: Probe) -> None:
+    """Special values mislead: ReLU has no slope at 0, and a gamma of 1 hides a missing gamma."""
+    rng, exact_x = np.random.default_rng(1), probe.x
+    for slot in named_params(probe.layer).values():
+        value = slot.get()
+        noise = rng.uniform(0.02, 0.2, value.shape)
+        slot.set(np.asarray(np.where(value == 0, noise / 10, value * (1 + noise))))
+    noise = 0.01 * _size(exact_x) * rng.uniform(-1, 1, exact_x.shape)
+    # A layer may accept only some values, such as positive ones, or those from 0 to 1.
+    towards_the_middle = np.abs(noise) * np.sign(exact_x.mean() - exact_x)
+    for x in (exact_x + noise, exact_x + towards_the_middle):
+        try:
+            _run(probe, probe.fresh_layer(), x)
+        except _CannotGoOn:
+            continue
+        probe.x = x
+        return
+
+
+def _leftover_state(probe: Probe, first: _Pass) -> Iterator[str]:
+    layer, unused = probe.fresh_layer(), probe.fresh_layer()
+    other_x = np.random.default_rng(2).permutation(probe.x.ravel()).reshape(probe.x.shape)
+    _run(probe, layer, other_x, seed=1)
+    for used, new in zip(*(state_slots(all_layers([one])).values() for one in (layer, unused))):
+        used.set(new.get())  # declared state is meant to carry over
+    second = _run(probe, layer, probe.x)
+    results = {"The output": (first.out, second.out)}
+    results |= {f"d{name}": (g, second.gradients[name]) for name, g in first.gradients.items()}
+    for name, (alone, after_another) in results.items():
+        if not np.allclose(alone, after_another, rtol=1e-6, atol=1e-9):
+            yield (
+                f"{name} depends on state left from an earlier call. Set what you store anew in "
+                "every pass, with `=` and not `+=`. If it should last, list it in state_names."
+            )
+            return
+
+
+def _wrong_gradients(probe: Probe, first: _Pass) -> Iterator[str]:
+    count = max(_SLOPE_COUNT // len(first.gradients), 30)
+    is_rough = first.out.dtype.itemsize < 8  # the layer itself rounds to float32
+    step, tolerance, epsilon = (1e-2, 2e-2, 1e-7) if is_rough else (1e-6, 1e-4, 2e-16)
+    for name, gradient in first.gradients.items():
+        places = np.random.default_rng(3).permutation(gradient.size)[:count]
+        value = probe.x if name == "x" else named_params(probe.layer)[name].get()
+        h = step * _size(value)
+        right, left = (_slopes(probe, first, value, places, nudge) for nudge in (h, -h))
+        numerical = (right + left) / 2
+        rounding = 100 * epsilon * math.sqrt(first.out.size) * _size(first.out) / h
+        allowance = tolerance * np.abs(numerical).max() + rounding
+        is_smooth = np.abs(right - left) <= 2 * allowance  # at a kink, no one slope is right
+        places, numerical = places[is_smooth], numerical[is_smooth]
+        errors = np.abs(gradient.ravel()[places] - numerical)
+        if np.any(errors > allowance):
+            index = np.unravel_index(places[errors.argmax()], gradient.shape)
+            yield (
+                f"d{name} is wrong. At {list(map(int, index))} it is {gradient[index]:.4g}, but "
+                f"the numerical gradient is {numerical[errors.argmax()]:.4g}. "
+                + _likely_slip(probe, name, gradient, places, numerical, allowance)
+            )
+
+
+def _slopes(probe: Probe, first: _Pass, value: Array, places: Array, nudge: float) -> Array:
+    """How sum(out * dout) changes as each of these places of `value` is nudged."""
+    slopes = np.zeros(len(places))
+    for n, place in enumerate(places):
+        original = value.flat[place]
+        value.flat[place] = original + nudge
+        out = _forward(probe, probe.fresh_layer(), probe.x.copy())
+        value.flat[place] = original
+        slopes[n] = np.sum((out - first.out) * first.dout) / nudge
+    return slopes
+
+
+def _likely_slip(
+    probe: Probe, name: str, gradient: Array, places: Array, numerical: Array, allowance: float
+) -> str:
+    def matches(candidate: Array) -> bool:
+        return bool(np.all(np.abs(candidate.ravel()[places] - numerical) <= allowance))
+
+    found, batch_size = gradient.ravel()[places], len(np.atleast_1d(probe.x))
+    if not found.any():
+        return "It is all zeros. Is it ever computed?"
+    if matches(-gradient):
+        return "It has the wrong sign."
+    if gradient.shape == gradient.shape[::-1] and matches(gradient.T):
+        return "It looks transposed."
+    factor = found @ numerical / (numerical @ numerical)
+    if factor and matches(gradient / factor):
+        if math.isclose(factor, batch_size, rel_tol=1e-3):
+            return f"It is too large by a factor of {batch_size}, the batch size. Divide by it."
+        if math.isclose(1 / factor, batch_size, rel_tol=1e-3):
+            return f"It is too small by a factor of {batch_size}, the batch size. Sum over it."
+        return f"It is off by a constant factor: {factor:.4g} times the right value."
+    for other, slot in named_params(layer := probe.fresh_layer()).items():
+        if slot.get().ndim == 2 and len(set(slot.get().shape)) == 1:
+            slot.set(slot.get().T)
+            if matches(_run(probe, layer, probe.x).gradients[name]):
+                return f"It would be right with {other} transposed."
+            slot.set(slot.get().T)
+    return "Derive the formula again, and check that it uses dout, as the chain rule needs."
+
+
+def _size(values: Array) -> float:
+    """A typical magnitude, which is never 0."""
+    return math.sqrt(np.mean(np.square(values, dtype=float))) or 1.0

@@ -1,0 +1,120 @@
+import os
+import threading
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from common import layers, plain
+from common._kernels.parallel import for_each
+from common.convnets import DeepConvNet, SimpleConvNet
+from common.optimizer import Adam
+from common.threads import set_thread_count, thread_count
+from tests.support import run_python
+
+threadpoolctl = pytest.importorskip("threadpoolctl")
+
+
+@pytest.fixture(autouse=True)
+def default_count():
+    yield
+    set_thread_count(None)
+
+
+@pytest.mark.parametrize("kind", [SimpleConvNet, DeepConvNet])
+def test_results_do_not_depend_on_the_count(kind, digits):
+    def two_steps(count):
+        set_thread_count(count)
+        network, optimizer = kind(rng=0), Adam()
+        for _ in range(2):
+            grads = network.gradient(digits[0][:50, None] / 255, digits[1][:50])
+            optimizer.update(network.params, grads)
+        return np.concatenate([grad.ravel() for grad in grads.values()])
+
+    with_three = two_steps(3)
+    assert_array_equal(two_steps(3), with_three)
+    assert_allclose(two_steps(1), with_three, atol=1e-10)
+
+
+@pytest.mark.parametrize(("channels", "stride", "pool"), [(1, 1, 2), (8, 1, 3), (8, 2, 2)])
+def test_large_arrays_give_the_plain_layers_numbers(channels, stride, pool):
+    set_thread_count(3)
+    rng, results = np.random.default_rng(0), []
+    x, W = rng.normal(size=(60, channels, 24, 20)), rng.normal(size=(16, channels, 3, 3))
+    weights = rng.normal(size=(16 * 24 * 20, 300))
+    for kit in (layers, plain):
+        conv, relu, pooling = (
+            kit.Convolution(W, W[:, 0, 0, 0], stride, 1),
+            layers.Relu(),
+            kit.Pooling(pool, pool),
+        )
+        hidden = pooling.forward(relu.forward(conv.forward(x)))
+        last = layers.Affine(weights[: hidden[0].size], 0)
+        dx = conv.backward(relu.backward(pooling.backward(last.backward(last.forward(hidden)))))
+        results.append([hidden, dx, conv.dW, conv.db, last.dW])
+    for got, want in zip(*results):
+        assert_allclose(got, want, atol=1e-9 * np.abs(want).max())
+
+
+def blas_limits():
+    return [
+        info["num_threads"]
+        for info in threadpoolctl.threadpool_info()
+        if info["user_api"] == "blas"
+    ]
+
+
+@pytest.mark.parametrize("error", [None, ZeroDivisionError, KeyboardInterrupt])
+@pytest.mark.parametrize("in_helper", [False, True])
+def test_work_is_shared_and_the_blas_limit_is_put_back(error, in_helper):
+    set_thread_count(2)
+    both_are_working = threading.Barrier(2, timeout=20)
+
+    def work(job):
+        both_are_working.wait()
+        if error and in_helper == (threading.current_thread() is not threading.main_thread()):
+            raise error
+        return min(blas_limits())
+
+    with threadpoolctl.threadpool_limits(3, "blas"):
+        before = blas_limits()
+        if error:
+            with pytest.raises(error):
+                for_each(work, range(2), 10**9)
+        else:
+            assert for_each(work, range(2), 10**9) == [1, 1]
+        assert blas_limits() == before
+
+
+def test_the_default_respects_the_environment(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {0, 5, 6}, raising=False)
+    assert thread_count() == 3
+    for value, count in [("2", 2), ("2,1", 2), ("64", 3), ("many", 3)]:
+        monkeypatch.setenv("OMP_NUM_THREADS", value)
+        assert thread_count() == count
+    with pytest.raises(ValueError, match="1 or more"):
+        set_thread_count(0)
+
+
+SITUATIONS = {
+    "NumPy alone": "sys.modules['threadpoolctl'] = None",
+    "no thread can start": "def refuse(_): raise RuntimeError\nthreading.Thread.start = refuse",
+    "after fork": "step()\nif hasattr(os, 'fork') and os.fork(): sys.exit(os.wait()[1])",
+}
+
+
+@pytest.mark.parametrize("situation", SITUATIONS)
+def test_it_works_in_every_situation(situation):
+    program = f"""
+import os, sys, threading, numpy as np
+from common.convnets import SimpleConvNet
+from common.threads import set_thread_count
+set_thread_count(2)
+def step():
+    return SimpleConvNet(rng=0).gradient(np.ones((50, 1, 28, 28)), np.zeros(50))["W1"].sum()
+{SITUATIONS[situation]}
+print(step())
+"""
+    want = SimpleConvNet(rng=0).gradient(np.ones((50, 1, 28, 28)), np.zeros(50))["W1"].sum()
+    assert float(run_python("-c", program, timeout=60).stdout) == pytest.approx(want)
