@@ -135,8 +135,10 @@ class Trainer:
             self.train_loss_list.append(loss)
             self.current_iter += 1
         self._epoch_work_is_due = True
-        self._report_step()
+        self._warn_if_diverged()
         self._do_epoch_work()
+        if self.verbose:
+            self._progress.update(self._status(), self._share_done())
 
     def save_state(self, path: str | os.PathLike[str]) -> None:
         """Write all that is needed to go on with this run, as one .npz file."""
@@ -205,7 +207,7 @@ class Trainer:
         loss = getattr(self.network, "last_loss", getattr(last_layer, "loss", None))
         return self.network.loss(x, t) if loss is None else loss
 
-    def _report_step(self) -> None:
+    def _warn_if_diverged(self) -> None:
         if not (self._has_warned or np.isfinite(self.train_loss_list[-1]).all()):
             self._has_warned = True
             warnings.warn(
@@ -215,8 +217,6 @@ class Trainer:
                 "t) finds the first two.",
                 stacklevel=4,
             )
-        if self.verbose:
-            self._progress.update(self._status(), self._share_done())
 
     def _share_done(self) -> float | None:
         return (self.current_iter - self._run_start[0]) / self.max_iter if self.max_iter else None

@@ -11,7 +11,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from dataset._arrays import require_pairs, to_numpy
+from dataset._arrays import class_indices, require_pairs, to_numpy
 from dataset._drawing import (
     add_cells,
     draw_image,
