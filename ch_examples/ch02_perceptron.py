@@ -5,6 +5,8 @@ XOR, and to give XOR once perceptrons are stacked in two layers.
 
 Exercises: 1. Find weights for NOR by hand, and test them.
 2. Build XOR out of NAND alone. How many does it take?
+
+Write this chapter's code yourself: ch02_perceptrons.ipynb, in the workbook (docs/workbook.md).
 """
 
 from collections.abc import Callable

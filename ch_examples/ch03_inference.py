@@ -5,6 +5,8 @@ time as from batches, and batches to be several times faster.
 
 Exercises: 1. Take out the softmax. Why does the accuracy not change?
 2. Take out the ReLUs, and write what is left as a single x @ W + b.
+
+Write this chapter's code yourself: ch03_forward_pass.ipynb, in the workbook (docs/workbook.md).
 """
 
 import time

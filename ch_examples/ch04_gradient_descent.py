@@ -5,6 +5,8 @@ off, depending on the learning rate.
 
 Exercises: 1. Work out the bowl's gradient on paper, and compare.
 2. Find the largest learning rate that still arrives. What in the formula sets it?
+
+Write this chapter's code yourself: ch04_learning.ipynb, in the workbook (docs/workbook.md).
 """
 
 import numpy as np

@@ -5,6 +5,8 @@ Each weight's slope costs two forward passes, so the images are shrunk to 7x7 an
 
 Exercises: 1. How many forward passes would one step take at 28x28, with 100 hidden units?
 2. Start every weight at 0. Why does the network then learn nothing?
+
+Write this chapter's code yourself: ch04_learning.ipynb, in the workbook (docs/workbook.md).
 """
 
 import numpy as np

@@ -5,6 +5,8 @@ Expect differences below 1e-6, and about 98%.
 
 Exercises: 1. Write a Tanh layer, put it in for Relu, and see that the check still passes.
 2. Put a mistake into its backward. Which parameters fail the check, and why only those?
+
+Write this chapter's code yourself: ch05_backpropagation.ipynb, in the workbook (docs/workbook.md).
 """
 
 from typing import Any

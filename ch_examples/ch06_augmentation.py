@@ -5,6 +5,8 @@ several points to a network that has only 500 images to learn from.
 
 Exercises: 1. Allow rotations of 180 degrees. Which digits suffer?
 2. Repeat with 5,000 images. Does augmentation still gain as much?
+
+Write this chapter's code yourself: ch06_training.ipynb, in the workbook (docs/workbook.md).
 """
 
 import numpy as np

@@ -5,6 +5,8 @@ one of these scales of weights, and the normalised one to learn at all three.
 
 Exercises: 1. Try a batch size of 2. Why does batch normalisation suffer?
 2. Compare predict(x) with predict(x, train_flg=True) after one step. Why do they differ?
+
+Write this chapter's code yourself: ch06_training.ipynb, in the workbook (docs/workbook.md).
 """
 
 import numpy as np

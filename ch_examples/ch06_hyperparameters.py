@@ -5,6 +5,8 @@ Expect the learning rate to matter far more than the weight decay.
 
 Exercises: 1. Narrow both ranges about the best trials, and search again.
 2. Add the hidden layer's size to the search.
+
+Write this chapter's code yourself: ch06_training.ipynb, in the workbook (docs/workbook.md).
 """
 
 import numpy as np

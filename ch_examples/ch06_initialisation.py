@@ -6,6 +6,8 @@ deviation of 0.01 to lose it all and learn nothing.
 
 Exercises: 1. Try a standard deviation of 1. What goes wrong, and in which layer first?
 2. Switch to activation="sigmoid". Does any of the three still learn?
+
+Write this chapter's code yourself: ch06_training.ipynb, in the workbook (docs/workbook.md).
 """
 
 import numpy as np

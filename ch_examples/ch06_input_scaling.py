@@ -6,6 +6,8 @@ little faster than scaled ones.
 
 Exercises: 1. Find a learning rate at which raw pixels do learn.
 2. Call dataset.checks.check on each version. Which ones does it catch?
+
+Write this chapter's code yourself: ch06_training.ipynb, in the workbook (docs/workbook.md).
 """
 
 import numpy as np

@@ -5,6 +5,8 @@ the slowest by far, and Muon, which is newer than the book, to be the fastest.
 
 Exercises: 1. Give SGD a rate of 0.1. How much of the gap was the optimizer, and how much the rate?
 2. Print Adam's first update. How large is it, whatever the gradient?
+
+Write this chapter's code yourself: ch06_training.ipynb, in the workbook (docs/workbook.md).
 """
 
 import numpy as np

@@ -1,11 +1,13 @@
-"""Chapter 6: a large network learns 300 images by heart. Weight decay and dropout hold it back.
+"""Chapter 6: a large network learns its mistakes by heart. Weight decay and dropout hold it back.
 
-Expect the plain network's training loss to reach 0 while its validation loss turns and climbs: it
-grows sure of its mistakes. Both remedies lower the validation loss. They move the accuracy by
-little, since 300 images are simply too few; see ch06_augmentation.
+It gets 2,000 images, and 30% of their labels are wrong. Expect the plain network to learn the right
+labels first, and then the wrong ones too: its validation loss turns and climbs, and its accuracy
+falls. With either remedy, the loss stays low and the accuracy stays high.
 
 Exercises: 1. Raise the weight decay until the network underfits.
-2. At which epoch should the plain network have stopped? Make on_epoch save its weights there.
+2. At which epoch should the plain network have stopped? Make on_epoch call trainer.stop() there.
+
+Write this chapter's code yourself: ch06_training.ipynb, in the workbook (docs/workbook.md).
 """
 
 from typing import Any
@@ -19,49 +21,60 @@ from common.trainer import Trainer
 from dataset import plot
 from dataset.batches import Batches
 from dataset.subsets import split_validation
+from dataset.variants import add_label_noise
 
 REMEDIES: dict[str, dict[str, Any]] = {
     "plain": {},
-    "weight decay": {"weight_decay_lambda": 0.02},
-    "dropout": {"use_dropout": True, "dropout_ratio": 0.5},
+    "weight decay": {"weight_decay_lambda": 0.03},
+    "dropout": {"use_dropout": True, "dropout_ratio": 0.75},
 }
 
 
-def loss_curves(
-    network: MultiLayerNetExtend, parts: dict[str, tuple[Array, Array]], epochs: int
+def train(
+    network: MultiLayerNetExtend, batches: Batches, x_val: Array, t_val: Array, epochs: int
 ) -> dict[str, list[float]]:
-    curves: dict[str, list[float]] = {name: [] for name in parts}
+    """Each epoch's cross entropies, without the decay's term, and its accuracy."""
+    training_loss, validation_loss = [], []
 
     def measure(_: Trainer) -> None:
-        for name, (x, t) in parts.items():
-            curves[name].append(softmax_loss(network.predict(x), t))  # without the decay's term
+        training_loss.append(softmax_loss(network.predict(batches.x), batches.t))
+        validation_loss.append(softmax_loss(network.predict(x_val), t_val))
 
-    batches = Batches(*parts["training"], 50, seed=np.random.randint(2**31))
-    Trainer(
+    trainer = Trainer(
         network,
+        x_test=x_val,
+        t_test=t_val,
         epochs=epochs,
         optimizer="momentum",
         batches=batches,
         on_epoch=measure,
         verbose=False,
-    ).train()
-    return curves
+    )
+    trainer.train()
+    return {
+        "training loss": training_loss,
+        "validation loss": validation_loss,
+        "validation accuracy": trainer.test_acc_list,
+    }
 
 
 def main(lesson: Lesson) -> None:
-    (x, t), few = split_validation(*lesson.load()[0], size=300, seed=lesson.seed)
-    parts = {"training": few, "validation": (x[:2000], t[:2000])}
-    figure, row = panels(3, height=3.2)
-    for axes, (name, options) in zip(row, REMEDIES.items()):
+    (x_val, t_val), (x, t) = split_validation(*lesson.load()[0], size=2000, seed=lesson.seed)
+    noisy_t, _ = add_label_noise(t, 0.3, seed=lesson.seed)
+    results = {}
+    for name, options in REMEDIES.items():
         network = MultiLayerNetExtend(
             784, [200, 200], 10, dtype=np.float32, rng=lesson.seed, **options
         )
-        curves = loss_curves(network, parts, epochs=60 if lesson.quick else 200)
-        losses = ", ".join(f"{part} loss {curve[-1]:.3f}" for part, curve in curves.items())
-        accuracy = network.accuracy(*parts["validation"])
-        print(f"{name}: {losses}, accuracy {accuracy:.2%}", flush=True)
-        plot.learning_curves(curves, axes=axes, title=name, xlabel="epoch", ylim=(0, 1.5))
-    row[0].set(ylabel="cross entropy")
+        batches, epochs = Batches(x, noisy_t, 50, seed=lesson.seed), 30 if lesson.quick else 80
+        results[name] = train(network, batches, x_val[:2000], t_val[:2000], epochs)
+        finals = (f"{measure} {curve[-1]:.3f}" for measure, curve in results[name].items())
+        print(f"{name}: {', '.join(finals)}", flush=True)
+
+    figure, row = panels(3, height=3.2)
+    for axes, measure in zip(row, results["plain"]):
+        curves = {name: result[measure] for name, result in results.items()}
+        plot.learning_curves(curves, axes=axes, title=measure, xlabel="epoch")
     lesson.save(figure, "ch06_overfitting")
 
 

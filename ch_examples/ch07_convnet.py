@@ -5,6 +5,8 @@ start as noise and end as detectors of edges and strokes.
 
 Exercises: 1. Count the parameters. Which layer has nearly all of them?
 2. Shuffle the pixels of every image in one fixed way. Which loses more, this or chapter 5's MLP?
+
+Write this chapter's code yourself: ch07_convolution.ipynb, in the workbook (docs/workbook.md).
 """
 
 import numpy as np

@@ -5,6 +5,8 @@ loops, from im2col and from the Convolution layer, and the loops to be far slowe
 
 Exercises: 1. How many times larger than the images is the matrix of windows, and why?
 2. Write max pooling with im2col.
+
+Write this chapter's code yourself: ch07_convolution.ipynb, in the workbook (docs/workbook.md).
 """
 
 import time

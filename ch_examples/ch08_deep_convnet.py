@@ -6,6 +6,8 @@ learning-rate schedule. Expect about 99.7% in 12 minutes on two cores, or 99.6% 
 
 Exercises: 1. Take out one ingredient at a time. Judge on a validation split which matters most.
 2. Train with three seeds and average their probabilities.
+
+Write this chapter's code yourself: ch08_going_further.ipynb, in the workbook (docs/workbook.md).
 """
 
 from typing import Any

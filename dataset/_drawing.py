@@ -19,6 +19,19 @@ with needs("matplotlib", "Plotting"):
 _WRONG = "#d62728"
 
 
+class _ShownOnce(Figure):
+    """A notebook shows a cell's value, and then every open figure. So the first closes it."""
+
+    def _repr_html_(self) -> Any:
+        if "inline" in plt.get_backend():
+            plt.close(self)
+        return super()._repr_html_()  # type: ignore[misc]
+
+
+def new_figure(width: float, height: float) -> Figure:
+    return plt.figure(figsize=(width, height), layout="constrained", FigureClass=_ShownOnce)
+
+
 def fill_grid(
     figure: FigureBase,
     x: Array,
@@ -75,7 +88,7 @@ def _rows_and_columns(count: int, columns: int) -> tuple[int, int]:
 
 def figure_for(count: int, columns: int, size: float) -> Figure:
     rows, columns = _rows_and_columns(count, columns)
-    return plt.figure(figsize=(size * columns, (size + 0.2) * rows), layout="constrained")
+    return new_figure(size * columns, (size + 0.2) * rows)
 
 
 def add_cells(figure: FigureBase, count: int, columns: int) -> list[Axes]:

@@ -9,7 +9,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dataset._arrays import Array, as_nchw, like, pad_with_background
+from dataset._arrays import Array, as_nchw, like
+from dataset._warp import affine_warp, read_between_pixels, single
 from dataset.transforms import ToUnit
 
 
@@ -40,20 +41,12 @@ class RandomAffine:
 
     def __call__(self, x: Array, rng: np.random.Generator | None = None) -> Array:
         rng, images = np.random.default_rng(rng), as_nchw(x)
-        N, _, H, W = images.shape
+        N = len(images)
         angle = np.radians(rng.uniform(-self.degrees, self.degrees, (N, 1, 1)))
         shift_y, shift_x = rng.uniform(-self.translate, self.translate, (2, N, 1, 1))
         smallest, largest = self.scale or (1, 1)
         zoom = rng.uniform(smallest, largest, (N, 1, 1))
-
-        # For each new pixel, undo the shift, the rotation and the zoom to find where it was.
-        centre_y, centre_x = (H - 1) / 2, (W - 1) / 2
-        down = np.arange(H)[:, None] - centre_y - shift_y * H  # (N, H, 1)
-        across = np.arange(W) - centre_x - shift_x * W  # (N, 1, W)
-        cos, sin = np.cos(angle) / zoom, np.sin(angle) / zoom
-        rows = _single(centre_y + cos * down) + _single(sin * across)  # (N, H, W)
-        columns = _single(centre_x - sin * down) + _single(cos * across)
-        return like(_read_between_pixels(images, rows, columns), x)
+        return like(affine_warp(images, angle, shift_y, shift_x, zoom), x)
 
 
 @dataclass(frozen=True)
@@ -75,14 +68,14 @@ class ElasticDistortion:
         N, _, H, W = images.shape
         noise = 2 * rng.random((2, N, H, W), np.float32) - 1
         down, across = np.float32(self.alpha) * self._blur(H) @ noise @ self._blur(W).T
-        rows, columns = down + _single(np.arange(H))[:, None], across + _single(np.arange(W))
-        return like(_read_between_pixels(images, rows, columns), x)
+        rows, columns = down + single(np.arange(H))[:, None], across + single(np.arange(W))
+        return like(read_between_pixels(images, rows, columns), x)
 
     def _blur(self, size: int) -> Array:
         """A Gaussian blur along one axis, as a matrix."""
         distance = np.arange(size) - np.arange(size)[:, None]
         weights = np.exp(-0.5 * (distance / self.sigma) ** 2)
-        return _single(weights / weights[size // 2].sum())
+        return single(weights / weights[size // 2].sum())
 
 
 @dataclass(frozen=True)
@@ -101,34 +94,3 @@ class GaussianNoise:
             unit.shape, np.float32
         )
         return like(unit.clip(0, 1) * (1 if x.dtype.kind == "f" else 255), x)
-
-
-def _single(values: Array) -> Array:
-    return values.astype(np.float32)
-
-
-def _read_between_pixels(images: Array, rows: Array, columns: Array) -> Array:
-    """Bilinear values of (N, C, H, W) images at (N, H, W) positions, which are overwritten."""
-    N, C, H, W = images.shape
-    # Positions outside are clipped onto a border of background.
-    framed = pad_with_background(images, 1, 2, np.result_type(images.dtype, np.float32))
-    width = framed.shape[3]
-    top, left = np.floor(rows.clip(-1, H, out=rows)), np.floor(columns.clip(-1, W, out=columns))
-    rows -= top  # now how far from the pixel above, 0 to 1
-    columns -= left
-
-    top *= width
-    top += left
-    origins = np.arange(N * C).reshape(N, C, 1, 1) * (H + 3) * width + width + 1
-    index = top.astype(np.intp)[:, None] + origins  # of each top left neighbour, in `pixels`
-    pixels = framed.ravel()
-
-    def blend(start: Array, end: Array, share: Array) -> Array:
-        end -= start
-        end *= share[:, None]
-        end += start
-        return end
-
-    above = blend(pixels.take(index), pixels[1:].take(index), columns)
-    below = blend(pixels[width:].take(index), pixels[width + 1 :].take(index), columns)
-    return blend(above, below, rows)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,7 @@ class Report:
 
     facts: list[str]
     problems: dict[str, str]
+    _printed_in_cell: int | None = field(default=None, repr=False, compare=False)
 
     @property
     def ok(self) -> bool:
@@ -28,6 +30,15 @@ class Report:
     def __str__(self) -> str:
         found = [f"PROBLEM, {name}: {text}" for name, text in self.problems.items()]
         return "\n".join(self.facts + (found or ["no problem found"]))
+
+    def _ipython_display_(self) -> None:
+        if self._printed_in_cell != _notebook_cell():  # or a notebook would show it twice
+            print(self)
+
+
+def _notebook_cell() -> int | None:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    return getattr(shell, "execution_count", None)
 
 
 def check(
@@ -71,7 +82,7 @@ def check(
                     "images of one class are no more alike than any others. Shuffle images and "
                     "labels with one permutation, as Batches does."
                 )
-    report = Report(facts, problems)
+    report = Report(facts, problems, _notebook_cell() if verbose else None)
     if verbose:
         print(report)
     return report

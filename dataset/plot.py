@@ -20,13 +20,13 @@ from dataset._drawing import (
     fill_grid,
     for_display,
     label_names,
+    new_figure,
     signed_maps,
 )
 from dataset._extras import needs
 from dataset.transforms import Compose, Transform
 
 with needs("matplotlib", "Plotting"):
-    import matplotlib.pyplot as plt
     from matplotlib.axes import Axes
     from matplotlib.figure import Figure
 
@@ -41,7 +41,8 @@ def image(x: Any, title: object = None) -> Figure:
         is_batch = True
     if is_batch and len(pixels) != 1:
         raise ValueError(f"Expected one image, but got shape {pixels.shape}. Use grid for a batch.")
-    figure, axes = plt.subplots(figsize=(3, 3), layout="constrained")
+    figure = new_figure(3, 3)
+    axes = figure.add_subplot()
     draw_image(
         axes,
         for_display(pixels if is_batch else pixels[None])[0],
@@ -78,7 +79,8 @@ def grid(
 
 def class_counts(t: Any, *, classes: Sequence[str] | None = None) -> Figure:
     """A bar for each class."""
-    figure, axes = plt.subplots(figsize=(7, 3.2), layout="constrained")
+    figure = new_figure(7, 3.2)
+    axes = figure.add_subplot()
     fill_counts(axes, t, classes)
     return figure
 
@@ -86,7 +88,8 @@ def class_counts(t: Any, *, classes: Sequence[str] | None = None) -> Figure:
 def pixel_histogram(x: Any, *, bins: int = 64) -> Figure:
     """How often each pixel value occurs, on a log scale since the background dwarfs the rest."""
     counts, edges = np.histogram(to_numpy(x), bins)
-    figure, axes = plt.subplots(figsize=(6, 3.2), layout="constrained")
+    figure = new_figure(6, 3.2)
+    axes = figure.add_subplot()
     axes.stairs(counts, edges, fill=True)
     axes.set(xlabel="pixel value", ylabel="pixels", yscale="log")
     return figure
@@ -118,7 +121,7 @@ def learning_curves(
     if not isinstance(curves, Mapping):
         return _history(curves, settings)
     if axes is None:
-        axes = plt.figure(figsize=(6.4, 3.6), layout="constrained").subplots()
+        axes = new_figure(6.4, 3.6).subplots()
     for name, values in curves.items():
         axes.plot(to_numpy(values), label=name)
     axes.set(**settings)
@@ -133,7 +136,7 @@ def _history(trainer: Any, settings: Mapping[str, Any]) -> Figure:
         "accuracy": {"train": trainer.train_acc_list, "test": trainer.test_acc_list},
     }
     by_epoch = {title: lines for title, lines in by_epoch.items() if any(lines.values())}
-    figure = plt.figure(figsize=(4.2 * (1 + len(by_epoch)), 3.4), layout="constrained")
+    figure = new_figure(4.2 * (1 + len(by_epoch)), 3.4)
     first, *others = figure.subplots(1, 1 + len(by_epoch), squeeze=False)[0]
     first.plot(range(1, len(trainer.train_loss_list) + 1), trainer.train_loss_list, linewidth=0.8)
     first.set(**{"xlabel": "step", "ylabel": "training loss", **settings})
@@ -159,7 +162,8 @@ def confusion_matrix(t: Any, predictions: Any, *, classes: Sequence[str] | None 
     mistakes = counts * (1 - np.eye(count))
 
     side = max(5.6, 0.3 * count)
-    figure, axes = plt.subplots(figsize=(side + 0.4, side), layout="constrained")
+    figure = new_figure(side + 0.4, side)
+    axes = figure.add_subplot()
     axes.imshow(mistakes, "Reds", vmin=0, vmax=1.5 * mistakes.max() + 1)
     for truth, guess in np.argwhere(counts):
         axes.text(guess, truth, str(counts[truth, guess]), ha="center", va="center", size=9)

@@ -80,7 +80,9 @@ def test_ch06_batch_norm():
 def test_ch06_overfitting():
     output = run_lesson("ch06_overfitting")
     plain, *remedies = numbers_after("validation loss", output)
-    assert numbers_after("training loss", output)[0] < 0.05 and max(remedies) < plain
+    assert numbers_after("training loss", output)[0] < 0.2 and max(remedies) < plain
+    plain, *remedies = numbers_after("validation accuracy", output)
+    assert min(remedies) > plain + 0.05
 
 
 def test_ch06_input_scaling():

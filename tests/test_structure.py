@@ -12,7 +12,18 @@ from dataset import _loader
 from tests.support import ROOT, run_python
 
 PROJECT = {"mnist", "common", "dataset", "ch_examples", "benchmarks", "tests"}
-EXTRAS = {"matplotlib", "PIL", "pyarrow", "torch", "paddle", "keras", "threadpoolctl"}
+EXTRAS = {
+    "matplotlib",
+    "PIL",
+    "pyarrow",
+    "torch",
+    "paddle",
+    "keras",
+    "threadpoolctl",
+    "jupytext",
+    "nbformat",
+    "nbclient",
+}
 MAY_IMPORT = {
     "mnist.py": set(),
     "common": {"common", "threadpoolctl"},

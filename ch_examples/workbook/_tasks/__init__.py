@@ -1,0 +1,14 @@
+"""How each task is checked. A task has the name of the function or class that the reader writes."""
+
+from ch_examples.workbook._tasks import ch02, ch03, ch04, ch05, ch06, ch07, ch08
+
+TASKS_BY_CHAPTER = {
+    "ch02_perceptrons": ch02.TASKS,
+    "ch03_forward_pass": ch03.TASKS,
+    "ch04_learning": ch04.TASKS,
+    "ch05_backpropagation": ch05.TASKS,
+    "ch06_training": ch06.TASKS,
+    "ch07_convolution": ch07.TASKS,
+    "ch08_going_further": ch08.TASKS,
+}
+TASKS = {task.name: task for tasks in TASKS_BY_CHAPTER.values() for task in tasks}
