@@ -17,6 +17,7 @@ from benchmarks.measure import median_seconds, peak_bytes, report
 from common import layers, plain
 from common._declarations import members
 from common.convnets import DeepConvNet, SimpleConvNet
+from common.exchange import to_torch
 from common.multi_layer_net import MultiLayerNet
 from common.network import Sequential
 from common.optimizer import Adam
@@ -24,23 +25,6 @@ from common.threads import set_thread_count, thread_count
 from mnist import load_mnist
 
 Batch = tuple[Any, Any]
-
-
-def in_torch(network: Sequential) -> nn.Module:
-    modules: list[nn.Module] = []
-    for layer in members(network.layers):
-        if isinstance(layer, layers.Convolution):
-            count, channels, size, _ = layer.W.shape
-            modules.append(nn.Conv2d(channels, count, size, layer.stride, layer.pad))
-        elif isinstance(layer, layers.Affine):
-            modules += [nn.Flatten(), nn.Linear(layer.W.shape[0], layer.W.shape[1])]
-        elif isinstance(layer, layers.Pooling):
-            modules.append(nn.MaxPool2d(2))
-        elif isinstance(layer, layers.Dropout):
-            modules.append(nn.Dropout(0.5))
-        else:
-            modules.append(nn.ReLU())
-    return nn.Sequential(*modules)
 
 
 class BookStyleNet:
@@ -113,7 +97,7 @@ def beside_torch(batches: list[Batch]) -> None:
     ):
         jobs = [numpy_steps(network, Adam(), batches, count)]
         for layout in (torch.contiguous_format, torch.channels_last):
-            jobs.append(torch_steps(in_torch(network), layout, batches, count))
+            jobs.append(torch_steps(to_torch(network).train(), layout, batches, count))
         ours, *peers = (time / count for time in median_seconds(*jobs, rounds=9, pause=0.2))
         work = f"{type(network).__name__}, float32, to torch"
         report(work, ours, min(peers), "ms", at_most=target)

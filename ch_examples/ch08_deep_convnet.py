@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from ch_examples._lesson import Lesson, run
+from ch_examples._lesson import Array, Lesson, run
 from common.layers import Affine, BatchNormalization, Convolution, Dropout, Pooling, Relu
 from common.network import Sequential
 from common.optimizer import Muon
@@ -24,6 +24,8 @@ from dataset import plot
 from dataset.augment import RandomAffine
 from dataset.batches import Batches
 from dataset.transforms import Compose, Standardize
+
+Data = tuple[Array, Array]
 
 
 def make_network() -> Sequential:
@@ -46,28 +48,30 @@ def make_network() -> Sequential:
     return Sequential(layers, input_shape=(1, 28, 28), dtype=np.float32)
 
 
-def main(lesson: Lesson) -> None:
-    (x_train, t_train), (x_test, t_test) = lesson.load(normalize=False, flatten=False)
+def train(network: Sequential, training: Data, test: Data, epochs: int, lesson: Lesson) -> None:
     standardize = Standardize.of(lesson.name)
     prepare = Compose([RandomAffine(degrees=10, translate=0.08, scale=(0.9, 1.1)), standardize])
     # Label smoothing: the right class gets a target of 0.91, so odd digits count for less.
-    targets = 0.9 * np.eye(10)[t_train] + 0.01
-
-    epochs = 3 if lesson.short else 12
-    network, x_test = make_network(), standardize(x_test)
+    targets = 0.9 * np.eye(10)[training[1]] + 0.01
     Trainer(
         network,
-        x_test=x_test,
-        t_test=t_test,
-        epochs=1 if lesson.quick else epochs,
+        x_test=standardize(test[0]),
+        t_test=test[1],
+        epochs=epochs,
         optimizer=Muon(weight_decay=0.03, steps=3),
-        batches=Batches(x_train, targets, 100, seed=lesson.seed, transform=prepare),
+        batches=Batches(training[0], targets, 100, seed=lesson.seed, transform=prepare),
         schedule=WarmupLinear(peak_lr=0.03, warmup=0.05),
     ).train()
+
+
+def main(lesson: Lesson) -> None:
+    training, (x_test, t_test) = lesson.load(normalize=False, flatten=False)
+    network, epochs = make_network(), 3 if lesson.short else 12
+    train(network, training, (x_test, t_test), 1 if lesson.quick else epochs, lesson)
     if lesson.save_weights:
         network.save_params(lesson.save_weights)
 
-    guesses = network.predict(x_test).argmax(axis=1)
+    guesses = network.predict(Standardize.of(lesson.name)(x_test)).argmax(axis=1)
     lesson.save(plot.confusion_matrix(t_test, guesses, classes=lesson.classes), "ch08_confusion")
     wrong = guesses != t_test
     figure = plot.grid(

@@ -2,7 +2,7 @@
 
 Keras needs a backend. Unless you have TensorFlow, set KERAS_BACKEND=torch before you run this.
 
-Exercises: 1. Take out Permute. The accuracy holds, but the losses differ from NumPy's: why?
+Exercises: 1. Bring the trained weights back with common.exchange.copy_weights, and test them.
 2. Pass the test batches to fit as validation_data.
 """
 
@@ -14,22 +14,17 @@ from keras import layers
 
 from ch_examples._lesson import run
 from ch_examples.frameworks_numpy import Experiment, Result, report
+from common.exchange import to_keras
 
 
 def train(experiment: Experiment) -> Result:
-    model = keras.Sequential(
-        [
-            keras.Input((28, 28, 1)),  # channels come last in Keras
-            *(layers.Conv2D(16, 5), layers.MaxPool2D(2), layers.ReLU()),
-            *(layers.Conv2D(32, 5), layers.MaxPool2D(2), layers.ReLU()),
-            *(layers.Permute((3, 1, 2)), layers.Flatten()),  # to flatten in the others' order
-            *(layers.Dense(128, "relu"), layers.Dense(10)),
-        ]
-    )
-    # Filters are (FH, FW, C, FN) here.
-    model.set_weights(
-        [w.transpose(2, 3, 1, 0) if w.ndim == 4 else w for w in experiment.weights.values()]
-    )
+    model = keras.Sequential([
+        keras.Input((28, 28, 1)),  # channels come last in Keras
+        layers.Conv2D(16, 5), layers.MaxPool2D(2), layers.ReLU(),
+        layers.Conv2D(32, 5), layers.MaxPool2D(2), layers.ReLU(),
+        layers.Flatten(), layers.Dense(128, "relu"), layers.Dense(10),
+    ])  # fmt: skip
+    model.set_weights(to_keras(experiment.network).get_weights())  # NumPy's first weights
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     schedule = keras.optimizers.schedules.PolynomialDecay(
         experiment.learning_rate, experiment.steps, 0

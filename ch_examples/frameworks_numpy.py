@@ -13,7 +13,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from ch_examples._lesson import Array, Lesson, run
+from ch_examples._lesson import Lesson, run
 from common.convnets import SmallConvNet
 from common.trainer import Trainer
 from common.util import smooth_curve
@@ -33,7 +33,6 @@ class Experiment:
         self.batches = Batches(*train, 32, seed=lesson.seed, transform=ToUnit())
         self.test_batches = Batches(*test, 500, shuffle=False, transform=ToUnit())
         self.network = SmallConvNet(dtype=np.float32, rng=lesson.seed)
-        self.weights: dict[str, Array] = self.network.params  # W1, b1, ... W4, b4
 
     @property
     def steps(self) -> int:

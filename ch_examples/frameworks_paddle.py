@@ -15,16 +15,16 @@ from paddle import nn
 
 from ch_examples._lesson import run
 from ch_examples.frameworks_numpy import Experiment, Result, report
+from common.exchange import to_paddle
 
 
 def train(experiment: Experiment) -> Result:
     network = nn.Sequential(
-        *(nn.Conv2D(1, 16, 5), nn.MaxPool2D(2), nn.ReLU()),
-        *(nn.Conv2D(16, 32, 5), nn.MaxPool2D(2), nn.ReLU()),
-        *(nn.Flatten(), nn.Linear(512, 128), nn.ReLU(), nn.Linear(128, 10)),
-    )
-    weights = map(paddle.to_tensor, experiment.weights.values())
-    network.set_state_dict(dict(zip(network.state_dict(), weights)))
+        nn.Conv2D(1, 16, 5), nn.MaxPool2D(2), nn.ReLU(),
+        nn.Conv2D(16, 32, 5), nn.MaxPool2D(2), nn.ReLU(),
+        nn.Flatten(), nn.Linear(512, 128), nn.ReLU(), nn.Linear(128, 10),
+    )  # fmt: skip
+    network.set_state_dict(to_paddle(experiment.network).state_dict())  # NumPy's first weights
     losses = []
 
     class KeepLosses(paddle.callbacks.Callback):

@@ -12,17 +12,16 @@ from torch import nn
 
 from ch_examples._lesson import run
 from ch_examples.frameworks_numpy import Experiment, Result, report
+from common.exchange import to_torch
 
 
 def train(experiment: Experiment) -> Result:
     model = nn.Sequential(
-        *(nn.Conv2d(1, 16, 5), nn.MaxPool2d(2), nn.ReLU()),
-        *(nn.Conv2d(16, 32, 5), nn.MaxPool2d(2), nn.ReLU()),
-        *(nn.Flatten(), nn.Linear(512, 128), nn.ReLU(), nn.Linear(128, 10)),
-    )
-    with torch.no_grad():
-        for parameter, value in zip(model.parameters(), experiment.weights.values()):
-            parameter.copy_(torch.tensor(value.T if value.ndim == 2 else value))  # (out, in) here
+        nn.Conv2d(1, 16, 5), nn.MaxPool2d(2), nn.ReLU(),
+        nn.Conv2d(16, 32, 5), nn.MaxPool2d(2), nn.ReLU(),
+        nn.Flatten(), nn.Linear(512, 128), nn.ReLU(), nn.Linear(128, 10),
+    )  # fmt: skip
+    model.load_state_dict(to_torch(experiment.network).state_dict())  # NumPy's first weights
 
     optimizer = torch.optim.SGD(model.parameters(), experiment.learning_rate)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, experiment.steps)

@@ -74,6 +74,11 @@ class Passes:
             if self.used == 0:
                 raise ValueError(_NO_BATCH)
             self.used = None
+        elif isinstance(self._current, np.ndarray):
+            raise ValueError(
+                "batches= gave images without targets. For an autoencoder, the images are the "
+                "targets: Batches(x, x, keep_targets=True)."
+            )
         return self._current
 
     def advance(self) -> None:

@@ -20,7 +20,8 @@ def layout_of(x: Array) -> str:
     """One of flat (N, H*W, for square images), NHW, NCHW and NHWC."""
     if x.ndim == 2 and math.isqrt(x.shape[1]) ** 2 == x.shape[1]:
         return "flat"
-    if x.ndim == 3:
+    is_one_image = x.ndim == 3 and x.shape[2] in (1, 3) and x.shape[1] >= 8  # (H, W, C)
+    if x.ndim == 3 and not is_one_image:
         return "NHW"
     if x.ndim == 4 and x.shape[1] in (1, 3):
         return "NCHW"
@@ -51,6 +52,11 @@ def in_layout(nchw: Array, layout: str) -> Array:
 
 def like(values: Array, original: Array) -> Array:
     """Float NCHW results, in the layout and the type of the batch that they came from."""
+    if original.ndim == 2 and values.shape[2] != values.shape[3]:
+        raise ValueError(
+            f"Flat images are taken to be square, but these would be {values.shape[2]}x"
+            f"{values.shape[3]}. Apply ToNCHW() first, and Flatten() last."
+        )
     values = values if original.dtype.kind == "f" else np.rint(values)
     return in_layout(values.astype(original.dtype, copy=False), layout_of(original))
 

@@ -93,4 +93,4 @@ class GaussianNoise:
         unit += np.float32(self.std) * np.random.default_rng(rng).standard_normal(
             unit.shape, np.float32
         )
-        return like(unit.clip(0, 1) * (1 if x.dtype.kind == "f" else 255), x)
+        return like(unit.clip(0, 1) * (255 if x.dtype.kind in "iu" else 1), x)

@@ -22,7 +22,8 @@ class Batches:
     """Mini-batches of (x, t). Each depends on the seed, its epoch and its index, and nothing else.
 
     x          images, left as they are: only a batch is copied and transformed
-    t          labels, which come out as int64 (N,), or one-hot rows, which come out as float32
+    t          labels, which come out as int64 (N,), or one-hot rows, which come out as float32.
+               Without t, a batch is just x
     drop_last  leave out a last batch that is not full
     seed       None draws one, which is kept in `.seed`. Shards need the same one, so they get 0
     transform  a function of a batch of images; see dataset.transforms and dataset.augment
@@ -36,7 +37,7 @@ class Batches:
     def __init__(
         self,
         x: Array,
-        t: Array,
+        t: Array | None = None,
         batch_size: int = 64,
         *,
         shuffle: bool = True,
@@ -46,7 +47,10 @@ class Batches:
         shard: tuple[int, int] | None = None,
         keep_targets: bool = False,
     ) -> None:
-        require_pairs(x, t)
+        if isinstance(t, int):
+            raise TypeError(f"Expected labels second. Without any, write batch_size={t}.")
+        if t is not None:
+            require_pairs(x, t)
         rank, world = shard or (0, 1)
         if batch_size < 1:
             raise ValueError(f"Expected a batch_size of 1 or more, but got {batch_size}.")
@@ -57,9 +61,9 @@ class Batches:
         if seed is None:
             seed = 0 if world > 1 else int(np.random.default_rng().integers(2**63))
         self.x = x if isinstance(x, np.ndarray) else to_numpy(x)
-        self.t = to_numpy(t)
-        self._label_type = self.t.dtype
-        if not keep_targets:
+        self.t: Any = None if t is None else to_numpy(t)
+        self._label_type = None if t is None else self.t.dtype
+        if t is not None and not keep_targets:
             self.t, self._label_type = labels_and_type(self.t)
         self.batch_size, self.shuffle, self.drop_last = batch_size, shuffle, drop_last
         self.seed, self.transform, self.shard = seed, transform, (rank, world)
@@ -77,13 +81,13 @@ class Batches:
     def __len__(self) -> int:
         return -(-self.sample_count // self.batch_size)
 
-    def __iter__(self) -> Iterator[tuple[Array, Array]]:
+    def __iter__(self) -> Iterator[Any]:
         epoch = self.epoch
         self.epoch += 1
         for index in range(len(self)):
             yield self.batch(epoch, index)
 
-    def batch(self, epoch: int, index: int) -> tuple[Array, Array]:
+    def batch(self, epoch: int, index: int) -> Any:
         """Any batch of any epoch, as new arrays."""
         if not 0 <= index < len(self):
             raise IndexError(f"An epoch has batches 0 to {len(self) - 1}, so none is {index}.")
@@ -101,7 +105,7 @@ class Batches:
             x = self.transform(x, rng=self._generator(epoch, rank, index))
         elif self.transform is not None:
             x = self.transform(x)
-        return x, self.t[rows].astype(self._label_type, copy=False)
+        return x if self.t is None else (x, self.t[rows].astype(self._label_type, copy=False))
 
     def _generator(self, *key: int) -> np.random.Generator:
         return np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key))

@@ -179,3 +179,27 @@ def test_doctors_verdicts(cli):
         "dataset": True,
         "common": False,
     }
+
+
+def test_run_leaves_the_script_as_python_would(tmp_path, monkeypatch):
+    put(Path("tutorial/dataset.py"), b"own = 'its own dataset.py'")
+    script = """
+import sys, dataset
+print(sys.argv, __name__, dataset.own, {"numpy", "torch", "mnist"} & set(sys.modules))
+sys.exit(3) if "--help" in sys.argv else 1 / 0
+"""
+    put(Path("tutorial/main.py"), script.encode())
+    for arguments in (["--help", "--", "-x"], ["a b"]):
+        ours, plain = (
+            run_python(*command, "tutorial/main.py", *arguments, check=False)
+            for command in (["-m", "dataset", "run"], [])
+        )
+        assert (ours.returncode, ours.stdout, ours.stderr) == (
+            plain.returncode,
+            plain.stdout,
+            plain.stderr,
+        )
+    assert "ZeroDivisionError" in ours.stderr and "set()" in ours.stdout
+    assert (
+        "no file absent.py" in run_python("-m", "dataset", "run", "absent.py", check=False).stderr
+    )

@@ -132,3 +132,9 @@ def test_predict_goes_on_past_a_bad_picture(digits):
         "absent.png: No such",
     ):
         assert words in result.stderr
+
+
+def test_experiment_forgetting():
+    output = run_lesson("experiment_forgetting")
+    first, (plain, replay) = numbers_after("at first", output)[0], numbers_after("at last", output)
+    assert plain + 10 < replay < first

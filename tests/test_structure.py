@@ -20,13 +20,14 @@ EXTRAS = {
     "paddle",
     "keras",
     "threadpoolctl",
+    "onnx",
     "jupytext",
     "nbformat",
     "nbclient",
 }
 MAY_IMPORT = {
     "mnist.py": set(),
-    "common": {"common", "threadpoolctl"},
+    "common": {"common", "threadpoolctl", "torch", "paddle", "keras", "onnx"},
     "dataset": {"dataset", "mnist"} | EXTRAS,
     "ch_examples": {"ch_examples", "dataset", "common"} | EXTRAS,
 }
@@ -51,6 +52,7 @@ def test_importing_needs_only_numpy_and_touches_nothing(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path / "cwd"))
     modules = [f"common.{path.stem}" for path in ROOT.glob("common/[a-z]*.py")]
     parts = ["mnist", "batches", "transforms", "augment", "subsets", "checks", "formats", "cli"]
+    parts += ["variants", "adapters"]
     modules += [f"dataset.{name}" for name in parts]
     program = f"""
 import sys

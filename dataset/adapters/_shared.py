@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,17 +12,23 @@ import numpy as np
 from dataset._arrays import Array, as_nchw, labels_and_type, require_pairs, to_numpy
 from dataset._extras import needs
 from dataset._loader import loader
+from dataset.adapters._serving import Files
 from dataset.batches import Batches
 from dataset.transforms import ToUnit
 
 SampleTransform = Callable[[Any], Any]
+FILES = Files(lambda: loader)
 
 
 def load_parts(
-    name: str, data_dir: str | os.PathLike[str] | None, download: bool
+    name: str, data_dir: str | os.PathLike[str] | None, download: bool, verify: bool = True
 ) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
-    """The data as the frameworks keep it: uint8, with images (N, 28, 28)."""
-    train, test = loader.load_mnist(False, False, name=name, data_dir=data_dir, download=download)
+    """The data as the frameworks keep it: uint8, with images (N, 28, 28).
+
+    Each tutorial names a folder of its own, so none gets a 55 MB cache.
+    """
+    load = partial(loader.load_mnist, name=name, data_dir=data_dir, download=download)
+    train, test = load(normalize=False, flatten=False, verify=verify, cache=data_dir is None)
     return (train[0][:, 0], train[1]), (test[0][:, 0], test[1])
 
 
@@ -32,10 +39,13 @@ def next_epoch_keys(batches: Batches) -> Iterator[tuple[int, int]]:
     yield from ((epoch, index) for index in range(len(batches)))
 
 
-def framework_batch(batches: Batches, epoch: int, index: int) -> tuple[Array, Array]:
-    """A batch that a framework can take over: contiguous, and never float64."""
-    x, t = batches.batch(epoch, index)
-    return np.ascontiguousarray(x, np.float32 if x.dtype.kind == "f" else None), t
+def framework_batch(batches: Batches, epoch: int, index: int) -> tuple[Array, ...]:
+    """(x, t) or just (x,), as a framework can take them over: contiguous, and never float64."""
+    batch = batches.batch(epoch, index)
+    arrays = (batch,) if batches.t is None else batch
+    return tuple(
+        np.ascontiguousarray(a, np.float32 if a.dtype.kind == "f" else None) for a in arrays
+    )
 
 
 def to_picture(pixels: Array) -> Any:

@@ -6,6 +6,7 @@ from dataset.adapters.keras import mnist  # in place of keras.datasets
 
 from __future__ import annotations
 
+import inspect
 import os
 from collections.abc import Iterator
 from functools import partial
@@ -28,6 +29,7 @@ def load_data(
     *,
     name: str = "mnist",
     data_dir: str | os.PathLike[str] | None = None,
+    verify: bool = True,
 ) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
     """As keras.datasets.mnist.load_data: uint8, with images (N, 28, 28).
 
@@ -40,7 +42,7 @@ def load_data(
             raise _loader.MnistError(str(problem))
         x_train, y_train, x_test, y_test = arrays.values()
         return (x_train, y_train), (x_test, y_test)
-    return load_parts(name, data_dir, download=True)
+    return load_parts(name, data_dir, download=True, verify=verify)
 
 
 mnist = SimpleNamespace(load_data=load_data)
@@ -57,6 +59,11 @@ def loader(batches: Batches) -> PyDataset:
 
 
 class _EpochDataset(PyDataset):  # type: ignore[misc]  # Keras ships no types
+    # Keras's workers carry prefetched batches over into the next pass, which mixes two epochs.
+    # A batch takes well under a millisecond, so they are never used.
+    workers = property(lambda self: 1, lambda self, value: None)
+    use_multiprocessing = property(lambda self: False, lambda self, value: None)
+
     def __init__(self, batches: Batches) -> None:
         super().__init__()
         self.batches = batches
@@ -65,18 +72,20 @@ class _EpochDataset(PyDataset):  # type: ignore[misc]  # Keras ships no types
     def __len__(self) -> int:
         return len(self.batches)
 
-    def __getitem__(self, index: int) -> tuple[Array, Array]:
-        x, t = framework_batch(self.batches, self.batches.epoch, index)
+    def __getitem__(self, index: int) -> tuple[Array, ...]:
+        x, *t = framework_batch(self.batches, self.batches.epoch, index)
         self._served.add(index)
-        return x if x.ndim < 3 else ToNHWC()(x), t
+        return x if x.ndim < 3 else ToNHWC()(x), *t
 
-    def __iter__(self) -> Iterator[tuple[Array, Array]]:
+    def __iter__(self) -> Iterator[tuple[Array, ...]]:
         yield from (self[index] for index in range(len(self)))
         self.on_epoch_end()
 
     def on_epoch_end(self) -> None:
-        # Keras also calls this before it starts, having peeked at a batch. That is no epoch.
-        # What other processes served cannot be seen from here.
-        if len(self._served) == len(self) or self.use_multiprocessing:
+        # Before it starts, Keras peeks at a batch and calls this from `reset`. That is no epoch,
+        # even if it is the only batch.
+        if any(caller.function == "reset" for caller in inspect.stack(context=0)[1:3]):
+            self._served.clear()
+        elif len(self._served) == len(self):
             self.batches.epoch += 1
             self._served.clear()

@@ -13,7 +13,9 @@ import numpy as np
 
 from dataset._arrays import Array, require_pairs
 from dataset._extras import needs
+from dataset.adapters._serving import name_of_md5s
 from dataset.adapters._shared import (
+    FILES,
     Samples,
     SampleTransform,
     framework_batch,
@@ -27,16 +29,14 @@ from dataset.mnist import read_idx
 with needs("paddlepaddle", "dataset.adapters.paddle"):
     import paddle
     from paddle.io import BatchSampler, DataLoader, Dataset
+    from paddle.vision import datasets
 
 
-class MNIST(Dataset[Any]):
-    """As paddle.vision.datasets.MNIST, whose labels have shape (1,), and so (N, 1) in a batch.
+class MNIST(datasets.MNIST):
+    """paddle.vision.datasets.MNIST, with its data from our loader.
 
-    backend   "pil" gives the transform a PIL image, and "cv2" a float32 array from 0 to 255
-    data_dir  as for load_mnist
+    Its labels have shape (1,), and so (N, 1) in a batch. `data_dir` and `verify` are load_mnist's.
     """
-
-    NAME = "mnist"
 
     def __init__(
         self,
@@ -48,41 +48,44 @@ class MNIST(Dataset[Any]):
         backend: str | None = None,
         *,
         data_dir: str | os.PathLike[str] | None = None,
+        verify: bool = True,
     ) -> None:
-        self.mode, self.backend = mode.lower(), backend or paddle.vision.get_image_backend()
-        if self.mode not in ("train", "test") or self.backend not in ("pil", "cv2"):
+        mode, backend = mode.lower(), backend or paddle.vision.get_image_backend()
+        if mode not in ("train", "test") or backend not in ("pil", "cv2"):
             raise ValueError(
                 f"Expected mode 'train' or 'test' and backend 'pil' or 'cv2', but got {mode!r} "
-                f"and {self.backend!r}."
+                f"and {backend!r}."
             )
-        if image_path is None or label_path is None:
-            name = "mnist" if self.NAME == "mnist" else "fashion"
-            x, t = load_parts(name, data_dir, download)[self.mode == "test"]
-        x = x if image_path is None else read_idx(image_path)
-        t = t if label_path is None else read_idx(label_path)
+        name = name_of_md5s([self.TRAIN_IMAGE_MD5, self.TRAIN_LABEL_MD5, self.TEST_IMAGE_MD5])
+        if name and self.NAME == "fashion-mnist":
+            name = "fashion"
+        if name and (image_path is None or label_path is None):  # Paddle gets other data itself
+            x, t = load_parts(name, data_dir, download, verify)[mode == "test"]
+            image_path, label_path = image_path or FILES.packed(x), label_path or FILES.packed(t)
+        arguments: Any = (image_path, label_path, mode, transform, download, backend)
+        super().__init__(*arguments)
+
+    def _parse_dataset(self, buffer_size: int = 100) -> None:
+        """Paddle's own takes seconds, and needs a count that 100 divides."""
+        x, t = read_idx(str(self.image_path)), read_idx(str(self.label_path))
         require_pairs(x, t)
-        self.transform, self._image_shape = transform, x.shape[1:]
+        self._image_shape = x.shape[1:]
         self.images = list(x.reshape(len(x), -1).astype(np.float32))
         self.labels = list(t.reshape(-1, 1).astype(np.int64))
 
-    def __len__(self) -> int:
-        return len(self.labels)
-
     def __getitem__(self, index: int) -> tuple[Any, Array]:
-        image: Any = self.images[index].reshape(self._image_shape).copy()
+        image: Any = self.images[index].reshape(getattr(self, "_image_shape", (28, 28))).copy()
         if self.backend == "pil":
             image = to_picture(image.astype(np.uint8))
         if self.transform is not None:
             image = self.transform(image)
         if self.backend == "cv2":
-            image = image.astype(paddle.get_default_dtype())
-        return image, self.labels[index].copy()
+            image = image.astype(self.dtype)
+        return image, self.labels[index].astype(np.int64)
 
 
-class FashionMNIST(MNIST):
-    """As paddle.vision.datasets.FashionMNIST."""
-
-    NAME = "fashion-mnist"
+class FashionMNIST(MNIST, datasets.FashionMNIST):
+    """paddle.vision.datasets.FashionMNIST, in the same way."""
 
 
 class ArrayDataset(Samples, Dataset[Any]):
@@ -122,5 +125,5 @@ class _WholeBatches(Dataset[Any]):
     def __len__(self) -> int:
         return self.batches.sample_count
 
-    def __getitem__(self, key: Any) -> tuple[Array, Array]:
+    def __getitem__(self, key: Any) -> tuple[Array, ...]:
         return framework_batch(self.batches, *key)

@@ -5,38 +5,42 @@ from dataset.adapters.torch import MNIST  # in place of torchvision.datasets
 
 from __future__ import annotations
 
+import contextlib
 import os
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
-from dataset._arrays import to_numpy
+from dataset._arrays import Array
 from dataset._extras import needs
+from dataset._loader import loader as _loader
+from dataset.adapters._serving import name_of_md5s
 from dataset.adapters._shared import (
+    FILES,
     Samples,
     SampleTransform,
     framework_batch,
     load_parts,
     next_epoch_keys,
-    to_picture,
 )
 from dataset.batches import Batches
-from dataset.mnist import DATASETS
+from dataset.mnist import MnistError
 
 with needs("torch", "dataset.adapters.torch"):
     import torch
     from torch.utils.data import DataLoader, Dataset, Sampler
 
-_WORDS = ("zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+    from dataset.adapters._vision_base import HAS_TORCHVISION, FashionMNISTBase, MNISTBase
 
 
-class MNIST(Dataset[tuple[Any, Any]]):
-    """As torchvision.datasets.MNIST: samples are (PIL image, int), after the transforms.
+class MNIST(MNISTBase):  # type: ignore[misc]
+    """torchvision.datasets.MNIST, with its data from our loader. It also works without torchvision.
 
-    `root` is load_mnist's `data_dir`. Assign to `.data` and `.targets` to filter the samples.
+    root    load_mnist's `data_dir`. As in torchvision, IDX files in `raw_folder` come first
+    verify  False loads your own IDX files from `root`
     """
 
     _name = "mnist"
-    classes = [f"{digit} - {word}" for digit, word in enumerate(_WORDS)]  # noqa: RUF012
 
     def __init__(
         self,
@@ -45,35 +49,79 @@ class MNIST(Dataset[tuple[Any, Any]]):
         transform: SampleTransform | None = None,
         target_transform: SampleTransform | None = None,
         download: bool = False,
+        *,
+        verify: bool = True,
     ) -> None:
-        self.root, self.train = root, train
-        self.transform, self.target_transform = transform, target_transform
-        x, t = load_parts(self._name, root, download)[0 if train else 1]
-        self.data, self.targets = torch.tensor(x), torch.tensor(t, dtype=torch.int64)
-
-    def __len__(self) -> int:
-        return len(self.data)
-
-    def __getitem__(self, index: int) -> tuple[Any, Any]:
-        image, target = to_picture(to_numpy(self.data[index])), int(self.targets[index])
-        if self.transform is not None:
-            image = self.transform(image)
-        return image, target if self.target_transform is None else self.target_transform(target)
+        self._may_download, self._verify = download, verify
+        if self._is_other_data() and not HAS_TORCHVISION:
+            raise ModuleNotFoundError(
+                f"{type(self).__name__} has resources of its own, and loading those needs "
+                "torchvision. To get it: python -m pip install torchvision"
+            )
+        super().__init__(root, train, transform, target_transform, download)
 
     @property
-    def class_to_idx(self) -> dict[str, int]:
-        return {name: index for index, name in enumerate(self.classes)}
+    def raw_folder(self) -> str:
+        if self.root is None:
+            return str(_loader.make_plan().folder / type(self).__name__ / "raw")
+        return str(super().raw_folder)
 
-    # Older tutorials use these names, which torchvision still has.
-    train_data = test_data = property(lambda self: self.data)
-    train_labels = test_labels = property(lambda self: self.targets)
+    def download(self) -> None:
+        """Put the four files in `raw_folder`, as torchvision does."""
+        if self._is_other_data():
+            super().download()
+        elif hasattr(self, "data") or self._reads_its_own_files():  # or else __init__ will load
+            self._write_raw_files(download=True)
+
+    def _check_legacy_exist(self) -> bool:
+        return self.root is not None and bool(super()._check_legacy_exist())
+
+    def _check_exists(self) -> bool:
+        if self._is_other_data():
+            return bool(super()._check_exists())
+        if self._reads_its_own_files():
+            self._write_raw_files(self._may_download)
+        return True
+
+    def _load_data(self) -> tuple[torch.Tensor, torch.Tensor]:
+        if self._is_other_data():
+            return super()._load_data()  # type: ignore[no-any-return]
+        x, t = self._load_parts(self._may_download)[0 if self.train else 1]
+        return torch.tensor(x), torch.tensor(t, dtype=torch.int64)
+
+    def _load_parts(self, download: bool) -> tuple[tuple[Array, Array], tuple[Array, Array]]:
+        names = (name.removesuffix(".gz") for name in _loader.FILE_NAMES.values())
+        if all(os.path.isfile(os.path.join(self.raw_folder, name)) for name in names):
+            with contextlib.suppress(MnistError):  # then the loader names the damaged file
+                train, test = load_parts(self._name, self.raw_folder, False, verify=False)
+                if self._verify and _loader.identify(*train, *test) != self._name:
+                    warnings.warn(
+                        f"{self.raw_folder} does not hold the official data. It is used all the "
+                        "same. If it is your own, pass verify=False. Otherwise move it away.",
+                        stacklevel=2,
+                    )
+                return train, test
+        return load_parts(self._name, self.root, download, self._verify)
+
+    def _write_raw_files(self, download: bool) -> None:
+        train, test = self._load_parts(download)
+        FILES.write_unpacked(
+            dict(zip(_loader.FILE_NAMES.values(), (*train, *test))), self.raw_folder
+        )
+
+    def _is_other_data(self) -> bool:
+        """A subclass may name other files, as torchvision's KMNIST does."""
+        resources = getattr(self, "resources", None)
+        return resources is not None and name_of_md5s([md5 for _, md5 in resources]) != self._name
+
+    def _reads_its_own_files(self) -> bool:
+        return type(self)._load_data is not MNIST._load_data
 
 
-class FashionMNIST(MNIST):
-    """As torchvision.datasets.FashionMNIST."""
+class FashionMNIST(MNIST, FashionMNISTBase):  # type: ignore[misc]
+    """torchvision.datasets.FashionMNIST, in the same way."""
 
     _name = "fashion"
-    classes = list(DATASETS["fashion"].classes)  # noqa: RUF012
 
 
 class ArrayDataset(Samples, Dataset[tuple[Any, Any]]):
@@ -119,16 +167,19 @@ class _EpochKeys(Sampler[tuple[int, int]]):
     def __iter__(self) -> Iterator[tuple[int, int]]:
         return next_epoch_keys(self.batches)
 
+    def set_epoch(self, epoch: int) -> None:
+        """Lightning and other trainers call this before each pass, also when they resume."""
+        self.batches.epoch = epoch
 
-class _WholeBatches(Dataset[tuple[torch.Tensor, torch.Tensor]]):
+
+class _WholeBatches(Dataset[tuple[torch.Tensor, ...]]):
     def __init__(self, batches: Batches) -> None:
         self.batches = batches
 
     def __len__(self) -> int:
         return self.batches.sample_count  # training loops divide by len(loader.dataset)
 
-    def __getitem__(self, key: tuple[int, int]) -> tuple[torch.Tensor, torch.Tensor]:
+    def __getitem__(self, key: tuple[int, int]) -> tuple[torch.Tensor, ...]:
         if not isinstance(key, tuple):
             raise TypeError("This dataset holds whole batches. For samples, use ArrayDataset.")
-        x, t = framework_batch(self.batches, *key)
-        return torch.from_numpy(x), torch.from_numpy(t)
+        return tuple(map(torch.from_numpy, framework_batch(self.batches, *key)))

@@ -10,7 +10,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from dataset._options import add_name_option
-from dataset.cli import _doctor, _show, _transfer
+from dataset.cli import _doctor, _run, _show, _transfer
 from dataset.mnist import MnistError, __version__
 
 _EXIT_CODES = "exit codes: 0 done, 1 failed or found a problem, 2 wrong arguments, 130 interrupted"
@@ -60,6 +60,11 @@ def _parser() -> argparse.ArgumentParser:
         if "force" in shared:
             sub.add_argument("--force", action="store_true", help="overwrite files that exist")
         return sub
+
+    sub = command("run", _run.run)
+    sub.add_argument(
+        "command", nargs=argparse.REMAINDER, metavar="SCRIPT [ARGS...]", help="as for python"
+    )
 
     sub = command("fetch", _transfer.fetch, "name", "data-dir")
     sub.add_argument(

@@ -14,7 +14,19 @@ from numpy.testing import assert_allclose, assert_array_equal
 from dataset.augment import GaussianNoise, RandomAffine
 from dataset.batches import Batches
 from dataset.transforms import Compose, Standardize, ToNCHW
-from tests.support import BUNDLED, FASHION, NAMES, ROOT, needs_fashion, put, run_python, unpacked
+from tests.support import (
+    BUNDLED,
+    FASHION,
+    NAMES,
+    ROOT,
+    idx_bytes,
+    needs_fashion,
+    own_data,
+    put,
+    put_arrays,
+    run_python,
+    unpacked,
+)
 
 DATA_SETS = [
     pytest.param("MNIST", BUNDLED, id="mnist"),
@@ -257,3 +269,87 @@ def test_two_processes_cover_an_epoch_once():
             worker.kill()
     assert ids[0] == ids[1] != sorted(ids[0]) == list(range(60000))
     assert os.listdir("empty") == ["mnist.pkl"]
+
+
+def test_the_torch_drop_in_is_torchvisions_class(digits):
+    ours, vision = adapter("torch"), pytest.importorskip("torchvision")
+    data = ours.MNIST("data", False, vision.transforms.ToTensor(), download=True)
+    assert not os.path.exists("data")
+    data.download()
+    theirs = vision.datasets.MNIST("data", False, vision.transforms.ToTensor())
+    assert (repr(data), data.raw_folder) == (repr(theirs), theirs.raw_folder)
+    assert vision.datasets.wrap_dataset_for_transforms_v2(data)[0][1] == 7
+
+    class Inverted(ours.MNIST):
+        def _load_data(self):
+            x, t = vision.datasets.MNIST._load_data(self)
+            return 255 - x, t
+
+    class Other(ours.MNIST):
+        mirrors, resources = [], [(name, "0" * 32) for name in NAMES]
+
+    assert np.array_equal(Inverted("data", train=False).data, 255 - digits[2])
+    with pytest.raises(RuntimeError, match="not found"):
+        Other("data")
+
+
+def test_the_advice_for_own_files_works():
+    ours = adapter("torch")
+    put_arrays(Path("own"), own_data())
+    with pytest.raises(RuntimeError, match="verify=False"):
+        ours.MNIST("own")
+    assert np.array_equal(ours.MNIST("own", verify=False).data, own_data()[0])
+    for name, array in zip(NAMES, own_data()):
+        put(Path("root/MNIST/raw", name[:-3]), idx_bytes(array))
+    with pytest.warns(UserWarning, match="not hold the official data"):
+        assert np.array_equal(ours.MNIST("root").data, own_data()[0])
+
+
+def test_the_torch_drop_in_without_torchvision():
+    pytest.importorskip("torch")
+    program = """
+import sys; sys.modules["torchvision"] = None
+from dataset.adapters.torch import MNIST
+data = MNIST("data", train=False, download=True)
+print(data, data[0][1], data.classes[0])
+"""
+    assert run_python("-c", program).stdout.endswith("10000 7 0 - zero\n")
+
+
+def test_the_paddle_drop_in_has_paddles_attributes():
+    data = adapter("paddle").MNIST(mode="test")
+    theirs = sys.modules["paddle"].vision.datasets.MNIST(data.image_path, data.label_path)
+    assert isinstance(data, type(theirs)) and data.dtype == theirs.dtype
+    assert np.array_equal(data.images, theirs.images) and np.array_equal(data.labels, theirs.labels)
+
+
+@pytest.mark.parametrize(("batch_size", "workers"), [(4, 2), (40, 1)])
+def test_each_keras_pass_is_one_whole_epoch(batch_size, workers):
+    def make():
+        return Batches(np.arange(40.0)[:, None], np.zeros(40), batch_size, seed=0)
+
+    loader, batches, seen = adapter("keras").loader(make()), make(), []
+    import keras
+
+    class Watching(keras.Sequential):
+        def train_step(self, data):
+            seen.extend(data[0].ravel().tolist())
+            return super().train_step(data)
+
+    model, loader.workers = Watching([keras.layers.Dense(1)]), workers
+    model.compile("adam", "mse")
+    model.fit(loader, epochs=3, shuffle=False, verbose=0)
+    assert seen == [value for _ in range(3) for x, _ in batches for value in x.ravel()]
+
+
+def test_the_samplers_set_epoch_resumes(make_batches):
+    loader, batches = adapter("torch").loader(make_batches()), make_batches()
+    loader.sampler.set_epoch(2)
+    batches.epoch = 2
+    assert as_bytes(loader) == as_bytes(batches)
+
+
+@pytest.mark.parametrize("framework", ["torch", "paddle", "keras"])
+def test_batches_without_labels(framework, digits):
+    (x,) = next(iter(adapter(framework).loader(Batches(digits[2][:9], shuffle=False))))
+    assert np.array_equal(np.squeeze(np.asarray(x)), digits[2][:9])

@@ -118,3 +118,12 @@ def test_corners_take_the_background(x, augment):
 def test_noise_has_the_asked_size():
     out = GaussianNoise(0.1)(np.full((50, 28, 28), 128, np.uint8), np.random.default_rng(0))
     assert (out.mean(), out.std()) == pytest.approx((128, 25.5), abs=0.5)
+
+
+def test_odd_inputs_are_right_or_refused(digits):
+    ink = digits[2][:50] > 127
+    assert_array_equal(GaussianNoise(0.01)(ink, np.random.default_rng(0)), ink)
+    with pytest.raises(ValueError, match=r"32x8.*ToNCHW"):
+        T.Resize(32, 8)(digits[2][:2].reshape(2, 784))
+    with pytest.raises(ValueError, match="single image"):
+        T.Pad(2)(digits[2][0][:, :, None])

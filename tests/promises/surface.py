@@ -25,6 +25,10 @@ def accepts_every_call(new, old):
         return [[word for word in part.split(" | ") if word] for part in (positional, keywords)]
 
     (new_positional, new_keywords), (old_positional, old_keywords) = split(new), split(old)
+    # A parameter that had no default may get one.
+    new_positional = [
+        p.split("=")[0] if p.split("=")[0] in old_positional else p for p in new_positional
+    ]
     added = {*new_positional, *new_keywords} - {*old_positional, *old_keywords}
     return (
         new_positional[: len(old_positional)] == old_positional

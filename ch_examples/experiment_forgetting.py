@@ -1,0 +1,64 @@
+"""An experiment: a network that learns a new task forgets the old one.
+
+Each task is MNIST with its pixels permuted in another fixed way. One network learns five of them in
+turn. Expect its accuracy on the first to fall with each later task. This is called catastrophic
+forgetting. Replaying 20 old images of each class prevents much of it. One run could be luck, so we
+repeat with several seeds, and draw their mean and their range.
+
+Exercises: 1. Replay one image of each class. Is the gain still larger than the range of the seeds?
+2. Use Rotate(30 * task) in place of the permutations. Is there more forgetting, or less?
+"""
+
+import numpy as np
+
+from ch_examples._lesson import Array, Lesson, panels, run
+from common.multi_layer_net import MultiLayerNet
+from common.trainer import Trainer
+from dataset.batches import Batches
+from dataset.subsets import sample_per_class, split_validation
+from dataset.variants import PermutePixels
+
+TASK_COUNT = 5
+Data = tuple[Array, Array]
+
+
+def learn_in_turn(training: Data, validation: Data, replays: bool, seed: int) -> list[float]:
+    """The accuracy on the first task, after each task."""
+    tasks = [PermutePixels(TASK_COUNT * seed + number) for number in range(TASK_COUNT)]
+    network = MultiLayerNet(784, [100, 100], 10, dtype=np.float32, rng=seed)
+    memory: list[Data] = []
+    accuracies = []
+    for permute in tasks:
+        x, t = permute(training[0]), training[1]
+        copies = len(x) // 4000 + 1  # so that each old task makes up about a twentieth
+        all_x, all_t = map(np.concatenate, zip((x, t), *memory * copies))
+        batches = Batches(all_x, all_t, 100, seed=seed)
+        Trainer(network, epochs=1, optimizer="adam", batches=batches, verbose=False).train()
+        if replays:
+            memory.append(sample_per_class(x, t, 20, seed=seed))
+        accuracies.append(network.accuracy(tasks[0](validation[0]), validation[1]))
+    return accuracies
+
+
+def main(lesson: Lesson) -> None:
+    training, validation = split_validation(*lesson.load()[0], size=0.1, seed=lesson.seed)
+    seeds = range(lesson.seed, lesson.seed + (3 if lesson.quick else 5))
+    figure, (axes,) = panels()
+    tasks = range(1, TASK_COUNT + 1)
+    for name, replays in [("no replay", False), ("replay", True)]:
+        runs = np.array([learn_in_turn(training, validation, replays, seed) for seed in seeds])
+        mean, lowest, highest = runs.mean(axis=0), runs.min(axis=0), runs.max(axis=0)
+        print(
+            f"{name}: at first {mean[0]:.1%}, at last {mean[-1]:.1%} "
+            f"(from {lowest[-1]:.1%} to {highest[-1]:.1%})",
+            flush=True,
+        )
+        axes.plot(tasks, mean, "o-", label=name)
+        axes.fill_between(tasks, lowest, highest, alpha=0.2)
+    axes.set(xlabel="tasks learned", ylabel="validation accuracy on the first task", xticks=tasks)
+    axes.legend(title=f"mean and range of {len(seeds)} seeds")
+    lesson.save(figure, "experiment_forgetting")
+
+
+if __name__ == "__main__":
+    run(main, __doc__)

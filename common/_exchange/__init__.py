@@ -1,0 +1,1 @@
+"""A network as neutral steps, their weights in the frameworks' terms, and a module for each."""

@@ -1,0 +1,58 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from common._arrays import Array
+from common._exchange.steps import EPSILON, Step
+
+_Node = tuple[str, list[Array], dict[str, Any]]  # an operator, its constant inputs, its attributes
+
+
+def build(steps: list[Step]) -> onnx.ModelProto:
+    operations = [node for step in steps for node in _nodes(step)]
+    values = ["x", *(f"value{n}" for n in range(1, len(operations))), "y"]
+    nodes, constants = [], []
+    for n, (operator, arrays, attributes) in enumerate(operations):
+        names = [f"{operator}{n}_{k}" for k in range(len(arrays))]
+        constants += map(numpy_helper.from_array, arrays, names)
+        nodes.append(helper.make_node(operator, [values[n], *names], [values[n + 1]], **attributes))
+
+    x = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ["N", *steps[0].input_shape])
+    y = helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, ["N", *steps[-1].output_shape])
+    graph = helper.make_graph(nodes, "network", [x], [y], constants)
+    # Old versions of the format, which every runtime reads.
+    return helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=7)
+
+
+def _nodes(step: Step) -> Iterator[_Node]:
+    layer, w, shape = step.layer, step.weights, step.input_shape
+    if step.kind == "dense":
+        yield "Flatten", [], {}
+        yield "Gemm", [w["W"], w["b"]], {}
+    elif step.kind == "conv":
+        yield "Conv", [w["W"], w["b"]], {"strides": [layer.stride] * 2, "pads": [layer.pad] * 4}
+    elif step.kind == "pool":
+        sliding = {"strides": [layer.stride] * 2, "pads": [layer.pad] * 4}
+        yield "MaxPool", [], {"kernel_shape": [layer.pool_h, layer.pool_w], **sliding}
+    elif step.kind == "norm":
+        node = (
+            "BatchNormalization",
+            [w["gamma"], w["beta"], w["mean"], w["var"]],
+            {"epsilon": EPSILON},
+        )
+        if len(shape) == 1 or step.is_per_channel:
+            yield node
+        else:
+            yield "Flatten", [], {}
+            yield node
+            yield "Reshape", [np.array([-1, *shape], np.int64)], {}
+    elif step.kind == "dropout":
+        if step.output_factor != 1:
+            yield "Mul", [np.array(step.output_factor, np.float32)], {}
+    else:
+        yield step.kind.title(), [], {}

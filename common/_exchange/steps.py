@@ -1,0 +1,115 @@
+"""A network as a flat list of steps, each with its shapes."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from common import layers, plain
+from common._arrays import Array
+from common._declarations import members, run_forward
+from common.network import Sequential
+
+Shape = tuple[int, ...]
+EPSILON = 1e-6  # of our batch normalisation
+
+_KINDS = {
+    layers.Affine: "dense",
+    layers.Convolution: "conv",
+    plain.Convolution: "conv",
+    layers.Pooling: "pool",
+    plain.Pooling: "pool",
+    layers.BatchNormalization: "norm",
+    layers.Relu: "relu",
+    layers.Sigmoid: "sigmoid",
+    layers.Dropout: "dropout",
+    Sequential: "network",
+}
+
+
+@dataclass
+class Step:
+    kind: str
+    layer: Any
+    input_shape: Shape  # of one sample
+    output_shape: Shape
+    # Our Dropout multiplies by the share kept, and the frameworks' does not. A neighbour with
+    # weights makes up for that: see _share_out_dropout_factors.
+    input_factor: float = 1
+    output_factor: float = 1
+    weights: dict[str, Array] = field(default_factory=dict)  # in the framework's terms
+
+    @property
+    def is_per_channel(self) -> bool:
+        return len(self.input_shape) == 3 and np.shape(self.layer.gamma) == self.input_shape[:1]
+
+
+def describe_network(network: Sequential, input_shape: Shape | None) -> list[Step]:
+    if not isinstance(network, Sequential):
+        raise TypeError(f"Expected a Sequential of common, but got a {type(network).__name__}.")
+    found = list(_flattened(network))
+    given = input_shape or network.input_shape
+    for shape in [given] if given else _likely_shapes(found):
+        try:
+            return _share_out_dropout_factors(_with_shapes(found, tuple(shape)))
+        except ValueError:
+            if given:
+                raise
+    raise ValueError("Cannot tell the shape of one sample. Pass input_shape=, such as (1, 28, 28).")
+
+
+def _flattened(network: Sequential) -> Iterator[tuple[str, Any]]:
+    for layer in members(network.layers):
+        # A subclass counts only if it computes what its parent does.
+        kinds = (kind for known, kind in _KINDS.items() if type(layer).forward is known.forward)
+        kind = next(kinds, None)
+        if kind is None:
+            raise ValueError(
+                f"The layer {type(layer).__name__} cannot be converted. Only the layers of common "
+                "can. Take it out, or build the model by hand."
+            )
+        yield from _flattened(layer) if kind == "network" else [(kind, layer)]
+
+
+def _likely_shapes(found: list[tuple[str, Any]]) -> list[Shape]:
+    kind, layer = next(
+        ((k, layer) for k, layer in found if k in ("dense", "conv", "pool")), ("", None)
+    )
+    if kind in ("dense", ""):
+        return [(len(layer.W),)] if kind else []
+    channels = next((layer.W.shape[1] for kind, layer in found if kind == "conv"), 1)
+    return [(channels, side, side) for side in (28, *range(1, 129))]
+
+
+def _with_shapes(found: list[tuple[str, Any]], shape: Shape) -> list[Step]:
+    x, steps = np.zeros((2, *shape), np.float32), []
+    for kind, layer in found:
+        out = run_forward(copy.copy(layer), x, train_flg=False)
+        steps.append(Step(kind, layer, x.shape[1:], out.shape[1:]))
+        x = out
+    return steps
+
+
+def _share_out_dropout_factors(steps: list[Step]) -> list[Step]:
+    """A positive factor passes through ReLU and pooling. If it meets no weights, it stays."""
+    for index, step in enumerate(steps):
+        if step.kind != "dropout":
+            continue
+        factor = 1 - float(step.layer.dropout_ratio)
+        after, before = _first_with_weights(steps[index:]), _first_with_weights(steps[index::-1])
+        if after is not None and factor > 0:
+            after.input_factor *= factor
+        elif before is not None and factor > 0:
+            before.output_factor *= factor
+        else:
+            step.output_factor = factor
+    return steps
+
+
+def _first_with_weights(steps: list[Step]) -> Step | None:
+    stop = next((step for step in steps if step.kind not in ("relu", "pool", "dropout")), None)
+    return None if stop is None or stop.kind == "sigmoid" else stop

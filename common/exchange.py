@@ -1,0 +1,103 @@
+"""One network in every framework: build it there with our weights, or bring its weights back.
+
+    model = to_torch(network)  # ... train it in torch ...
+    copy_weights(model, network)
+
+Models are float32, and come in inference mode. `input_shape` is the shape of one sample, such as
+(1, 28, 28). By default it is the network's own, or else MNIST's, or else the smallest that fits.
+A framework is imported only when it is asked for.
+"""
+
+from __future__ import annotations
+
+import copy
+import importlib
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from common._exchange.steps import Shape, describe_network
+from common._exchange.weights import give_weights, take_weights
+from common.functions import sigmoid, softmax
+from common.network import Sequential
+
+_PACKAGES = {"torch": "torch", "paddle": "paddlepaddle", "keras": "keras", "onnx": "onnx"}
+
+
+def to_torch(network: Sequential, input_shape: Shape | None = None) -> Any:
+    """A torch.nn.Sequential. Call `.train()` on it before you train it."""
+    return _framework("torch").build(give_weights(describe_network(network, input_shape)))
+
+
+def to_paddle(network: Sequential, input_shape: Shape | None = None) -> Any:
+    """A paddle.nn.Sequential. Call `.train()` on it before you train it in a loop of your own."""
+    return _framework("paddle").build(give_weights(describe_network(network, input_shape)))
+
+
+def to_keras(network: Sequential, input_shape: Shape | None = None) -> Any:
+    """A keras.Sequential, which takes images as (N, H, W, C)."""
+    return _framework("keras").build(give_weights(describe_network(network, input_shape)))
+
+
+def save_onnx(
+    network: Sequential, path: str | os.PathLike[str], input_shape: Shape | None = None
+) -> None:
+    """Write the network for inference. Its input is "x", of any batch size, and its output "y"."""
+    model = _framework("onnx").build(give_weights(describe_network(network, input_shape)))
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    Path(path).write_bytes(model.SerializeToString())
+
+
+def copy_weights(model: Any, network: Sequential, input_shape: Shape | None = None) -> None:
+    """Give the network the weights of a torch, Paddle or Keras model that has the same layers.
+
+    Both are then run on random input. If they disagree, this raises, and nothing has changed.
+    """
+    packages = [kind.__module__.partition(".")[0] for kind in type(model).__mro__]
+    name = next((name for name in ("keras", "paddle", "torch") if name in packages), None)
+    if name is None:
+        raise TypeError(
+            f"Expected a torch, Paddle or Keras model first, and our network second, but got a "
+            f"{type(model).__name__} first."
+        )
+    framework, trial = _framework(name), copy.deepcopy(network)
+    steps = describe_network(trial, input_shape)
+    weights = framework.read_weights(model, steps)
+    take_weights(steps, weights)
+
+    x = np.random.default_rng(0).random((4, *steps[0].input_shape), np.float32)
+    try:
+        theirs = framework.predict(model, x)
+    except Exception as error:  # each framework has its own
+        raise ValueError(
+            f"The model cannot run on samples of shape {x.shape[1:]} ({error}). Pass input_shape=."
+        ) from None
+    if not _agree(trial.predict(x), theirs):
+        raise ValueError(
+            "The weights fit, but the model and the network then give different outputs. Check "
+            "that their activations, strides, padding and order of layers are the same."
+        )
+    take_weights(describe_network(network, input_shape), weights)
+
+
+def _agree(ours: Any, theirs: Any) -> bool:
+    """A model may end in the activation that our networks leave to their loss."""
+    shifted = ours - ours.max(axis=-1, keepdims=True)
+    log_softmax = shifted - np.log(np.exp(shifted).sum(axis=-1, keepdims=True))
+    return ours.shape == theirs.shape and any(
+        np.allclose(theirs, out, rtol=0, atol=1e-3 * np.abs(out).max() + 1e-7)
+        for out in (ours, softmax(ours), log_softmax, sigmoid(ours))
+    )
+
+
+def _framework(name: str) -> Any:
+    try:
+        return importlib.import_module(f"common._exchange.in_{name}")
+    except ModuleNotFoundError as error:
+        needed = "keras and a backend, such as KERAS_BACKEND=torch" if name == "keras" else name
+        raise ModuleNotFoundError(
+            f"This needs {needed} ({error}). To get it: python -m pip install {_PACKAGES[name]}",
+            name=error.name,
+        ) from None
