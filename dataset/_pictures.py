@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import os
 import warnings
-from typing import IO
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from typing import IO, Union
 
 import numpy as np
 
@@ -13,42 +15,116 @@ from dataset._extras import needs
 
 with needs("pillow", "Reading and writing pictures"):
     from PIL import Image as Image
-    from PIL import ImageOps, UnidentifiedImageError
+    from PIL import ImageDraw as ImageDraw
+    from PIL import UnidentifiedImageError
 
 MAX_PIXELS = 120_000_000  # above a phone's largest photo
 
 
-def open_picture(
-    source: str | os.PathLike[str] | IO[bytes], longest_side: int | None = None
-) -> Image.Image:
-    """An "L" or "RGB" picture, shrunk to `longest_side`. Raises ValueError if it is unreadable."""
+Source = Union[str, "os.PathLike[str]", IO[bytes], Image.Image]
+_TURNS = {  # by the EXIF tag for orientation
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[Image.Image]:
+    """Any failure is a ValueError."""
     try:
         with warnings.catch_warnings():
-            warnings.simplefilter("ignore", Image.DecompressionBombWarning)
-            opened = Image.open(source)
-        with opened:
-            if opened.width * opened.height > MAX_PIXELS:
-                raise ValueError(f"it has more than the limit of {MAX_PIXELS:,} pixels")
-            if longest_side:
-                opened.draft(None, (longest_side, longest_side))  # a JPEG decodes small, and fast
-            picture = opaque(ImageOps.exif_transpose(opened) or opened)
+            warnings.simplefilter("ignore")  # of a large size, or of damaged EXIF data
+            with (
+                nullcontext(source)
+                if isinstance(source, Image.Image)
+                else Image.open(source) as picture
+            ):
+                if picture.width * picture.height > MAX_PIXELS:
+                    raise ValueError(f"it has more than the limit of {MAX_PIXELS:,} pixels")
+                yield picture
     except UnidentifiedImageError:
         raise ValueError("it is not a picture that Pillow can read") from None
-    except (OSError, SyntaxError, EOFError, Image.DecompressionBombError) as error:
+    except Exception as error:  # each of Pillow's decoders has its own
         raise ValueError(getattr(error, "strerror", None) or str(error)) from None
-    if longest_side:
-        picture.thumbnail((longest_side, longest_side), Image.Resampling.BOX)
-    return picture
 
 
-def opaque(picture: Image.Image) -> Image.Image:
+def size_of(source: Source) -> tuple[int, int] | None:
+    with suppress(ValueError), _opened(source) as picture:
+        return picture.size
+    return None
+
+
+def open_picture(source: Source, longest_side: int) -> tuple[Image.Image, tuple[int, int]]:
+    """An upright "L" or "RGB" picture, shrunk to `longest_side`, and its full upright size."""
+    with _opened(source) as picture:
+        orientation, full_size = _orientation(picture), picture.size
+        if picture is not source:
+            picture.draft(None, (longest_side, longest_side))  # a JPEG decodes small, and fast
+        picture = _opaque(_shrunk(picture, longest_side))
+    picture = picture.transpose(_TURNS[orientation]) if orientation in _TURNS else picture
+    return picture, full_size[::-1] if orientation in (5, 6, 7, 8) else full_size
+
+
+def read_grey(source: Source) -> Array:
+    """Upright uint8 pixels or, of a picture with more than 8 bits, its values as they are."""
+    with _opened(source) as picture:
+        orientation = _orientation(picture)
+        picture = picture.transpose(_TURNS[orientation]) if orientation in _TURNS else picture
+        return np.asarray(picture if _is_deep(picture) else _opaque(picture).convert("L"))
+
+
+def to_8_bits(values: Array, peak: float) -> Array:
+    """16-bit files often hold 10 or 12 bits, so the brightest value decides the scale."""
+    tops = (1, 255, 1023, 4095) if values.dtype.kind == "f" else (255, 1023, 4095)
+    top = next((top for top in tops if peak <= top), 65535)
+    return np.asarray(np.rint(values.clip(0, top) * (255 / top)), np.uint8)
+
+
+def _orientation(picture: Image.Image) -> object:
+    """Only this tag is read, so that a fault in another does no harm."""
+    with suppress(Exception):
+        return int(picture.getexif().get(0x0112, 1))
+    return 1
+
+
+def _is_deep(picture: Image.Image) -> bool:
+    return picture.mode.startswith("I") or picture.mode == "F"
+
+
+def _shrunk(picture: Image.Image, longest_side: int) -> Image.Image:
+    """A strip at a time, so that a huge picture is never converted whole."""
+    factor = max(max(picture.size) // longest_side, 1)
+    has_alpha = picture.mode[-1] in "Aa" or "transparency" in picture.info
+    mode = (
+        "F"
+        if _is_deep(picture)
+        else "RGBA"
+        if has_alpha
+        else "L"
+        if picture.mode in ("1", "L")
+        else "RGB"
+    )
+    small = Image.new(mode, (-(-picture.width // factor), -(-picture.height // factor)))
+    for top in range(0, picture.height, 128 * factor):
+        strip = picture.crop((0, top, picture.width, min(top + 128 * factor, picture.height)))
+        strip = (
+            Image.fromarray(np.asarray(strip, np.float32)) if mode == "F" else strip.convert(mode)
+        )
+        small.paste(strip.reduce(factor), (0, top // factor))
+    small.thumbnail((longest_side, longest_side), Image.Resampling.BOX)
+    return small
+
+
+def _opaque(picture: Image.Image) -> Image.Image:
     """To "L" or "RGB". What is transparent becomes white or black, whichever the ink is not."""
-    if picture.mode.startswith("I") or picture.mode == "F":  # convert() would clip, not scale
-        values = np.asarray(picture, np.float64)
-        top = 255 if values.max() <= 255 else 65535
-        if picture.mode == "F" and values.max() <= 1:
-            top = 1
-        return Image.fromarray(np.rint(values.clip(0, top) * (255 / top)).astype(np.uint8))
+    if _is_deep(picture):  # convert() would clip, not scale
+        values = np.nan_to_num(np.asarray(picture))
+        return Image.fromarray(to_8_bits(values, values.max()))
     if picture.mode[-1] not in "Aa" and "transparency" not in picture.info:
         return picture.convert("L" if picture.mode in ("1", "L") else "RGB")
     picture = picture.convert("RGBA")
@@ -58,7 +134,3 @@ def opaque(picture: Image.Image) -> Image.Image:
     light = seen.size > 0 and np.median(seen) > 127
     backdrop = Image.new("RGBA", picture.size, "white" if light == is_sheet else "black")
     return Image.alpha_composite(backdrop, picture).convert("RGB")
-
-
-def read_grey(source: str | os.PathLike[str] | IO[bytes]) -> Array:
-    return np.asarray(open_picture(source).convert("L"))

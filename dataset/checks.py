@@ -116,6 +116,11 @@ def _pixel_problems(sample: Array, low: float, high: float, dtype: np.dtype[Any]
         yield "scaled twice", "the range is tiny. load_mnist divides by 255, so do not do it again."
     elif is_float and (std > 2.1 or (low < -2.5 and not inverted and np.mean(sample == low) > 0.3)):
         yield "standardised twice", "the values are too widely spread. Standardise only once."
+    elif low >= 0 and (1 < high < 64 if dtype.kind in "iu" else 0.02 <= high < 0.25):
+        yield (
+            "dim",
+            f"the brightest pixel is only {high:.3g}. Scale the pixels to fill their range.",
+        )
     elif dtype.kind in "iu" and (low, high) == (0, 1):
         yield "scaled twice", "these integers are all 0 or 1. Keep scaled pixels as floats."
 

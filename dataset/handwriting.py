@@ -12,7 +12,7 @@ import os
 import numpy as np
 
 from dataset._arrays import Array, to_numpy
-from dataset._pictures import Image, opaque, open_picture
+from dataset._pictures import Image, open_picture
 
 _WORKING_SIDE = 1024  # a larger picture is shrunk to this
 _ZOOM = 8  # strokes are thickened at this many times the final size
@@ -28,7 +28,7 @@ def to_mnist(source: str | os.PathLike[str] | Array) -> Array:
     is_file = isinstance(source, (str, os.PathLike))
     try:
         if isinstance(source, (str, os.PathLike)):
-            picture = open_picture(source, _WORKING_SIDE)
+            picture = open_picture(source, _WORKING_SIDE)[0]
         else:
             picture = _from_array(to_numpy(source))
         ink = _keep_the_digit(*_ink(np.atleast_3d(np.asarray(picture, np.float32))))
@@ -50,7 +50,7 @@ def _from_array(pixels: Array) -> Image.Image:
         raise ValueError("it has NaN or infinite values")
     values -= min(values.min(), 0)
     values *= 255 / (1 if values.max() <= 1 else max(values.max(), 255))
-    picture = opaque(Image.fromarray(np.rint(values).astype(np.uint8)))
+    picture = open_picture(Image.fromarray(np.rint(values).astype(np.uint8)), _WORKING_SIDE)[0]
     picture.thumbnail((_WORKING_SIDE, _WORKING_SIDE), Image.Resampling.BOX)
     return picture
 

@@ -1,19 +1,25 @@
 import json
+import lzma
 import os
+import pickle
 import re
+import shlex
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
 
-from dataset.cli import _writers, main
+from dataset.cli import main
+from dataset.formats import _idx
+from dataset.formats._forms import WRITERS
 from mnist import __version__, load_mnist
 from tests.support import (
     FASHION,
     NAMES,
     ROOT,
     assert_holds,
+    idx_bytes,
     needs_fashion,
     official,
     own_data,
@@ -73,7 +79,7 @@ def test_the_whole_of_mnist_out_and_in_again(cli, digits, form):
     assert_holds(follow(output), digits)
 
 
-@pytest.mark.parametrize("form", _writers.WRITERS)
+@pytest.mark.parametrize("form", WRITERS)
 def test_own_data_out_and_in_again(cli, form):
     data = own_data(size=(6, 6))
     cli("export", "out", "--to", form, "--no-verify", "--data-dir", put_arrays(Path("own"), data))
@@ -119,7 +125,7 @@ def test_an_interrupted_export_leaves_nothing(cli, monkeypatch):
         path.write_bytes(b"half")
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_writers, "write_idx", interrupt)
+    monkeypatch.setattr(_idx, "write_idx", interrupt)
     cli("export", "out", "--to", "idx", code=130)
     assert os.listdir("out") == []
 
@@ -203,3 +209,69 @@ sys.exit(3) if "--help" in sys.argv else 1 / 0
     assert (
         "no file absent.py" in run_python("-m", "dataset", "run", "absent.py", check=False).stderr
     )
+
+
+def test_import_says_what_it_took_and_takes_the_settling_arguments(cli):
+    x, t, x_test, t_test = own_data(size=(4, 4))
+    np.savez("~a.npz", scans=x, answer=t, fold=t[::-1])
+    np.savez("b.npz", scans=x_test, answer=t_test)
+    assert "--label" in cli("import", "./~a.npz", code=1)
+    output = cli("import", "--train", "./~a.npz", "--test", "b.npz", "--label", "answer")
+    assert "from b.npz" in output and "0: 7, 1: 7, 2: 6" in output
+    assert_holds(follow(output), own_data(size=(4, 4)))
+    np.savez("c.npz", x=x, y=t.astype(np.int64) + 2**32)
+    assert "Number the classes" in cli("import", "c.npz", code=1)
+
+
+def test_force_loses_nothing_in_silence(cli, monkeypatch):
+    for seed, classes in [(0, 3), (1, 2)]:
+        put_arrays(Path(str(seed)), own_data(seed, classes))
+    cli("export", "out", "--to", "png", "--no-verify", "--data-dir", "0")
+    cli("import", "0", "--data-dir", "kept")
+    np.savez("lone.npz", x_test=own_data()[2], y_test=own_data()[3])
+    before = snapshot(Path())
+    words = ["export", "out", "--to", "png", "--no-verify", "--data-dir", "1", "--force"]
+    assert "empty folder" in cli(*words, code=1)
+    assert "would be lost" in cli("import", "lone.npz", "--data-dir", "kept", "--force", code=1)
+
+    replace = os.replace
+    for allowed in range(8):
+        calls = iter(range(99))
+
+        def interrupt(source, target, calls=calls, allowed=allowed):
+            if not source.name.endswith(".part") and next(calls) == allowed:
+                raise KeyboardInterrupt
+            replace(source, target)
+
+        monkeypatch.setattr(os, "replace", interrupt)
+        cli("import", "1", "--data-dir", "kept", "--force", code=130)
+        assert snapshot(Path()) == before
+
+
+def test_show_with_a_large_label(cli):
+    x, t, *test = own_data()
+    put_arrays(Path("own"), [x, t.astype(np.int32) * 10000, *test])
+    assert "20000" in cli("show", "--no-verify", "--data-dir", "own")
+
+
+@pytest.mark.skipif(os.name == "nt", reason="the commands are quoted for a POSIX shell")
+def test_each_command_that_doctor_prints_works(cli):
+    x, t, x_test, t_test = own_data(size=(4, 4))
+    put(Path("data/labels-idx2-int.xz"), lzma.compress(idx_bytes(np.ones((5, 8), np.int32))))
+    put(Path("data/mnist.pkl"), pickle.dumps([(x, t), (x, t), (x_test, t_test)]))
+    np.save("data/X_mine.npy", x)
+    np.save("data/y_mine.npy", t)
+    header = "label," + ",".join(f"p{n}" for n in range(16))
+    np.savetxt("data/my$1.csv", np.c_[t_test, x_test.reshape(10, -1)], "%d", ",", header=header)
+    text = cli("doctor", "data", code=1)
+    commands = re.findall(r"run: python -m dataset (.*)", text)
+    assert len(commands) == 3 and "Delete" not in text and "damaged" not in text
+    for command in commands:
+        cli(*shlex.split(command))
+
+
+def test_doctor_sees_a_hidden_common(cli, monkeypatch):
+    put(Path("common/layers.py"), b"")
+    os.mkdir("ch03")
+    monkeypatch.chdir("ch03")
+    assert "sys.path.insert(0" in cli("doctor", code=1)

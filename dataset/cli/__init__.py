@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import io
+import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from dataset._options import add_name_option
 from dataset.cli import _doctor, _run, _show, _transfer
+from dataset.formats._forms import WRITERS
 from dataset.mnist import MnistError, __version__
 
 _EXIT_CODES = "exit codes: 0 done, 1 failed or found a problem, 2 wrong arguments, 130 interrupted"
@@ -18,7 +20,10 @@ _EXIT_CODES = "exit codes: 0 done, 1 failed or found a problem, 2 wrong argument
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run one command, and return the exit code."""
-    options = vars(_parser().parse_args(argv))
+    parser = _parser()
+    options = vars(parser.parse_args(argv))
+    if "source" in options and not any(options[name] for name in ("source", "train", "test")):
+        parser.error("import needs a SOURCE, or --train and --test")
     run = options.pop("run")
     if isinstance(sys.stdout, io.TextIOWrapper):  # a path may be outside the console's code page
         sys.stdout.reconfigure(errors="backslashreplace")
@@ -35,7 +40,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _path(text: str) -> Path:
-    return Path(text).expanduser()  # Windows's shells leave ~ as it is
+    return Path(os.path.expanduser(text))  # Windows's shells leave ~ as it is
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -87,14 +92,22 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     sub = command("import", _transfer.import_source, "data-dir", "force")
-    sub.add_argument("source", type=_path, metavar="SOURCE", help="a file, a folder or an archive")
+    sub.add_argument(
+        "source", nargs="?", type=_path, metavar="SOURCE", help="a file, a folder or an archive"
+    )
     sub.add_argument("--choose", metavar="NAME", help="which data set, if SOURCE holds several")
+    for part in ("train", "test"):
+        summary = f"a file or folder of the {part} part; may be repeated"
+        sub.add_argument(f"--{part}", action="append", type=_path, metavar="FILE", help=summary)
+    sub.add_argument(
+        "--label", metavar="COLUMN", help="the labels' column: a name, or 0 for the first"
+    )
 
     sub = command("export", _transfer.export, "name", "data-dir", "no-verify", "force")
     sub.add_argument(
         "dest", nargs="?", type=_path, metavar="DEST", help="a folder; by default NAME-FORM"
     )
-    sub.add_argument("--to", required=True, choices=_transfer.WRITERS, help="the form to write")
+    sub.add_argument("--to", required=True, choices=WRITERS, help="the form to write")
 
     sub = command("copy", _transfer.copy, "force")
     sub.add_argument("dest", type=_path, metavar="DEST", help="your project's folder")

@@ -12,6 +12,7 @@ from dataset.cli._staging import staged
 from dataset.mnist import DATASETS, MnistError, load_mnist
 
 _SHADES = " .:-=+*#%@"
+_MAX_CLASSES = 200
 
 
 def show(name: str, data_dir: Path | None, verify: bool, out: Path | None, force: bool) -> None:
@@ -20,7 +21,13 @@ def show(name: str, data_dir: Path | None, verify: bool, out: Path | None, force
     x, t = parts[0] if len(parts[0][1]) else parts[1]
     if not len(t):
         raise MnistError("The files hold no image. Check --data-dir.")
-    classes = DATASETS[name].classes if verify else [str(n) for n in range(int(t.max()) + 1)]
+    labels, t = np.unique(t, return_inverse=True)  # only the classes that occur are drawn
+    if len(labels) > _MAX_CLASSES:
+        raise MnistError(
+            f"There are more than the limit of {_MAX_CLASSES} classes. Check the labels."
+        )
+    titles = DATASETS[name].classes if verify else ()
+    classes = [titles[label] if label < len(titles) else str(label) for label in labels]
     try:
         from dataset._drawing import fill_counts, fill_grid
     except ModuleNotFoundError as error:

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from dataset.formats._sniff import READ_ERRORS, unpacked
+from dataset.formats._streams import unpacked
 
 
 @contextmanager
@@ -21,10 +21,28 @@ def staged(folder: Path, force: bool) -> Iterator[Path]:
     stage.mkdir()  # not tempfile's, whose private permissions the files would inherit on Windows
     try:
         yield stage
-        for new, target in list(_moves(stage, folder, force)):  # every refusal comes first
-            os.replace(new, target)
+        _move_all_or_none(list(_moves(stage, folder, force)), stage)  # every refusal comes first
     finally:
         shutil.rmtree(stage, ignore_errors=True)
+
+
+def _move_all_or_none(moves: list[tuple[Path, Path]], stage: Path) -> None:
+    """All old files leave before any new one comes, so that not even a crash can mix the two."""
+    old = [
+        (target, stage / f".old-{n}")
+        for n, (_, target) in enumerate(moves)
+        if os.path.lexists(target)
+    ]
+    begun = []
+    try:
+        for source, target in old + moves:
+            begun.append((source, target))
+            os.replace(source, target)
+    except BaseException:
+        for source, target in reversed(begun):
+            if not os.path.lexists(source):
+                os.rename(target, source)
+        raise
 
 
 def _moves(stage: Path, folder: Path, force: bool) -> Iterator[tuple[Path, Path]]:
@@ -48,6 +66,6 @@ def _same_content(new: Path, old: Path) -> bool:
             while (block := ours.read(2**20)) == theirs.read(2**20):
                 if not block:
                     return True
-    except READ_ERRORS:
+    except Exception:  # a damaged file, which each packing reports in its own way
         pass
     return False

@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import json
 import os
+import re
+import shlex
 import shutil
 from pathlib import Path
 
 import numpy as np
 
-from dataset import formats
 from dataset._arrays import Array
 from dataset._loader import loader
 from dataset.cli._staging import staged
-from dataset.cli._writers import WRITERS as WRITERS
-from dataset.cli._writers import Data
-from dataset.formats._read import Part
+from dataset.formats._account import Account, Fate
+from dataset.formats._content import Data
+from dataset.formats._forms import FORM, WRITERS
+from dataset.formats._picture_folders import ARRANGE
+from dataset.formats._read import checked_account
 from dataset.mnist import DATASETS, MnistError, load_mnist
 
 
@@ -29,30 +32,61 @@ def fetch(name: str, data_dir: Path | None, mirrors: list[str] | None) -> None:
     print(f"  {call_to_load(name, data_dir)}")
 
 
-def import_source(source: Path, choose: str | None, data_dir: Path | None, force: bool) -> None:
+def import_source(
+    source: Path | None,
+    choose: str | None,
+    train: list[Path] | None,
+    test: list[Path] | None,
+    label: str | None,
+    data_dir: Path | None,
+    force: bool,
+) -> None:
     """Bring in data of any form, for load_mnist to load"""
-    parts = formats.read(source, choose=choose)
-    data = _complete(source, parts)
+    account = checked_account(source, choose, train, test, label)
+    source = source or (train or test or [Path()])[0]
+    data = _complete(source, account)
     name = loader.identify(*data[0], *data[1])
     if name is None and data_dir is None:  # keep other data apart from the official files
         stem = (choose or Path(os.path.abspath(source)).name).split(".")[0].replace("/", "-")
         data_dir = loader.make_plan().folder / "imported" / stem
     plan = loader.make_plan(name or "mnist", data_dir)
+    _require_no_part_emptied(plan.download_folder, data)
     with staged(plan.download_folder, force) as stage:
         WRITERS["idx"](stage, data, plan.name)
-        for path in loader.requested_files(
-            plan
-        ):  # under another spelling, these would be loaded with ours
+        for path in loader.requested_files(plan):  # under another spelling, these would be loaded
             if not (stage / path.name).exists() and path.suffix != ".npz":
                 _require_no_clash(path, data)
 
-    for title, (x, t) in zip(("training", "test"), data):
-        owner = loader.identify(x, t)
-        official = f": {DATASETS[owner].title}'s own" if owner else ""
-        print(f"{len(x):,} {title} images of {x.shape[1]}x{x.shape[2]}{official}")
+    _print_origins(account, data)
     verdict = f"the official {DATASETS[name].title}" if name else "not a whole official data set"
     print(f"This is {verdict}. It is now in {plan.download_folder}. Load it with:")
     print(f"  {call_to_load(plan.name, data_dir, verify=name is not None)}")
+
+
+def _print_origins(account: Account, data: Data) -> None:
+    for part, title, (x, t) in zip(("train", "test"), ("training", "test"), data):
+        owner = loader.identify(x, t)
+        official = f": {DATASETS[owner].title}'s own" if owner else ""
+        print(f"{len(x):,} {title} images of {x.shape[1]}x{x.shape[2]}{official}")
+        if not len(x):
+            continue
+        files = [entry.file.shown for entry in account.with_fate(Fate.USED) if part in entry.detail]
+        more = f" and {len(files) - 4:,} more files" if len(files) > 4 else ""
+        print(f"  from {', '.join(files[:4])}{more}" if files else "  from the validation part")
+        labels, counts = np.unique(t, return_counts=True)
+        names = [f"{n} ({account.class_names[n]})" if account.class_names else n for n in labels]
+        listed = ", ".join(f"{name}: {count:,}" for name, count in zip(names[:100], counts))
+        print(f"  in each class: {listed}{', ...' if len(names) > 100 else ''}")
+
+
+def _require_no_part_emptied(folder: Path, data: Data) -> None:
+    for part, (x, _) in zip(("train", "test"), data):
+        path = folder / loader.FILE_NAMES[f"{part}_label"]
+        if not len(x) and any(map(len, loader.read_arrays(path)[0].values())):
+            raise MnistError(
+                f"{folder} has a {part} part, and this source has none, so it would be lost. "
+                "Import both with --train and --test, or pass another --data-dir."
+            )
 
 
 def _require_no_clash(path: Path, data: Data) -> None:
@@ -64,14 +98,21 @@ def _require_no_clash(path: Path, data: Data) -> None:
         raise MnistError(f"{path} is other data under MNIST's name. Pass another --data-dir.")
 
 
-def _complete(source: Path, parts: tuple[Part, Part]) -> Data:
+def is_importable(account: Account) -> bool:
+    return any(x is not None and t is not None for x, t in map(account.part, ("train", "test")))
+
+
+def _complete(source: Path, account: Account) -> Data:
     """load_mnist needs two labelled parts, so one that is missing or unlabelled is left empty."""
+    parts = account.part("train"), account.part("test")
     whole = [(x, t) if x is not None and t is not None else None for x, t in parts]
     sample = whole[0] or whole[1]
     if sample is None:
+        has_pictures = account.with_fate(Fate.USED)[0].file.form is FORM["picture"]
+        remedy = ARRANGE if has_pictures else "Name the folder that holds both"
         raise MnistError(
-            f"{source} does not have both images and their labels. Name the folder that holds "
-            "both, or read it with dataset.formats.read."
+            f"{source} does not have both images and their labels. {remedy}, or read it with "
+            "dataset.formats.read."
         )
     for title, (x, t) in zip(("training", "test"), parts):
         if (x is None) != (t is None):
@@ -82,6 +123,8 @@ def _complete(source: Path, parts: tuple[Part, Part]) -> Data:
             )
 
     def stored(x: Array, t: Array) -> tuple[Array, Array]:
+        if t.max(initial=0) >= 2**31:
+            raise MnistError(f"{source} has a label of {t.max()}. Number the classes from 0.")
         return x, t.astype(np.uint8 if t.max(initial=0) < 256 else np.int32)
 
     train, test = (stored(*(part or (sample[0][:0], sample[1][:0]))) for part in whole)
@@ -98,7 +141,25 @@ def export(
     dest = dest or Path(f"{name}-{to}")
     with staged(dest, force) as stage:
         WRITERS[to](stage, ((train[0][:, 0], train[1]), (test[0][:, 0], test[1])), name)
+        _require_no_leftovers(dest, stage)
     print(f"Wrote {len(train[1]):,} training and {len(test[1]):,} test images as {to} in {dest}")
+
+
+def _require_no_leftovers(dest: Path, stage: Path) -> None:
+    """What an earlier export left would be read together with the new data."""
+    written = {path.relative_to(stage) for path in stage.rglob("*")}
+    for path in sorted(written):
+        twin = Path(
+            re.sub("train|test", lambda m: "test" if m[0] == "train" else "train", str(path))
+        )
+        inside = list((dest / path).glob("*")) if path.parts[0] in ("training", "testing") else []
+        for other in [*inside, dest / twin] if len(path.parts) == 1 else inside:
+            is_data = other.is_dir() or other.suffix in (".png", ".csv")
+            if is_data and other.exists() and other.relative_to(dest) not in written:
+                raise FileExistsError(
+                    f"{other} is not part of this export, but would be read with it. Export into "
+                    "an empty folder."
+                )
 
 
 def copy(dest: Path, with_data: bool, force: bool) -> None:
@@ -124,3 +185,16 @@ def call_to_load(name: str, data_dir: Path | None, verify: bool = True) -> str:
     if data_dir is not None:
         arguments.append(f"data_dir={json.dumps(os.path.abspath(data_dir), ensure_ascii=False)}")
     return f"load_mnist({', '.join(arguments if verify else [*arguments, 'verify=False'])})"
+
+
+def command_line(*words: object) -> str:
+    """Quoted so that it can be pasted into this system's shell."""
+
+    def for_windows(word: str) -> str:
+        if re.search("[$`]", word):  # which PowerShell expands inside double quotes
+            return "'" + word.replace("'", "''") + "'"
+        return word if re.fullmatch(r"[\w.:\\-]+", word) else f'"{word}"'
+
+    return "python -m dataset " + " ".join(
+        map(for_windows if os.name == "nt" else shlex.quote, map(str, words))
+    )

@@ -5,6 +5,8 @@ from __future__ import annotations
 import gzip
 import math
 import os
+import re
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -13,16 +15,31 @@ import numpy as np
 
 from dataset._arrays import Array
 from dataset._loader import loader
-from dataset.formats._content import Piece, as_images, as_labels
-from dataset.formats._sniff import READ_ERRORS, cause_of, unpacked
+from dataset._progress import counted
+from dataset.formats._content import Data, Piece, Reading, as_images, as_labels
+from dataset.formats._streams import cause_of, unpacked
 
 
-def read(path: Path) -> list[Piece]:
+def read(path: Path, reading: Reading) -> list[Piece]:
+    with unpacked(path) as stream:
+        _, dtype, shape = loader.parse_idx_header(stream)
+    reading.reserve_memory(math.prod(max(side, 1) for side in shape) * dtype.itemsize)
     with unpacked(path) as stream:
         array = loader.parse_idx(stream)
     if array.ndim == 2 and array.shape[1] == 8:  # QMNIST: the class, then facts about the writer
         array = array[:, 0]
     return [Piece(None, as_labels(array)) if array.ndim == 1 else Piece(as_images(array), None)]
+
+
+def write(folder: Path, data: Data, name: str, suffix: str = ".gz") -> None:
+    files = dict(zip(loader.FILE_NAMES.values(), (*data[0], *data[1])))
+    for file, array in counted(files.items(), "Writing", "files"):
+        write_idx((folder / file).with_suffix(suffix), array)
+
+
+def write_for_torchvision(folder: Path, data: Data, name: str) -> None:
+    class_name = re.sub(r"\W", "", loader.DATASETS[name].title)  # such as FashionMNIST
+    write(folder / class_name / "raw", data, name, "")
 
 
 def write_idx(path: str | os.PathLike[str], array: Array, *, overwrite: bool = False) -> None:
@@ -72,7 +89,7 @@ def map_idx(path: str | os.PathLike[str]) -> np.memmap[Any, Any]:
         if os.path.getsize(path) != offset + math.prod(shape) * dtype.itemsize:
             raise ValueError(f"its length does not fit its header's shape, {shape}")
         return np.memmap(path, dtype, "r", offset, shape)
-    except READ_ERRORS as error:
+    except (OSError, EOFError, ValueError, zlib.error) as error:
         raise loader.MnistError(
             f"{path}: {cause_of(error)}. Give a whole, unpacked IDX file."
         ) from None

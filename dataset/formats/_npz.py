@@ -1,50 +1,149 @@
-"""NumPy's .npz and .npy: Keras's four named arrays, or one array to a file as KMNIST has."""
+"""NumPy's .npz and .npy. Arrays are told apart by their names or, failing that, by their shapes."""
 
 from __future__ import annotations
 
-import io
+import math
+import re
+import zipfile
+from collections import defaultdict
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from dataset.formats._content import NotData, Piece, as_images, as_labels, require_within_limit
-from dataset.formats._sniff import unpacked
-from dataset.mnist import MAX_BYTES
+from dataset._arrays import Array
+from dataset.formats._content import (
+    Data,
+    NeedsArgument,
+    NotData,
+    Piece,
+    Reading,
+    as_images,
+    as_labels,
+    is_one_hot,
+)
+from dataset.formats._names import part_in, without_part
+from dataset.formats._streams import unpacked
 
-_NAMES = [  # of a part's images and labels
-    ("x_{}", "y_{}"),
-    ("x_{}", "t_{}"),
-    ("{}_img", "{}_label"),
-    ("{}_images", "{}_labels"),
-    ("{}ing_images", "{}ing_labels"),
-]
+_IMAGE_NAME = re.compile(r"x|img|imgs|images?|data|pixels|features")
+_LABEL_NAME = re.compile(r"y|t|labels?|targets?|class(es)?")
 
 
-def read(path: Path) -> list[Piece]:
+def read(path: Path, reading: Reading) -> list[Piece]:
     with unpacked(path) as stream:
-        content = stream.read(MAX_BYTES + 1)
-    require_within_limit(len(content))
-    loaded = np.load(io.BytesIO(content), allow_pickle=False)
-    if not isinstance(loaded, np.ndarray):
-        require_within_limit(max(member.file_size for member in loaded.zip.infolist()))
-        if len(loaded.files) > 1 or loaded.files[0].lower() in ("x_train", "x_test"):
-            return named_pieces(loaded)
-        loaded = loaded[loaded.files[0]]
-    return [Piece(None, as_labels(loaded)) if loaded.ndim == 1 else Piece(as_images(loaded), None)]
+        if not stream.peek(2).startswith(b"PK"):
+            return [_lone_piece(_read_npy(stream, reading))]
+        arrays = {}
+        with zipfile.ZipFile(stream) as archive:
+            for name in archive.namelist():
+                with archive.open(name) as member:
+                    arrays[name.removesuffix(".npy")] = _read_npy(member, reading)
+    if len(arrays) == 1:
+        ((name, array),) = arrays.items()
+        return [_lone_piece(array)._replace(part=part_in(name))]
+    return named_pieces(arrays, reading)
 
 
-def named_pieces(arrays: Mapping[Any, Any]) -> list[Piece]:
-    """The parts among arrays that are known by their names."""
-    keys, pieces = {str(key).lower(): key for key in arrays}, []
-    for part in ("train", "test"):
-        x, t = (
-            next((arrays[keys[n.format(part)]] for n in names if n.format(part) in keys), None)
-            for names in zip(*_NAMES)
-        )
-        if x is not None:
-            pieces.append(Piece(as_images(x), None if t is None else as_labels(t), part))
-    if not pieces:
-        raise NotData(f"it holds {list(arrays)[:8]}, not x_train, y_train, x_test and y_test")
+def _read_npy(stream: Any, reading: Reading) -> Array:
+    """np.load takes the memory that a header claims before it has seen the values."""
+    if not stream.peek(1):
+        raise EOFError
+    npy = np.lib.format
+    is_version_1 = npy.read_magic(stream) == (1, 0)
+    if not is_version_1 and stream.peek(4)[2:4] != b"\0\0":
+        raise ValueError("its header is damaged. Get a new copy")  # or it has over 64 KB
+    read_header = npy.read_array_header_1_0 if is_version_1 else npy.read_array_header_2_0
+    shape, is_fortran, dtype = read_header(stream)
+    if dtype.hasobject:
+        raise NotData("it holds Python objects, so it was not opened. Save plain arrays")
+    reading.reserve_memory(math.prod(max(side, 1) for side in shape) * max(dtype.itemsize, 1))
+    content = bytearray()
+    while len(content) < math.prod(shape) * dtype.itemsize:
+        if not (block := stream.read(min(math.prod(shape) * dtype.itemsize - len(content), 2**22))):
+            raise EOFError
+        content += block
+    if stream.read(1):  # which also reaches the checksum of a zip or a gzip
+        raise ValueError("it is longer than its header says. Get a new copy")
+    return np.frombuffer(content, dtype).reshape(shape, order="F" if is_fortran else "C")
+
+
+def _lone_piece(array: Array) -> Piece:
+    """Nothing says that one array is meant as data, so one that does not fit is something else."""
+    try:
+        if array.shape[1:] in ((), (1,)) or is_one_hot(array):
+            return Piece(None, as_labels(array))
+        return Piece(as_images(array), None)
+    except ValueError as error:
+        raise NotData(str(error)) from None
+
+
+def named_pieces(arrays: Mapping[Any, Array], reading: Reading) -> list[Piece]:
+    by_part: dict[str | None, dict[str, Array]] = defaultdict(dict)
+    for key, array in arrays.items():
+        by_part[part_in(str(key))][str(key)] = array
+    found = {part: _find_pair(named, reading) for part, named in by_part.items()}
+    pairs = {part: pair for part, pair in found.items() if pair is not None}
+    if not pairs:
+        raise NotData(f"it holds {list(arrays)[:8]}, and no images with their labels")
+    if len(pairs) > 1 and "train" in pairs:
+        pairs.pop(None, None)
+
+    used = {key for pair in pairs.values() for key in pair}
+    others = [key for key, a in arrays.items() if key not in used and _could_be_images(a)]
+    note = f"its arrays {others} are not used. Save them in a file of their own" if others else ""
+    pieces = []
+    for part, (x, t) in pairs.items():
+        labels = None if t is None else as_labels(by_part[part][t])
+        pieces.append(Piece(as_images(by_part[part][x]), labels, part, "" if pieces else note))
     return pieces
+
+
+def _find_pair(arrays: dict[str, Array], reading: Reading) -> tuple[str, str | None] | None:
+    """The keys of one part's images and labels."""
+    named = [
+        key for key in arrays if _IMAGE_NAME.fullmatch(without_part(key)) and arrays[key].ndim > 1
+    ]
+    pairs = []
+    for x in named or [key for key, array in arrays.items() if _could_be_images(array)]:
+        others = [key for key in arrays if key != x and arrays[key].ndim]
+        asked = [key for key in others if str(reading.label) in (key, without_part(key))]
+        by_name = [key for key in others if _LABEL_NAME.fullmatch(without_part(key))]
+        by_shape = [key for key in others if _could_label(arrays[key], arrays[x])]
+        labels = asked or by_name or by_shape
+        if len(labels) > 1:
+            raise NeedsArgument(
+                f"any of {labels} could be the labels. Name one with label= (--label)"
+            )
+        if labels or named:
+            pairs.append((x, labels[0] if labels else None))
+    if len(pairs) > 1:
+        raise NeedsArgument(
+            f"any of {[x for x, _ in pairs]} could be the images. Save them as x_train, y_train, "
+            "x_test and y_test"
+        )
+    return pairs[0] if pairs else None
+
+
+def _could_be_images(array: Array) -> bool:
+    is_flat = array.ndim == 2 and math.isqrt(array.shape[1]) ** 2 == array.shape[1] > 1
+    return (is_flat and not is_one_hot(array)) or array.ndim in (3, 4)
+
+
+def _could_label(array: Array, images: Array) -> bool:
+    """Weights and biases can have the shapes of images and labels, but not their values."""
+    if len(array) != len(images) or images.dtype.kind not in "biuf":
+        return False
+    try:
+        as_labels(array)
+        as_images(images[:100])
+    except ValueError:
+        return False
+    return True
+
+
+def write(folder: Path, data: Data, name: str) -> None:
+    (x_train, y_train), (x_test, y_test) = data
+    np.savez_compressed(
+        folder / f"{name}.npz", x_train=x_train, y_train=y_train, x_test=x_test, y_test=y_test
+    )

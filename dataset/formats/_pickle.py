@@ -8,31 +8,32 @@ from typing import Any
 import numpy as np
 
 from dataset._loader import loader
-from dataset.formats._content import NotData, Piece, as_images, as_labels, require_within_limit
+from dataset.formats._content import NotData, Piece, Reading, as_images, as_labels
 from dataset.formats._npz import named_pieces
-from dataset.formats._sniff import unpacked
+from dataset.formats._streams import unpacked
 
 
-def read(path: Path) -> list[Piece]:
+def read(path: Path, reading: Reading) -> list[Piece]:
     cache = loader.read_cache(path, largest_unsealed=0)
     if cache.state is loader.CacheState.SEALED:
-        return named_pieces(cache.arrays)
+        return named_pieces(cache.arrays, reading)
     if cache.state is loader.CacheState.DAMAGED:
         raise ValueError("it is a damaged cache. Get a new copy")
     with unpacked(path) as stream:
-        pickled = stream.read(loader.MAX_BYTES + 1)
-    require_within_limit(len(pickled))
+        pickled = bytearray()
+        while block := stream.read(2**22):
+            reading.reserve_memory(len(block), so_far_in_file=len(pickled))
+            pickled += block
     try:
-        content = loader.unpickle(pickled)
+        content = loader.unpickle(bytes(pickled))
     except PermissionError as error:
         raise NotData(f"{error}, so it was not opened. Save plain arrays with np.savez") from None
     except Exception as error:  # damage can make pickle raise nearly anything
         raise ValueError(f"it is not a whole pickle of arrays ({error}). Get a new copy") from None
 
     if isinstance(content, dict):
-        return named_pieces(
-            {k: np.asarray(v) for k, v in content.items() if isinstance(v, np.ndarray)}
-        )
+        arrays = {k: np.asarray(v) for k, v in content.items() if isinstance(v, np.ndarray)}
+        return named_pieces(arrays, reading)
     if not (_has_length(content, 2, 3) and all(map(_is_pair, content))):
         raise NotData("it holds neither the book's dict, nor two or three pairs of (x, y) arrays")
     *training, test = [

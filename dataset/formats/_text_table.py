@@ -14,7 +14,7 @@ import numpy as np
 
 from dataset._arrays import Array
 from dataset.formats._content import NotData
-from dataset.formats._sniff import text_encoding, unpacked
+from dataset.formats._streams import text_encoding, unpacked
 
 _BLOCK = 2**18  # characters
 _LONGEST_LINE = 2**22
@@ -93,13 +93,13 @@ class Table:
         if len(cells) != self.width:
             raise ValueError(
                 f"line {number} has {len(cells)} values, but the table has {self.width} columns. "
-                "Mend or remove that line"
+                "Correct or remove that line"
             )
         for column, cell in enumerate(cells, 1):
             if not _NUMBER.fullmatch(cell):
                 found = f"{cell[:30]!r} is not a number" if cell else "the value is missing"
                 raise ValueError(
-                    f"line {number}, column {column}: {found}. Mend or remove that line"
+                    f"line {number}, column {column}: {found}. Correct or remove that line"
                 )
         return [float(cell.replace(",", ".")) for cell in cells]
 

@@ -32,11 +32,6 @@ from tests.support import (
 )
 
 
-@pytest.fixture
-def few(digits):
-    return [array[:count] for array, count in zip(digits, (120, 120, 30, 30))]
-
-
 def assert_reads(path, want, **options):
     for n, (got, expected) in enumerate(zip(four(read(path, **options)), want)):
         if expected is None:
@@ -161,7 +156,7 @@ def test_named_classes_and_unlabelled_pictures(few):
         put(Path("data", path), png(image))
     assert_reads("data", [few[0][:2], np.array([1, 0]), few[0][2:3], None])
     put(Path("data/test/1.png"), png(few[0][0, :9]))
-    with pytest.raises(MnistError, match=r"1\.png has shape \(9, 28\)"):
+    with pytest.raises(MnistError, match=r"1\.png: it has shape \(9, 28\)"):
         read("data")
     put(Path("data/test/1.png"), b"")
     with pytest.raises(MnistError, match=r"1\.png: it is not a picture"):

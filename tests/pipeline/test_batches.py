@@ -80,7 +80,7 @@ def test_mistakes():
     x = np.zeros((4, 4))
     for make, words in [
         (lambda: Batches(x, x[1:]), "4 images, but got 3"),
-        (lambda: Batches(x, None), "none"),
+        (lambda: Batches(x, 2), "batch_size=2"),
         (lambda: Batches(x, x, 0), "batch_size"),
         (lambda: Batches(x, x, shard=(2, 2)), "rank < world"),
         (lambda: Batches(x, x, transform=ToUnit), r"such as ToUnit\(\)"),

@@ -1,0 +1,204 @@
+"""What `doctor` finds out, as plain values. It changes nothing and opens no connection."""
+
+from __future__ import annotations
+
+import importlib.machinery
+import importlib.util
+import os
+import sys
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from dataset._loader import loader
+from dataset.cli._transfer import call_to_load, command_line, is_importable
+from dataset.formats._account import Account, Entry, Fate
+from dataset.formats._forms import FORM
+from dataset.formats._scan import Scan, scanning
+from dataset.mnist import DATASETS, MnistError
+
+_PROJECT = Path(loader.__file__).resolve().parent
+_BROKEN = {  # a kind of finding, and words of the cause
+    "web page": "web page",
+    "Git LFS pointer": "Git LFS",
+    "cut short": "cut short",
+    "damaged": "",
+}
+
+
+class Finding(NamedTuple):
+    path: str
+    kind: str
+    detail: str
+    advice: str = ""
+
+
+class Place(NamedTuple):
+    folder: Path
+    findings: list[Finding]
+
+
+class Module(NamedTuple):
+    path: str | None
+    is_ours: bool
+    hidden_copy: Path | None = None  # a reader's own, which ours wins over
+
+
+@dataclass
+class Diagnosis:
+    plan: loader.Plan
+    cache_state: loader.CacheState
+    loads: bool
+    verdict: str
+    places: list[Place] = field(default_factory=list)
+    modules: dict[str, Module] = field(default_factory=dict)
+
+    @property
+    def cache_is_in_the_way(self) -> bool:
+        return self.cache_state in (loader.CacheState.EDITED, loader.CacheState.FOREIGN)
+
+    @property
+    def ok(self) -> bool:
+        has_broken = any(f.kind in _BROKEN for place in self.places for f in place.findings)
+        names_are_clear = all(m.is_ours and not m.hidden_copy for m in self.modules.values())
+        return self.loads and names_are_clear and not (has_broken or self.cache_is_in_the_way)
+
+
+def diagnose(name: str, folder: Path | None) -> Diagnosis:
+    plan = loader.make_plan(name, folder)
+    found = loader.find_on_disk(plan)
+    diagnosis = Diagnosis(plan, found.cache_state, *_verdict(plan, found, folder))
+    seen = set() if diagnosis.cache_is_in_the_way else {str(plan.cache_path)}
+    for place in plan.search_folders:
+        findings = {f.path: f for f in _findings(place, plan) if f.path not in seen}
+        seen |= findings.keys()
+        diagnosis.places.append(Place(place, list(findings.values())))
+    diagnosis.modules = {
+        module: _resolve(module, folder) for module in ("mnist", "dataset", "common")
+    }
+    return diagnosis
+
+
+def _verdict(plan: loader.Plan, found: loader.Found, folder: Path | None) -> tuple[bool, str]:
+    call = call_to_load(plan.name, folder)
+    for problem in found.problems:
+        if problem.kind is loader.ProblemKind.OTHER_DATA:
+            return False, f"{call} would fail: {problem}"
+    if found.missing:
+        files = ", ".join(plan.file_names[key] for key in found.missing)
+        fetch = command_line("fetch", "--name", plan.name, "--data-dir", plan.folder)
+        return (
+            False,
+            f"{call} would have to download {files}. Put them in {plan.download_folder}, or "
+            f"run: {fetch}",
+        )
+    origins = sorted({os.path.dirname(str(origin)) for origin in found.origins.values()})
+    return True, f"{call} works offline, from {' and '.join(origins)}."
+
+
+def _findings(place: Path, plan: loader.Plan) -> Iterator[Finding]:
+    """The loader's folder is scanned whole. Of the others, only the files that are named like data.
+
+    A later finding about a file replaces an earlier one.
+    """
+    words = [word.lower() for word in (*DATASETS, "ubyte")]
+    named = [
+        p for p in loader.walk(place) if any(w in str(p.relative_to(place)).lower() for w in words)
+    ]
+    for source in [place] if place == plan.folder and place.is_dir() else []:
+        yield from _scanned(source)
+    for path in named if place != plan.folder else []:
+        if not path.is_relative_to(plan.folder) and path.suffix not in (".py", ".pyc", ".md"):
+            yield from _scanned(path)
+    for path in loader.walk(place) if place == plan.folder else named:
+        yield from _as_the_loader_sees_it(path, plan)
+
+
+def _as_the_loader_sees_it(path: Path, plan: loader.Plan) -> Iterator[Finding]:
+    if not (loader.key_of_name(path.name) or path.suffix in (".npz", ".pkl")):
+        return
+    arrays = list(loader.read_arrays(path)[0].values())
+    owner = loader.identify(*arrays) if arrays else None
+    what = str(arrays[0].shape) if len(arrays) == 1 else "all four arrays"
+    if owner:
+        kind = "official" if owner == plan.name else "another data set"
+        yield Finding(str(path), kind, f"{DATASETS[owner].title}, {what}")
+    elif len(arrays) == 1:
+        yield Finding(
+            str(path), "another data set", f"no known checksum, {what}; verify=False loads your own"
+        )
+
+
+def _scanned(source: Path) -> Iterator[Finding]:
+    try:
+        with scanning(source) as scan:
+            whole = scan.account()
+            yield from _troubles(whole)
+            for name in scan.groups:
+                yield from _data_set(scan, name, whole)
+    except MnistError as error:
+        yield Finding(str(source), "not read", str(error))
+
+
+def _data_set(scan: Scan, name: str, whole: Account) -> Iterator[Finding]:
+    files = [member.file for member in scan.groups[name]]
+    if all(entry.fate is Fate.UNRELATED for entry in whole.entries if entry.file is files[0]):
+        return
+    account = scan.account(name)
+    own = {file.location for file in files}
+    if account.error:
+        yield from _troubles(Account([e for e in account.entries if e.file.location in own]))
+        return
+    is_default = not whole.error and any(e.file.location in own for e in whole.with_fate(Fate.USED))
+    command = command_line("import", scan.source, *([] if is_default else ["--choose", name]))
+    shown = [file.shown for file in files]
+    for path in [os.path.commonpath(shown)] if files[0].form is FORM["picture"] else shown:
+        form = files[0].form.name if files[0].form else ""
+        if is_importable(account):
+            yield Finding(path, "to import", form, f"To use {name}, run: {command}")
+        else:
+            yield Finding(path, "another data set", f"{form}, without both images and labels")
+
+
+def _troubles(account: Account) -> Iterator[Finding]:
+    for entry in account.with_fate(Fate.ERROR, Fate.NEEDS_ARGUMENT, Fate.LEFT_OUT):
+        if finding := _trouble(entry):
+            yield finding
+
+
+def _trouble(entry: Entry) -> Finding | None:
+    file, path = entry.file, Path(entry.file.shown)
+    if file.form is FORM["torch"] and path.parent.name == "processed":
+        advice = f"In place of {path.parent}, bring {path.parent.with_name('raw')}."
+        return Finding(file.shown, "torchvision processed", "old torchvision's", advice)
+    if entry.fate is Fate.NEEDS_ARGUMENT:
+        return Finding(
+            file.shown, "to import", entry.detail, f"The dataset import command needs more: {entry}"
+        )
+    if entry.fate is Fate.LEFT_OUT and not file.problem:
+        is_unread = "not read. " in entry.detail or (file.form is not None and file.form.advice)
+        return Finding(file.shown, "not read", entry.detail, str(entry)) if is_unread else None
+    kind = next(kind for kind, words in _BROKEN.items() if words in entry.detail)
+    can_be_put_right = kind == "Git LFS pointer" or entry.detail.startswith("line ")
+    advice = str(entry) if can_be_put_right else f"Delete {path}, or replace it with a whole copy."
+    return Finding(file.shown, kind, entry.detail, advice)
+
+
+def _resolve(module: str, folder: Path | None) -> Module:
+    """What a script in the working directory would get."""
+    spec = importlib.machinery.PathFinder.find_spec(module, [os.getcwd(), *sys.path])
+    spec = spec or importlib.util.find_spec(module)
+    path = spec.origin or next(iter(spec.submodule_search_locations or ()), None) if spec else None
+    own = _PROJECT / ("mnist.py" if module == "mnist" else f"{module}/__init__.py")
+    is_ours = (
+        path is not None and os.path.isfile(path) and Path(path).read_bytes() == own.read_bytes()
+    )
+    # The book's scripts lie a folder below its root, which they add at the end of sys.path.
+    copies = [root / module for root in (Path.cwd(), Path.cwd().parent, folder or Path.cwd())]
+    hidden = [
+        c
+        for c in copies
+        if module == "common" and any(c.glob("*.py")) and not (c / "_kernels").is_dir()
+    ]
+    return Module(path, is_ours, hidden[0] if hidden else None)

@@ -1,0 +1,51 @@
+"""A file's bytes under any compression, and words for what can go wrong in reading them."""
+
+from __future__ import annotations
+
+import codecs
+import importlib
+import zipfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+_PACKINGS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
+
+
+@contextmanager
+def unpacked(path: Path) -> Iterator[Any]:
+    """The file's bytes, as a stream."""
+    with ExitStack() as stack:
+        stream: Any = stack.enter_context(open(path, "rb"))
+        for _ in range(3):
+            for signature, module in _PACKINGS.items():
+                if stream.peek(8).startswith(signature):
+                    stream = stack.enter_context(_unpack(stream, module))
+        yield stream
+
+
+def _unpack(stream: Any, module: str) -> Any:
+    try:
+        return importlib.import_module(module).open(stream, "rb")
+    except ImportError:  # some Pythons are built without lzma or bz2
+        raise ValueError(f"this Python has no {module} module. Unpack the file yourself") from None
+
+
+def cause_of(error: BaseException) -> str:
+    if isinstance(error, EOFError):
+        return "it is empty or cut short"
+    if isinstance(error, (ValueError, OSError, zipfile.BadZipFile)):
+        return getattr(error, "strerror", None) or str(error)
+    return f"it is damaged ({error!r})"
+
+
+def text_encoding(start: bytes) -> str:
+    if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    even, odd = start[:200:2].count(0), start[1:200:2].count(0)
+    if max(even, odd) > len(start[:200]) / 3 and min(even, odd) < 5:
+        return "utf-16-be" if even > odd else "utf-16-le"
+    return "utf-8-sig"  # only a title or a header can be in another code page
