@@ -47,9 +47,9 @@ def main(folder: Path) -> None:
         peer(vision.RandomAffine(10, (0.1, 0.1))),
     ]
     times = median_seconds(*(partial(epoch, source) for source in sources), rounds=5)
-    report("Batches", times[0], times[2], "ms", speedup=60)
+    report("Batches", times[0], times[2], "ms", speedup=100)
     report("our torch loader", times[1], times[2], "ms", speedup=25)
-    report("our torch loader, rotating and shifting", times[3], times[4], "ms", speedup=10)
+    report("our torch loader, rotating and shifting", times[3], times[4], "ms", speedup=15)
 
     formats.write_idx(folder / "large", np.tile(x[:, 0], (10, 1, 1)))
     mapped = formats.map_idx(folder / "large")

@@ -1,7 +1,7 @@
 """Your own handwriting: python -m ch_examples.predict PICTURE...
 
-Draw one digit in Paint, or photograph one. to_mnist makes it look like MNIST's, and chapter 8's
-network reads it. That network was taught to aim at 91%, so expect about that for a clear digit.
+Draw some digits in Paint, or photograph them. find_digits makes each one look like MNIST's, and the
+network that train_reader trained reads it. The percentage is the chance that all are right.
 
 Exercises: 1. Pass --out figures, and compare what the network saw with what you drew.
 2. Draw a letter. What does the network say, and how sure is it?
@@ -15,15 +15,70 @@ import io
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from ch_examples._lesson import WEIGHTS, show_figures
+from ch_examples._lesson import WEIGHTS, Array, Figure, show_figures
 from ch_examples.ch08_deep_convnet import make_network
 from common.functions import softmax
-from dataset import plot
-from dataset.handwriting import to_mnist
+from common.network import Sequential
+from dataset._drawing import fill_grid, new_figure
+from dataset._pictures import open_picture
+from dataset.handwriting import Digit, find_digits
 from dataset.transforms import Standardize
+
+UNSURE_BELOW = 0.8
+MOST_PICTURES_DRAWN = 12
+
+
+class Reading(NamedTuple):
+    lines: list[list[Digit]]
+    probabilities: Array  # (digits, 10), in reading order
+
+    @property
+    def text(self) -> str:
+        answers = iter(self.probabilities.argmax(axis=1))
+        return "/".join("".join(str(next(answers)) for _ in line) for line in self.lines)
+
+
+def load_network() -> Sequential:
+    network = make_network()
+    network.load_params(WEIGHTS / "deep_convnet.npz")
+    return network
+
+
+def read(network: Sequential, picture: str | Path | Array) -> Reading:
+    lines = find_digits(picture)
+    images = np.array([digit.image for line in lines for digit in line])
+    x = Standardize.of("mnist")(images[:, None])  # as in training
+    return Reading(lines, softmax(network.predict(x)))
+
+
+def describe(reading: Reading) -> str:
+    confidences = reading.probabilities.max(axis=1)
+    text = f"{reading.text} ({confidences.prod():.1%})"
+    for place in np.flatnonzero(confidences < UNSURE_BELOW):
+        second, best = np.argsort(reading.probabilities[place])[-2:]
+        which = f"digit {place + 1}, the {best}," if len(confidences) > 1 else "it"
+        text += f" unsure: {which} may be {second}."
+    return text
+
+
+def draw(readings: dict[str, Reading]) -> Figure:
+    """A row for each picture: its boxes, and beside it what the network saw."""
+    figure = new_figure(10, 3 * len(readings))
+    rows = figure.subfigures(len(readings), 2, squeeze=False)
+    for (left, right), (path, reading) in zip(rows, readings.items()):
+        picture, (width, height) = open_picture(path, 800)
+        axes, digits = left.add_subplot(), [digit for line in reading.lines for digit in line]
+        axes.imshow(picture.convert("RGB"), extent=(0, width, height, 0))
+        for x0, y0, x1, y1 in (digit.box for digit in digits):
+            axes.plot([x0, x1, x1, x0, x0], [y0, y0, y1, y1, y0], color="#d62728", linewidth=1)
+        axes.set(xticks=[], yticks=[])
+        images = np.array([digit.image for digit in digits[:40]])
+        fill_grid(right, images, None, reading.probabilities, None, columns=8)
+    return figure
 
 
 def expand(names: list[str]) -> Iterator[str]:
@@ -43,26 +98,21 @@ def main() -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be outside the console's code page
         sys.stdout.reconfigure(errors="backslashreplace")
 
-    network = make_network()
-    network.load_params(WEIGHTS / "deep_convnet.npz")
-    standardize = Standardize.of("mnist")  # as in training
-    images, digits, failures = [], [], 0
+    network, readings, failures = load_network(), {}, 0
     for path in expand(options.pictures):
         try:
-            images.append(to_mnist(path))
+            readings[path] = read(network, path)
         except ValueError as error:
             print(f"error: {error}", file=sys.stderr)
             failures += 1
             continue
-        x = standardize(images[-1].reshape(1, 1, 28, 28))
-        probabilities = softmax(network.predict(x)[0])
-        digits.append(probabilities.argmax())
-        print(f"{path}: {digits[-1]} ({probabilities.max():.1%})")
+        print(f"{path}: {describe(readings[path])}")
 
-    if options.out and images:
+    if options.out and readings:
         options.out.mkdir(parents=True, exist_ok=True)
-        plot.grid(np.array(images), digits, count=100).savefig(options.out / "predict.png")
-        print(f"saved {options.out / 'predict.png'}", file=sys.stderr)
+        drawn = dict(list(readings.items())[:MOST_PICTURES_DRAWN])
+        draw(drawn).savefig(options.out / "predict.png")
+        print(f"saved {options.out / 'predict.png'}, of {len(drawn)} pictures", file=sys.stderr)
         show_figures()
     return 1 if failures else 0
 

@@ -8,7 +8,7 @@ Exercises: 1. Put optimizer="adam" and peak_lr=0.005 in Muon's place. How much a
 
 import numpy as np
 
-from ch_examples._lesson import Lesson, run
+from ch_examples._lesson import Array, Lesson, run
 from common.layers import Affine, BatchNormalization, Convolution, Pooling, Relu
 from common.network import Sequential
 from common.optimizer import Muon
@@ -41,22 +41,26 @@ def make_network() -> Sequential:
     return Sequential(layers, input_shape=(1, 28, 28), dtype=np.float32)
 
 
+def train(network: Sequential, x: Array, t: Array, standardize: Standardize, seed: int) -> None:
+    # Label smoothing: the right class gets a target of 0.91, so odd digits count for less.
+    targets = 0.9 * np.eye(10)[t] + 0.01
+    Trainer(
+        network,
+        epochs=1,
+        optimizer=Muon(steps=3),
+        batches=Batches(x, targets, 128, seed=seed, transform=standardize),
+        schedule=WarmupLinear(peak_lr=0.1, warmup=0.05),
+    ).train()
+
+
 def main(lesson: Lesson) -> None:
     (x_train, t_train), (x_test, t_test) = lesson.load(normalize=False, flatten=False)
     standardize = Standardize.of(lesson.name)
     x_test = standardize(x_test)
     check(x_test, t_test, layout="NCHW")
 
-    # Label smoothing: the right class gets a target of 0.91, so odd digits count for less.
-    targets = 0.9 * np.eye(10)[t_train] + 0.01
     network = make_network()
-    Trainer(
-        network,
-        epochs=1,
-        optimizer=Muon(steps=3),
-        batches=Batches(x_train, targets, 128, seed=lesson.seed, transform=standardize),
-        schedule=WarmupLinear(peak_lr=0.1, warmup=0.05),
-    ).train()
+    train(network, x_train, t_train, standardize, lesson.seed)
     guesses = network.predict(x_test).argmax(axis=1)
     print(f"test accuracy: {np.mean(guesses == t_test):.2%}")
 

@@ -62,9 +62,9 @@ class Batches:
             seed = 0 if world > 1 else int(np.random.default_rng().integers(2**63))
         self.x = x if isinstance(x, np.ndarray) else to_numpy(x)
         self.t: Any = None if t is None else to_numpy(t)
-        self._label_type = None if t is None else self.t.dtype
+        self._label_type = getattr(self.t, "dtype", None)
         if t is not None and not keep_targets:
-            self.t, self._label_type = labels_and_type(self.t)
+            self.t, self._label_type = labels_and_type(to_numpy(t))
         self.batch_size, self.shuffle, self.drop_last = batch_size, shuffle, drop_last
         self.seed, self.transform, self.shard = seed, transform, (rank, world)
         self.epoch = 0

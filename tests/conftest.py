@@ -1,6 +1,10 @@
 import os
 import socket
 
+# With `pytest -n`, each core has a worker already, and more threads would only compete.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_NUM_THREADS"] = "1"
+
 import pytest
 from hypothesis import HealthCheck, settings
 

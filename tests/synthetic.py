@@ -30,8 +30,11 @@ STROKES = {  # corners of each digit, on a grid that is 6 wide and 10 high
 }
 
 
-def on_paper(mask, rng, photo):
-    """Put a mask anywhere on a larger sheet, in any colours. A photo is shaded and noisy."""
+def on_paper(mask, rng, photo, ruling=0):
+    """Put a mask anywhere on a larger sheet, in any colours. A photo is shaded and noisy.
+
+    `ruling` is 1 for ruled paper, and 2 for squared paper.
+    """
     width, height = (int(side * rng.uniform(1.05, 2.5)) for side in mask.size)
     sheet = Image.new("L", (width, height))
     sheet.paste(
@@ -44,6 +47,19 @@ def on_paper(mask, rng, photo):
     )
     if rng.random() < 0.3:
         paper, ink = 255 - paper, 255 - ink
+    if ruling:
+        y, x = np.mgrid[:height, :width]
+        tilt, spacing = np.radians(rng.uniform(-7, 7)), mask.height * rng.uniform(0.2, 0.6)
+        thickness, lines = (
+            max(mask.height * rng.uniform(0.008, 0.025), 1),
+            np.zeros((height, width)),
+        )
+        for across in [y * np.cos(tilt) + x * np.sin(tilt), x * np.cos(tilt) - y * np.sin(tilt)][
+            :ruling
+        ]:
+            distance = np.abs((across + rng.uniform(0, spacing)) % spacing - spacing / 2)
+            lines = np.maximum(lines, (thickness / 2 + 0.5 - distance).clip(0, 1))
+        paper = paper + (ink - paper) * rng.uniform(0.2, 0.9) * lines[:, :, None]
     pixels = paper * (1 - cover) + ink * cover
     if photo:
         y, x = np.mgrid[:height, :width] / max(height, width)
@@ -60,6 +76,12 @@ def enlarged(image, rng, photo):
     return on_paper(
         Image.fromarray(image).resize((side, side), Image.Resampling.BICUBIC), rng, photo
     )
+
+
+def ruled(image, rng, photo, squared=False):
+    side = int(rng.integers(100, 250))
+    mask = Image.fromarray(image).resize((side, side), Image.Resampling.BICUBIC)
+    return on_paper(mask, rng, photo, ruling=2 if squared else 1)
 
 
 def thin_line(digit, rng, photo):

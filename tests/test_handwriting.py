@@ -1,9 +1,17 @@
+import io
+import re
+import tracemalloc
+
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 
-from benchmarks.handwriting import accuracies
-from dataset.handwriting import to_mnist
+from benchmarks.handwriting import KINDS, accuracies
+from ch_examples import predict
+from common.functions import softmax
+from dataset.handwriting import find_digits, to_mnist
+from dataset.transforms import Standardize
+from tests.support import run_python
 
 
 @pytest.fixture
@@ -23,8 +31,9 @@ def assert_alike(got, want):
     assert max(np.corrcoef(image.ravel(), want.ravel())[0, 1] for image in moved) > 0.85
 
 
-def test_accuracy_on_synthetic_pictures():
-    scores = accuracies(100, seed=1)
+@pytest.mark.parametrize("name", KINDS)
+def test_accuracy_on_synthetic_pictures(name):
+    scores = accuracies(40 if "paper" in name else 100, seed=1, names=[name])
     clean = scores.pop("clean test digits")
     for name, score in scores.items():
         assert score >= (clean - 0.0201 if "enlarged" in name else 0.9), name
@@ -100,3 +109,91 @@ def test_blank_pictures():
             to_mnist(blank)
     with pytest.raises(ValueError, match=r"shape \(784,\)"):
         to_mnist(np.zeros(784))
+
+
+def page_of(images, width=60):
+    """Lines of MNIST digits as dark ink on white, three times enlarged."""
+    page = np.zeros((40 * len(images), width * 3), np.uint8)
+    for line, row in enumerate(images):
+        for place, image in enumerate(row):
+            top, left = 40 * line + 2 + place, 10 + 26 * place
+            page[top : top + 28, left : left + 28] |= image
+    return Image.fromarray(255 - page).resize((width * 9, 120 * len(images)))
+
+
+def test_several_digits_come_in_reading_order_with_their_boxes(digits):
+    x = digits[2]
+    picture = page_of([x[:4], x[4:7]])
+    lines = find_digits(picture.resize((2160, 960)))
+    assert [len(line) for line in lines] == [4, 3]
+    for digit, want in zip(lines[0] + lines[1], x):
+        assert_alike(digit.image, want)
+    rows, columns = np.nonzero(x[0])
+    corners = [10 + columns.min(), 2 + rows.min(), 11 + columns.max(), 3 + rows.max()]
+    assert lines[0][0].box == pytest.approx(12 * np.array(corners), abs=15)
+    with pytest.warns(UserWarning, match="7 digits.*find_digits"):
+        to_mnist(picture)
+
+    picture.save("page.png")
+    output = run_python("-m", "ch_examples.predict", "page.png").stdout
+    assert re.fullmatch(r"page\.png: 7210/414 \(9\d\.\d%\)\n", output)
+
+
+def drawn(*strokes):
+    picture = Image.new("L", (300, 300), 255)
+    for stroke in strokes:
+        ImageDraw.Draw(picture).line(stroke, 0, 7)
+    return np.asarray(picture)
+
+
+@pytest.mark.parametrize(
+    ("text", "strokes"),
+    [
+        ("4", [[110, 60, 90, 170, 160, 170], [175, 50, 175, 250]]),
+        ("5", [[110, 80, 105, 140, 170, 150, 180, 210, 140, 245, 95, 230], [128, 66, 200, 58]]),
+        ("1", [[80, 150, 170, 50, 170, 250]]),
+        ("4", [[180, 250, 180, 50, 80, 185, 220, 185]]),
+        ("11", [[110, 60, 110, 240], [190, 60, 190, 240]]),
+    ],
+    ids=["4 in two strokes", "5 in two strokes", "1 with an upstroke", "closed 4", "eleven"],
+)
+def test_strokes_and_styles(text, strokes):
+    reading = predict.read(predict.load_network(), drawn(*strokes))
+    assert reading.text == text and reading.probabilities.max(axis=1).min() > 0.95
+
+
+def test_the_confidence_means_what_it_says(digits):
+    network = predict.load_network()
+    probabilities = softmax(network.predict(Standardize.of()(digits[2][:, None])))
+    confidence, is_right = probabilities.max(axis=1), probabilities.argmax(axis=1) == digits[3]
+    assert is_right.mean() >= 0.9957 and np.median(confidence) > 0.995
+    assert confidence.mean() == pytest.approx(is_right.mean(), abs=0.002)
+    halves = predict.Reading([[None]], np.array([[0, 0.4, 0, 0, 0, 0, 0, 0.6, 0, 0]]))
+    assert predict.describe(halves) == "7 (60.0%) unsure: it may be 1."
+
+
+def test_unusual_sources(digits, seven):
+    values, file = 255 - np.asarray(seven), io.BytesIO()
+    Image.fromarray(values.astype(np.uint16) * 4).save(file, "PNG")  # 10 bits in 16
+    exif = Image.Exif()
+    exif[0x0112], exif[0x011A] = 6, 72
+    turned = io.BytesIO()
+    Image.fromarray(np.rot90(values)).save(turned, "JPEG", exif=exif)
+    as_text = turned.getvalue().replace(b"\x01\x1a\x00\x05", b"\x01\x1a\x00\x02")  # XResolution
+    assert as_text != turned.getvalue()
+    for source in (file, io.BytesIO(as_text), seven, np.asarray(seven) / 250):
+        assert_alike(to_mnist(source), digits[2][0])
+    with pytest.raises(ValueError, match="1x1 it is too small"):
+        to_mnist(Image.new("L", (1, 1)))
+
+
+def test_a_large_16_bit_picture_is_never_converted_whole(digits, seven):
+    Image.fromarray(np.asarray(seven.resize((5000, 3000))).astype(np.uint16) * 257).save(
+        "large.png", compress_level=1
+    )
+    tracemalloc.start()
+    image = to_mnist("large.png")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_alike(image, digits[2][0])
+    assert peak < 50e6  # as float32 it would be 60 MB

@@ -36,6 +36,7 @@ LEARNERS = {
     "ch07_convnet": 88,
     "ch08_deep_convnet": 88,
     "frameworks_numpy": 88,
+    "train_reader": 88,
 }
 
 

@@ -16,7 +16,8 @@ _Node = tuple[str, list[Array], dict[str, Any]]  # an operator, its constant inp
 def build(steps: list[Step]) -> onnx.ModelProto:
     operations = [node for step in steps for node in _nodes(step)]
     values = ["x", *(f"value{n}" for n in range(1, len(operations))), "y"]
-    nodes, constants = [], []
+    nodes: list[onnx.NodeProto] = []
+    constants: list[onnx.TensorProto] = []
     for n, (operator, arrays, attributes) in enumerate(operations):
         names = [f"{operator}{n}_{k}" for k in range(len(arrays))]
         constants += map(numpy_helper.from_array, arrays, names)

@@ -17,7 +17,7 @@ from common.network import Sequential
 Shape = tuple[int, ...]
 EPSILON = 1e-6  # of our batch normalisation
 
-_KINDS = {
+_KINDS: dict[Any, str] = {
     layers.Affine: "dense",
     layers.Convolution: "conv",
     plain.Convolution: "conv",
@@ -76,11 +76,11 @@ def _flattened(network: Sequential) -> Iterator[tuple[str, Any]]:
 
 
 def _likely_shapes(found: list[tuple[str, Any]]) -> list[Shape]:
-    kind, layer = next(
-        ((k, layer) for k, layer in found if k in ("dense", "conv", "pool")), ("", None)
-    )
-    if kind in ("dense", ""):
-        return [(len(layer.W),)] if kind else []
+    sized = [(kind, layer) for kind, layer in found if kind in ("dense", "conv", "pool")]
+    if not sized:
+        return []
+    if sized[0][0] == "dense":
+        return [(len(sized[0][1].W),)]
     channels = next((layer.W.shape[1] for kind, layer in found if kind == "conv"), 1)
     return [(channels, side, side) for side in (28, *range(1, 129))]
 

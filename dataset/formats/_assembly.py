@@ -19,7 +19,7 @@ from dataset.formats._grouping import Member
 from dataset.formats._names import COPY_MARK
 from dataset.formats._streams import cause_of
 
-_FATE_OF_ERROR = {
+_FATE_OF_ERROR: dict[type, Fate] = {
     NotData: Fate.UNRELATED,
     NotRead: Fate.LEFT_OUT,
     NeedsArgument: Fate.NEEDS_ARGUMENT,

@@ -92,7 +92,7 @@ def named_pieces(arrays: Mapping[Any, Array], reading: Reading) -> list[Piece]:
     used = {key for pair in pairs.values() for key in pair}
     others = [key for key, a in arrays.items() if key not in used and _could_be_images(a)]
     note = f"its arrays {others} are not used. Save them in a file of their own" if others else ""
-    pieces = []
+    pieces: list[Piece] = []
     for part, (x, t) in pairs.items():
         labels = None if t is None else as_labels(by_part[part][t])
         pieces.append(Piece(as_images(by_part[part][x]), labels, part, "" if pieces else note))

@@ -1,14 +1,15 @@
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ch_examples.workbook._judge import Mistake, Rng, Task, close
+from ch_examples.workbook._judge import Attempt, Mistake, Rng, Task, close
 from ch_examples.workbook._tasks._shared import Array, numbers, one_hot_rows
 from common.functions import softmax
 
-_BATCH_SLIPS = {
+_BATCH_SLIPS: dict[str, Callable[[Attempt], object]] = {
     "This is the sum over the batch. Divide by the batch size.": (
         lambda a: close(a.got, a.want * len(a.y))
     ),
@@ -71,14 +72,16 @@ TASKS = [
         "squared_error",
         _outputs_and_targets,
         lambda y, t: 0.5 * np.sum((y - t) ** 2) / len(y),
-        slips={"The factor 1/2 is missing.": lambda a: len(a.y) == 1 and close(a.got, 2 * a.want)}
-        | _BATCH_SLIPS,
+        slips={
+            "The factor 1/2 is missing.": lambda a: len(a.y) == 1 and close(a.got, 2 * a.want),
+            **_BATCH_SLIPS,
+        },
     ),
     Task(
         "cross_entropy",
         _outputs_and_targets,
         lambda y, t: -np.sum(t * np.log(y + 1e-7)) / len(y),
-        slips={"The minus sign is missing.": lambda a: close(a.got, -a.want)} | _BATCH_SLIPS,
+        slips={"The minus sign is missing.": lambda a: close(a.got, -a.want), **_BATCH_SLIPS},
     ),
     Task(
         "numerical_gradient",

@@ -1,0 +1,84 @@
+"""Drawings and photos of digits, made into images like MNIST's.
+
+A network that scores 99% fails on your own digit because it has only ever seen light strokes of
+one thickness on black, fitted into 20x20 and centred by their mass in 28x28.
+"""
+
+from __future__ import annotations
+
+import os
+import warnings
+from typing import NamedTuple, cast
+
+import numpy as np
+
+from dataset._arrays import Array, to_numpy
+from dataset._pictures import Image, Source, open_picture
+from dataset.handwriting._fit import like_mnist
+from dataset.handwriting._marks import digits_in_lines
+from dataset.handwriting._paper import difference_from_paper, ink_and_marks
+from dataset.handwriting._ruling import without_ruling
+
+__all__ = ["Digit", "find_digits", "to_mnist"]
+
+_WORKING_SIDE = 1024  # a larger picture is shrunk to this
+_SMALLEST_SIDE = 4
+
+
+class Digit(NamedTuple):
+    image: Array  # uint8 (28, 28)
+    box: tuple[int, int, int, int]  # left, top, right, bottom, in the upright picture's pixels
+
+
+def find_digits(source: Source | Array) -> list[list[Digit]]:
+    """Each line of digits from the top down, with its digits from left to right.
+
+    The source is a path, an open file, a PIL image, or an array of shape (H, W), (H, W, 3) or
+    (H, W, 4), from 0 to 255 or on [0, 1]. Raises ValueError if it is unreadable or blank.
+    """
+    try:
+        picture, (full_width, full_height) = open_picture(_as_source(source), _WORKING_SIDE)
+        if min(picture.size) < _SMALLEST_SIDE:
+            raise ValueError(f"at {full_width}x{full_height} it is too small or too narrow")
+        difference, noise = difference_from_paper(np.atleast_3d(np.asarray(picture, np.float32)))
+        lines = digits_in_lines(*ink_and_marks(without_ruling(difference, noise), noise))
+    except ValueError as error:
+        name = source if isinstance(source, (str, os.PathLike)) else "The picture"
+        raise ValueError(f"{name}: {error}. Give a PNG or JPEG of digits on paper.") from None
+
+    def digit(ink: Array, box: tuple[int, ...]) -> Digit:
+        left, top, right, bottom = (round(side * full_width / picture.width) for side in box)
+        return Digit(like_mnist(ink), (left, top, min(right, full_width), min(bottom, full_height)))
+
+    return [[digit(*found) for found in line] for line in lines]
+
+
+def to_mnist(source: Source | Array) -> Array:
+    """A uint8 (28, 28) image of the one digit in a picture. See find_digits for the sources."""
+    digits = [digit for line in find_digits(source) for digit in line]
+    if len(digits) > 1:
+        warnings.warn(
+            f"The picture has {len(digits)} digits, and to_mnist gives only the tallest. For all "
+            "of them, use dataset.handwriting.find_digits.",
+            stacklevel=2,
+        )
+    return max(digits, key=lambda digit: digit.box[3] - digit.box[1]).image
+
+
+def _as_source(source: Source | Array) -> Source:
+    if isinstance(source, (str, os.PathLike, Image.Image)) or hasattr(source, "read"):
+        return cast(Source, source)
+    pixels = to_numpy(source)
+    if pixels.ndim == 3 and 1 in (pixels.shape[0], pixels.shape[2]):
+        pixels = pixels[:, :, 0] if pixels.shape[2] == 1 else pixels[0]
+    if pixels.ndim not in (2, 3) or pixels.shape[2:] > (4,) or min(pixels.shape) < 2:
+        raise ValueError(f"shape {pixels.shape} is not (H, W), (H, W, 3) or (H, W, 4)")
+    if pixels.dtype == np.uint8 and pixels.max() > 1:
+        return Image.fromarray(pixels)
+    values = pixels.astype(np.float32)
+    if not np.isfinite(values).all():
+        raise ValueError("it has NaN or infinite values")
+    values -= min(values.min(), 0)
+    is_on_unit_scale = values.max() <= (4 if pixels.dtype.kind == "f" else 1)  # or a little over
+    values *= 255 / max(values.max(), 1 if is_on_unit_scale else 255)
+    return Image.fromarray(np.rint(values).astype(np.uint8))

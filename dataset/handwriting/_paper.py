@@ -1,0 +1,64 @@
+"""Tells ink from paper, in any colours and under uneven light."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from dataset._arrays import Array
+from dataset._pictures import Image
+from dataset.handwriting._filters import mean_of_neighbours, resized, spread
+
+
+def difference_from_paper(pixels: Array) -> tuple[Array, float]:
+    """How far each of the (H, W, C) pixels is from the paper, and how large the noise is."""
+    border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    paper_colour = np.median(border, axis=0)
+    if np.mean(np.abs(border - paper_colour) <= 2) > 0.6 and _is_plain(pixels, paper_colour):
+        return np.abs(pixels - paper_colour).max(axis=2), 0.0  # a drawing: the paper is flat
+    return _against_uneven_paper(pixels)
+
+
+def ink_and_marks(difference: Array, noise: float) -> tuple[Array, Array]:
+    """The ink from 0 to 1, and a mask of where it is surely not noise."""
+    strongest = np.sort(difference, axis=None)[-max(difference.size // 20000, 2)]
+    strongest = max(strongest, difference.max() / 2) if noise == 0 else strongest
+    if strongest < max(12, 7 * noise):
+        raise ValueError("it looks blank")
+    marked = difference > max(0.3 * strongest, 4 * noise)
+    floor = max(2.5 * noise, 0.08 * strongest if noise else 0)
+    full = np.percentile(difference[marked], 75)
+    return ((difference - floor) / (full - floor)).clip(0, 1), marked
+
+
+def _is_plain(pixels: Array, paper_colour: Array) -> bool:
+    """Whether all that differs from the paper has sharp edges, as ink has and a shadow has not."""
+    distance = np.abs(pixels - paper_colour).max(axis=2)
+    return bool(np.mean((distance > 2) & (distance < distance.max() / 2)) < 0.25)
+
+
+def _against_uneven_paper(pixels: Array) -> tuple[Array, float]:
+    """The paper's own shading is what is left after wiping out everything narrow."""
+    H, W, _ = pixels.shape
+    if max(H, W) > 100:
+        pixels = mean_of_neighbours(pixels)
+    step = max(max(H, W) // 64, 1)
+    small = resized(pixels, -(-H // step), -(-W // step), Image.Resampling.BOX)
+    reach = max(max(small.shape[:2]) // 7, 1)  # half the width of the widest stroke
+    # Without a margin, shading that deepens towards an edge would be narrow there, like ink.
+    extended = np.pad(small, [(reach, reach), (reach, reach), (0, 0)], "edge")
+
+    candidates = []
+    for sign in (1, -1):  # dark ink, then light ink
+        paper = -spread(-spread(sign * extended, reach), reach)[reach:-reach, reach:-reach]
+        lift = resized(paper, H, W, Image.Resampling.BILINEAR) - sign * pixels
+        # The hard edge of a shadow lies somewhere within a cell, so allow for a cell either way.
+        safe = resized(-spread(-paper, 1), H, W, Image.Resampling.NEAREST) - sign * pixels
+        # The wrong sign takes the paper between strokes, or all round them, for ink.
+        misfit = np.abs(paper - sign * np.median(small, axis=(0, 1))).mean() + np.median(lift)
+        # A fine line hardly shows in that, but stands far out under the right sign alone.
+        candidates.append((misfit / max(safe.max(), 1), safe.max(axis=2)))
+    difference = min(candidates, key=lambda candidate: candidate[0])[1]
+
+    level = float(np.median(difference))
+    noise = max(float(np.median(np.abs(np.diff(difference, axis=1)))) * 1.5, 0.5)
+    return difference - max(level, 0), noise
