@@ -19,7 +19,7 @@ _BOX = {"boxstyle": "round,pad=0.5", "facecolor": "#e8f0fe", "edgecolor": "#5f63
 
 def picture(name: str) -> bytes:
     """A PNG file's content."""
-    figure, file = Figure(figsize=(6.6, 2.4), layout="constrained"), io.BytesIO()
+    figure, file = Figure(figsize=(6.6, 2.7), layout="constrained"), io.BytesIO()
     draw = {"gates": _gates, "graph": _graph, "im2col": _im2col, "residual": _residual}[name]
     draw(figure)
     figure.savefig(file, format="png", dpi=100)
@@ -38,7 +38,14 @@ def _gates(figure: Figure) -> None:
 
 
 def _graph(figure: Figure) -> None:
-    boxes = {"x": (0, 2), "w": (0, 1), "b": (0, 0), "*": (3, 1.5), "+": (6, 0.7), "y": (9, 0.7)}
+    boxes = {
+        "x": (0, 2.2),
+        "w": (0, 0.7),
+        "b": (0, -0.2),
+        "*": (3, 1.45),
+        "+": (6, 0.7),
+        "y": (9, 0.7),
+    }
     arrows = ["x * 2 3", "w * 3 2", "* + 6 1", "b + 4 1", "+ y 10 1"]  # from, to, value, gradient
     axes = _diagram(figure, boxes, [arrow.split()[:2] for arrow in arrows])
     for start, end, value, gradient in map(str.split, arrows):

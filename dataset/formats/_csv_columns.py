@@ -71,9 +71,14 @@ def _find_roles(table: Table, names: list[str], spare: int) -> tuple[list[int], 
     if spare <= len(index):
         return index, None
 
+    if named:
+        raise NeedsArgument(
+            f"line {table.first_line - 1}: the header has a column that is not the label, an index "
+            "or a pixel. Remove it or, if it holds numbers, name the label with label= (--label)"
+        )
     rows = _first_rows(table)
     if spare == 2 and not index:
-        if named or not _counts_up(rows[:, 0], fewest=1):
+        if not _counts_up(rows[:, 0], fewest=1):
             raise NeedsArgument(
                 f"line {table.first_line}: two columns are not pixels, and the first is not an "
                 f"index that counts up. {_ASK}"
