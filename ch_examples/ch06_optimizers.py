@@ -1,7 +1,7 @@
 """Chapter 6: seven ways to use a gradient, on the same network and the same batches.
 
 Each optimizer has its default learning rate, but RMSprop a tenth of it. Expect plain SGD to be
-the slowest by far, and Muon, which is newer than the book, to be the fastest.
+the slowest by far, and Muon, which is newer than the book, to start the fastest.
 
 Exercises: 1. Give SGD a rate of 0.1. How much of the gap was the optimizer, and how much the rate?
 2. Print Adam's first update. How large is it, whatever the gradient?

@@ -2,7 +2,7 @@
 
 It gets 2,000 images, and 30% of their labels are wrong. Expect the plain network to learn the right
 labels first, and then the wrong ones too: its validation loss turns and climbs, and its accuracy
-falls. With either remedy, the loss stays low and the accuracy stays high.
+falls. With either remedy, the loss does not climb, and the accuracy ends ten points higher.
 
 Exercises: 1. Raise the weight decay until the network underfits.
 2. At which epoch should the plain network have stopped? Make on_epoch call trainer.stop() there.

@@ -1,9 +1,9 @@
 """Load, check, train, draw: the whole job in one page.
 
-A small CNN in pure NumPy passes 99% test accuracy in one epoch, which takes seconds.
+A small CNN in pure NumPy passes 99% test accuracy in seconds, seeing 30,000 images once each.
 
 Exercises: 1. Put optimizer="adam" and peak_lr=0.005 in Muon's place. How much accuracy is lost?
-2. Run with --name fashion. Which classes get confused?
+2. Train on all 60,000 images. How much do they add?
 """
 
 import numpy as np
@@ -42,13 +42,14 @@ def make_network() -> Sequential:
 
 
 def train(network: Sequential, x: Array, t: Array, standardize: Standardize, seed: int) -> None:
+    x, t = x[:30_000], t[:30_000]  # half of the images are enough
     # Label smoothing: the right class gets a target of 0.91, so odd digits count for less.
     targets = 0.9 * np.eye(10)[t] + 0.01
     Trainer(
         network,
         epochs=1,
         optimizer=Muon(steps=3),
-        batches=Batches(x, targets, 128, seed=seed, transform=standardize),
+        batches=Batches(x, targets, 100, seed=seed, transform=standardize),
         schedule=WarmupLinear(peak_lr=0.1, warmup=0.05),
     ).train()
 

@@ -92,13 +92,13 @@ def figure_for(count: int, columns: int, size: float) -> Figure:
 
 
 def add_cells(figure: FigureBase, count: int, columns: int) -> list[Axes]:
-    return [figure.add_subplot(*_rows_and_columns(count, columns), n + 1) for n in range(count)]
+    places = figure.add_gridspec(*_rows_and_columns(count, columns))
+    return [figure.add_subplot(places[n], xticks=[], yticks=[]) for n in range(count)]
 
 
 def draw_image(axes: Axes, pixels: Array, title: str, colour: str = "black") -> None:
     axes.imshow(pixels, cmap="gray", vmin=0, vmax=1, interpolation="nearest")
     axes.set_title(title, color=colour, fontsize=9, parse_math=False)
-    axes.set(xticks=[], yticks=[])
     for spine in axes.spines.values():
         spine.set(color=colour, linewidth=2 if colour == _WRONG else 0)
 
@@ -108,5 +108,4 @@ def signed_maps(maps: Array, columns: int) -> Figure:
     figure = figure_for(len(maps), columns, size=0.85)
     for axes, values in zip(add_cells(figure, len(maps), columns), maps):
         axes.imshow(values, cmap="RdBu_r", vmin=-1, vmax=1, interpolation="nearest")
-        axes.set(xticks=[], yticks=[])
     return figure

@@ -42,7 +42,7 @@ def image(x: Any, title: object = None) -> Figure:
     if is_batch and len(pixels) != 1:
         raise ValueError(f"Expected one image, but got shape {pixels.shape}. Use grid for a batch.")
     figure = new_figure(3, 3)
-    axes = figure.add_subplot()
+    (axes,) = add_cells(figure, 1, 1)
     draw_image(
         axes,
         for_display(pixels if is_batch else pixels[None])[0],

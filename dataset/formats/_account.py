@@ -6,6 +6,8 @@ import enum
 from dataclasses import dataclass, field
 from typing import NamedTuple, Optional
 
+import numpy as np
+
 from dataset._arrays import Array
 from dataset.formats._files import File
 
@@ -47,13 +49,18 @@ class Account:
     def with_fate(self, *fates: Fate) -> list[Entry]:
         return [entry for entry in self.entries if entry.fate in fates]
 
+    def has_same_data(self, other: Account) -> bool:
+        if self.arrays.keys() != other.arrays.keys():
+            return False
+        return all(np.array_equal(array, other.arrays[slot]) for slot, array in self.arrays.items())
+
     @property
     def has_images(self) -> bool:
         return any(kind == "images" for _, kind in self.arrays)
 
     @property
     def warning(self) -> str:
-        left_out = self.with_fate(Fate.LEFT_OUT)
+        left_out = self.with_fate(Fate.LEFT_OUT, Fate.NEEDS_ARGUMENT, Fate.ERROR)
         lines = [f"Not used: {entry}" for entry in left_out[:10]]
         if len(left_out) > 10:
             lines.append(f"Not used: {len(left_out) - 10:,} more files.")

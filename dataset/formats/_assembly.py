@@ -44,6 +44,9 @@ def assemble(members: list[Member], reading: Reading) -> Account:
                 "the files belong together."
             )
     failures = account.with_fate(Fate.ERROR, Fate.NEEDS_ARGUMENT)
+    if account.arrays:  # a file of this very set that gave nothing leaves it incomplete
+        unused = account.with_fate(Fate.UNRELATED, Fate.LEFT_OUT)
+        failures += [entry for entry in unused if entry.file.form is not FORM["picture"]]
     account.error = str(failures[0]) if failures else account.error
     return account
 
@@ -77,21 +80,27 @@ def _add_files(account: Account, members: list[Member], reading: Reading) -> Non
 
     for slot, numbered in shards.items():
         first = next(iter(numbered.values()))[1]
-        total = (first.shard and first.shard[1]) or len(numbered)
-        start = 1 if max(numbered) == total and 0 not in numbered else 0  # some count from 1
-        absent = [n for n in range(start, start + total) if n not in numbered]
-        arrays = [numbered[n][0] for n in sorted(numbered)]
-        if absent or len(numbered) != total or len({a.shape[1:] for a in arrays}) > 1:
-            cause = (
-                f"shard {absent[0]:05} is missing" if absent else "the shards do not fit together"
+        arrays = [numbered[number][0] for number in sorted(numbered)]
+        problem = "" if first.is_named else _missing_shard(sorted(numbered), first)
+        if len({array.shape[1:] for array in arrays}) > 1:
+            problem = (
+                "its fellow shards have images of other sizes. Check that they belong together"
             )
-            detail = (
-                f"it is one of {total} shards of the {' '.join(slot)}, and {cause}. Get them all"
-            )
-            account.entries = [e for e in account.entries if e.file is not first.file]
-            account.entries.append(Entry(first.file, Fate.ERROR, detail))
+        if problem:
+            account.entries = [entry for entry in account.entries if entry.file is not first.file]
+            account.entries.append(Entry(first.file, Fate.ERROR, problem))
         else:
-            account.arrays[slot] = arrays[0] if total == 1 else np.concatenate(arrays)
+            account.arrays[slot] = arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
+
+
+def _missing_shard(numbers: list[int], first: Member) -> str:
+    total = (first.shard and first.shard[1]) or len(numbers)
+    start = 1 if numbers[0] > 0 and numbers[-1] == total else 0  # some count from 1
+    absent = [number for number in range(start, start + total) if number not in numbers]
+    if absent or len(numbers) > total:
+        cause = f"shard {absent[0]:05} is missing" if absent else "there are more than that"
+        return f"it is one of {total} shards, but {cause}. Get them all again"
+    return ""
 
 
 def _place(

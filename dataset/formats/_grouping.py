@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from pathlib import Path
 from typing import NamedTuple
 
 from dataset._loader import loader
@@ -31,8 +32,9 @@ def is_readable_form(file: File) -> bool:
     return file.form is not None and (file.form.read is not None or file.form is _PICTURE)
 
 
-def group(files: list[File], part_of_source: str | None) -> dict[str, list[Member]]:
+def group(files: list[File], source: Path) -> dict[str, list[Member]]:
     """The files of each data set, under a name to choose it by."""
+    part_of_source = part_of_folder(source.name) if source.is_dir() else None
     picture_folders = {file.names[:-1] for file in files if file.form is _PICTURE}
     classes = {folder for folder in picture_folders if _is_class(folder, picture_folders)}
     groups: dict[_Key, list[Member]] = defaultdict(list)
@@ -51,7 +53,8 @@ def group(files: list[File], part_of_source: str | None) -> dict[str, list[Membe
         name = parse_name(file.names[-1], is_parquet=file.form is FORM["parquet"])
         is_renamed_idx = file.form is FORM["idx"] and not (name.part or part)
         key = _Key(place, "" if is_renamed_idx else name.stem, file.form.name)
-        groups[key].append(Member(file, name.part or part, name.shard))
+        is_the_source = file.location == source  # one shard may be asked for by itself
+        groups[key].append(Member(file, name.part or part, None if is_the_source else name.shard))
 
     groups = _joined_across_sizes(groups)
     names = {key: "/".join(filter(None, [*key.place, key.stem])) for key in groups}

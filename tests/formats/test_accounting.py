@@ -250,3 +250,12 @@ def test_odd_sources(few):
         os.mkfifo("pipe")
         with pytest.raises(MnistError, match="Save the data to a file"):
             read("pipe")
+
+
+def test_named_classes_beside_a_model_and_one_shard_by_itself(few):
+    for name, image in zip(["bag", "shoe"], few[0]):
+        put(Path("set", name, "a.png"), png(image))
+    np.savez("set/weights.npz", W1=np.ones((3, 3)), b1=np.ones(3))
+    assert_reads("set", [few[0][:2], np.arange(2), None, None])
+    put_shard("train-00001-of-00003.parquet", *few[2:])
+    assert_reads("train-00001-of-00003.parquet", [*few[2:], None, None])
