@@ -17,8 +17,7 @@ from common.gradient import numerical_gradient
 
 
 def bowl(point: Array) -> Array:
-    height: Array = point[0] ** 2 + 3 * point[1] ** 2
-    return height
+    return point[0] ** 2 + 3 * point[1] ** 2
 
 
 def descend(learning_rate: float, steps: int = 20) -> Array:

@@ -30,7 +30,7 @@ def by_loops(x: Array) -> Array:
 
 def by_im2col(x: Array) -> Array:
     windows = im2col(x, 3, 3)  # (N*26*26, 9)
-    out: Array = windows @ FILTERS.reshape(2, 9).T  # (N*26*26, 2)
+    out = windows @ FILTERS.reshape(2, 9).T  # (N*26*26, 2)
     return out.reshape(len(x), 26, 26, 2).transpose(0, 3, 1, 2)  # (N, 2, 26, 26)
 
 

@@ -31,7 +31,8 @@ def learn_in_turn(training: Data, validation: Data, replays: bool, seed: int) ->
     for permute in tasks:
         x, t = permute(training[0]), training[1]
         copies = len(x) // 4000 + 1  # so that each old task makes up about a twentieth
-        all_x, all_t = map(np.concatenate, zip((x, t), *memory * copies))
+        all_x = np.concatenate([x] + [old_x for old_x, _ in memory] * copies)
+        all_t = np.concatenate([t] + [old_t for _, old_t in memory] * copies)
         batches = Batches(all_x, all_t, 100, seed=seed)
         Trainer(network, epochs=1, optimizer="adam", batches=batches, verbose=False).train()
         if replays:

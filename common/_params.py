@@ -61,6 +61,9 @@ class Params(_Dict):
     def __iter__(self) -> Iterator[str]:
         return iter([key for key in {**self.slots, **self.added} if key not in self.frozen])
 
+    def __reversed__(self) -> Iterator[str]:
+        return reversed(list(self))
+
     def __len__(self) -> int:
         return sum(1 for _ in self)
 

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from common._arrays import Array, Seed, own_generator
-from common._declarations import has_modes
+from common._declarations import has_modes, members
 from common._mlp import mlp_layers
 from common.network import Sequential
 
@@ -45,6 +45,6 @@ class MultiLayerNet(Sequential):
         super().__init__(layers, loss=loss, weight_decay_lambda=weight_decay_lambda, dtype=dtype)
 
     def _training_loss(self, x: Array, t: Array) -> Any:
-        if any(map(has_modes, self.layers.values())):  # a reader has put in Dropout, perhaps
+        if any(map(has_modes, members(self.layers))):  # a reader has put in Dropout, perhaps
             return self.loss(x, t, True)
         return self.loss(x, t)  # readers' subclasses define loss(x, t), as the book does

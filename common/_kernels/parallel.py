@@ -31,9 +31,11 @@ class _Helpers:
         self.earlier_limits: Any = None  # while BLAS is held to one thread
 
     def start(self, task: Callable[[int], None], count: int) -> Iterator[Future[None]]:
+        if self.pool is None:
+            return
         try:
-            for thread in range(count if self.pool else 0):
-                yield self.pool.submit(task, thread + 1)  # type: ignore[union-attr]
+            for thread in range(1, count + 1):
+                yield self.pool.submit(task, thread)
         except RuntimeError:  # no thread can start here
             self.pool = None
 

@@ -102,17 +102,20 @@ def _findings(place: Path, plan: loader.Plan) -> Iterator[Finding]:
 
     A later finding about a file replaces an earlier one.
     """
-    words = [word.lower() for word in (*DATASETS, "ubyte")]
-    named = [
-        p for p in loader.walk(place) if any(w in str(p.relative_to(place)).lower() for w in words)
-    ]
-    for source in [place] if place == plan.folder and place.is_dir() else []:
-        yield from _scanned(source)
-    for path in named if place != plan.folder else []:
-        if not path.is_relative_to(plan.folder) and path.suffix not in (".py", ".pyc", ".md"):
+    paths = list(loader.walk(place))
+    if place != plan.folder:
+        paths = [path for path in paths if _is_named_like_data(path.relative_to(place))]
+        for path in paths:
             yield from _scanned(path)
-    for path in loader.walk(place) if place == plan.folder else named:
+    elif place.is_dir():
+        yield from _scanned(place)
+    for path in paths:
         yield from _as_the_loader_sees_it(path, plan)
+
+
+def _is_named_like_data(path: Path) -> bool:
+    has_a_word = any(word.lower() in str(path).lower() for word in (*DATASETS, "ubyte"))
+    return has_a_word and path.suffix not in (".py", ".pyc", ".pyi", ".md")
 
 
 def _as_the_loader_sees_it(path: Path, plan: loader.Plan) -> Iterator[Finding]:

@@ -69,8 +69,8 @@ def idx_parts(array: Array) -> Iterator[bytes]:
 def _in_an_idx_type(array: Array) -> Array:
     if array.dtype.newbyteorder(">") in map(np.dtype, loader.IDX_TYPES.values()):
         return array
-    for dtype in (np.uint8, np.int32) if array.dtype.kind in "biu" else ():
-        if np.array_equal(array.astype(dtype), array):
+    for dtype in (np.uint8, np.int32):
+        if array.dtype.kind in "biu" and np.array_equal(array.astype(dtype), array):
             return array.astype(dtype)
     raise ValueError(
         f"IDX cannot hold these {array.dtype} values. Convert them to uint8, int8, int16, int32, "

@@ -86,10 +86,12 @@ def other_sized_classes(pictures: Sequence[Picture]) -> set[str | None]:
 
     sizes: dict[str | None, set[object]] = {}
     numbered = next((p for p in pictures if _is_number(p.class_name or "")), None)
-    for picture in pictures if numbered else ():
+    if numbered is None:
+        return set()
+    for picture in pictures:
         if picture.class_name and not picture.class_name.isdecimal():
             sizes.setdefault(picture.class_name, set()).add(size_of(picture.path))
-    usual = {None, size_of(numbered.path)} if numbered else set()
+    usual = {None, size_of(numbered.path)}  # None is a damaged picture, which must be reported
     return {name for name, found in sizes.items() if not found & usual}
 
 
