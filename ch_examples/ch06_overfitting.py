@@ -2,7 +2,7 @@
 
 It gets 2,000 images, and 30% of their labels are wrong. Expect the plain network to learn the right
 labels first, and then the wrong ones too: its validation loss turns and climbs, and its accuracy
-falls. With either remedy, the loss does not climb, and the accuracy ends ten points higher.
+falls. With either remedy, the loss does not climb, and the accuracy is about ten points higher.
 
 Exercises: 1. Raise the weight decay until the network underfits.
 2. At which epoch should the plain network have stopped? Make on_epoch call trainer.stop() there.
@@ -46,6 +46,7 @@ def train(
         t_test=t_val,
         epochs=epochs,
         optimizer="momentum",
+        optimizer_param={"lr": 0.025},
         batches=batches,
         on_epoch=measure,
         verbose=False,
@@ -66,8 +67,8 @@ def main(lesson: Lesson) -> None:
         network = MultiLayerNetExtend(
             784, [200, 200], 10, dtype=np.float32, rng=lesson.seed, **options
         )
-        batches, epochs = Batches(x, noisy_t, 50, seed=lesson.seed), 30 if lesson.quick else 80
-        results[name] = train(network, batches, x_val[:2000], t_val[:2000], epochs)
+        batches = Batches(x, noisy_t, 50, seed=lesson.seed)
+        results[name] = train(network, batches, x_val[:2000], t_val[:2000], epochs=50)
         finals = (f"{measure} {curve[-1]:.3f}" for measure, curve in results[name].items())
         print(f"{name}: {', '.join(finals)}", flush=True)
 
