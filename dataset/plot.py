@@ -125,8 +125,10 @@ def learning_curves(
     for name, values in curves.items():
         axes.plot(to_numpy(values), label=name)
     axes.set(**settings)
-    for text in axes.legend(axes.lines[-len(curves) :], list(curves)).get_texts():
-        text.set_parse_math(False)
+    # The names go in afterwards, because matplotlib drops a label that starts with "_".
+    legend = axes.legend(axes.lines[-len(curves) :], ["name"] * len(curves))
+    for text, name in zip(legend.get_texts(), curves):
+        text.set(text=name, parse_math=False)
     return cast(Figure, axes.figure)
 
 

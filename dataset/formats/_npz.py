@@ -17,6 +17,7 @@ from dataset.formats._content import (
     Data,
     NeedsArgument,
     NotData,
+    OverLimit,
     Piece,
     Reading,
     as_images,
@@ -24,7 +25,7 @@ from dataset.formats._content import (
     is_one_hot,
 )
 from dataset.formats._names import part_in, without_part
-from dataset.formats._streams import unpacked
+from dataset.formats._streams import cause_of, unpacked
 
 _IMAGE_NAME = re.compile(r"x|img|imgs|images?|data|pixels|features")
 _LABEL_NAME = re.compile(r"y|t|labels?|targets?|class(es)?")
@@ -37,12 +38,21 @@ def read(path: Path, reading: Reading) -> list[Piece]:
         arrays = {}
         with zipfile.ZipFile(stream) as archive:
             for name in archive.namelist():
-                with archive.open(name) as member:
-                    arrays[name.removesuffix(".npy")] = _read_npy(member, reading)
+                arrays[name.removesuffix(".npy")] = _read_member(archive, name, reading)
     if len(arrays) == 1:
         ((name, array),) = arrays.items()
         return [_lone_piece(array)._replace(part=part_in(name))]
     return named_pieces(arrays, reading)
+
+
+def _read_member(archive: zipfile.ZipFile, name: str, reading: Reading) -> Array:
+    try:
+        with archive.open(name) as member:
+            return _read_npy(member, reading)
+    except (NotData, OverLimit):
+        raise
+    except Exception as error:  # zlib, zipfile and NumPy each have their own
+        raise ValueError(f"its member {name}: {cause_of(error)}") from None
 
 
 def _read_npy(stream: Any, reading: Reading) -> Array:

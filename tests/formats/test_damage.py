@@ -11,7 +11,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from dataset.formats import read
@@ -81,6 +81,7 @@ DAMAGE = {
     at=st.integers(0, 9999),
     archive=st.sampled_from([None, "zip", "gztar"]),
 )
+@example(form="npy", seed=0, side=4, strays=set(), copied=None, damage="empty", at=0, archive="zip")
 def test_exactly_the_data_or_what_is_wrong(form, seed, side, strays, copied, damage, at, archive):
     data, folder = own_data(seed, size=(side, side)), Path(tempfile.mkdtemp(dir="."), "set")
     write(form, folder, data)
