@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from functools import reduce
+
 import numpy as np
 
 from dataset._arrays import Array
@@ -14,7 +16,7 @@ def difference_from_paper(pixels: Array) -> tuple[Array, float]:
     border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
     paper_colour = np.median(border, axis=0)
     if np.mean(np.abs(border - paper_colour) <= 2) > 0.6 and _is_plain(pixels, paper_colour):
-        return np.abs(pixels - paper_colour).max(axis=2), 0.0  # a drawing: the paper is flat
+        return _largest_channel(np.abs(pixels - paper_colour)), 0.0  # a drawing: the paper is flat
     return _against_uneven_paper(pixels)
 
 
@@ -32,7 +34,7 @@ def ink_and_marks(difference: Array, noise: float) -> tuple[Array, Array]:
 
 def _is_plain(pixels: Array, paper_colour: Array) -> bool:
     """Whether all that differs from the paper has sharp edges, as ink has and a shadow has not."""
-    distance = np.abs(pixels - paper_colour).max(axis=2)
+    distance = _largest_channel(np.abs(pixels - paper_colour))
     return bool(np.mean((distance > 2) & (distance < distance.max() / 2)) < 0.25)
 
 
@@ -56,9 +58,14 @@ def _against_uneven_paper(pixels: Array) -> tuple[Array, float]:
         # The wrong sign takes the paper between strokes, or all round them, for ink.
         misfit = np.abs(paper - sign * np.median(small, axis=(0, 1))).mean() + np.median(lift)
         # A fine line hardly shows in that, but stands far out under the right sign alone.
-        candidates.append((misfit / max(safe.max(), 1), safe.max(axis=2)))
+        candidates.append((misfit / max(safe.max(), 1), _largest_channel(safe)))
     difference = min(candidates, key=lambda candidate: candidate[0])[1]
 
     level = float(np.median(difference))
     noise = max(float(np.median(np.abs(np.diff(difference, axis=1)))) * 1.5, 0.5)
     return difference - max(level, 0), noise
+
+
+def _largest_channel(pixels: Array) -> Array:
+    """pixels.max(axis=2), which is many times slower over so short an axis."""
+    return np.asarray(reduce(np.maximum, np.moveaxis(pixels, 2, 0)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 
 from dataset._arrays import Array
 from dataset.handwriting._filters import spread_down
@@ -56,11 +57,15 @@ def _find_lines(difference: Array, faintest: float) -> list[_Line]:
     # A line's score is the ink that it has in nearly every strip where it is inside the picture.
     heights = np.arange(-margin, H + margin)  # in the middle of the picture
     scores = np.zeros((len(_SLOPES), len(heights)))
+    shifted = sliding_window_view(widened.T.copy(), len(heights), axis=1)  # (strips, shift, height)
     for n, slope in enumerate(_SLOPES):
-        rows = heights[:, None] + np.rint(slope * centres).astype(int) + 2 * margin
-        along = np.sort(widened[rows, np.arange(_STRIPS)], axis=1)  # NaN comes last
-        inside = np.count_nonzero(~np.isnan(along), axis=1)
-        scores[n] = np.where(inside > _STRIPS / 4, along[np.arange(len(along)), inside // 7], 0)
+        along = shifted[np.arange(_STRIPS), np.rint(slope * centres).astype(int) + margin]
+        inside = np.sum(~np.isnan(along), axis=0)
+        gaps = np.sum(along < 0.9 * faintest, axis=0)
+        # Sorting is slow, so leave out the heights that have too many gaps to be a line.
+        places = np.flatnonzero((inside > _STRIPS / 4) & (gaps <= inside // 7))
+        ordered = np.sort(along[:, places], axis=0)  # NaN comes last
+        scores[n, places] = ordered[inside[places] // 7, np.arange(len(places))]
 
     best = scores.max(axis=0)
     lines: list[_Line] = []
