@@ -81,7 +81,7 @@ def measure_folder(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    argument = sys.argv[1] if sys.argv[1:] else "300"
+    argument = sys.argv[1] if sys.argv[1:] else "100"
     if Path(argument).is_dir():
         measure_folder(Path(argument))
     else:
