@@ -35,6 +35,8 @@ def _unpack(stream: Any, module: str) -> Any:
 def cause_of(error: BaseException) -> str:
     if isinstance(error, EOFError):
         return "it is empty or cut short"
+    if isinstance(error, FileNotFoundError):  # each system has its own words for it
+        return "No such file or directory"
     if isinstance(error, (ValueError, OSError, zipfile.BadZipFile)):
         return getattr(error, "strerror", None) or str(error)
     return f"it is damaged ({error!r})"
