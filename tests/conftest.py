@@ -50,7 +50,7 @@ def private_home(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
-def loopback_only(monkeypatch, tmp_path):
+def loopback_only(tmp_path, monkeypatch):
     resolve = socket.getaddrinfo
 
     def guarded(host, *args, **kwargs):
