@@ -40,35 +40,31 @@ def on_paper(mask, rng, photo, ruling=0):
     sheet.paste(
         mask, (int(rng.integers(width - mask.width)), int(rng.integers(height - mask.height)))
     )
-    cover = np.asarray(sheet)[:, :, None] / 255
-    paper, ink = (
-        rng.uniform(180, 255, 3),
-        rng.permutation([rng.uniform(0, 60), rng.uniform(0, 110), rng.uniform(0, 255)]),
-    )
+    cover = np.asarray(sheet) / 255
+    paper = rng.uniform(180, 255, 3)
+    ink = rng.permutation([rng.uniform(0, 60), rng.uniform(0, 110), rng.uniform(0, 255)])
     if rng.random() < 0.3:
         paper, ink = 255 - paper, 255 - ink
+    paper, ink = paper[:, None, None], ink[:, None, None]  # channels first, which is quicker
+    y, x = np.ogrid[:height, :width]
     if ruling:
-        y, x = np.mgrid[:height, :width]
         tilt, spacing = np.radians(rng.uniform(-7, 7)), mask.height * rng.uniform(0.2, 0.6)
-        thickness, lines = (
-            max(mask.height * rng.uniform(0.008, 0.025), 1),
-            np.zeros((height, width)),
-        )
-        for across in [y * np.cos(tilt) + x * np.sin(tilt), x * np.cos(tilt) - y * np.sin(tilt)][
-            :ruling
-        ]:
+        thickness = max(mask.height * rng.uniform(0.008, 0.025), 1)
+        directions = [y * np.cos(tilt) + x * np.sin(tilt), x * np.cos(tilt) - y * np.sin(tilt)]
+        lines = np.zeros((height, width))
+        for across in directions[:ruling]:
             distance = np.abs((across + rng.uniform(0, spacing)) % spacing - spacing / 2)
             lines = np.maximum(lines, (thickness / 2 + 0.5 - distance).clip(0, 1))
-        paper = paper + (ink - paper) * rng.uniform(0.2, 0.9) * lines[:, :, None]
+        paper = paper + (ink - paper) * rng.uniform(0.2, 0.9) * lines
     pixels = paper * (1 - cover) + ink * cover
     if photo:
-        y, x = np.mgrid[:height, :width] / max(height, width)
+        y, x = y / max(height, width), x / max(height, width)
         angle = rng.uniform(0, 2 * np.pi)
         along = np.cos(angle) * (x - x.mean()) + np.sin(angle) * (y - y.mean())
         edge = 1 / (1 + np.exp(-(along - rng.uniform(-0.3, 0.3)) * rng.uniform(10, 80)))
-        light = (0.85 + 0.25 * along) * (1 - rng.uniform(0, 0.45) * edge)  # a slope, and a shadow
-        pixels = pixels * light[:, :, None] + rng.normal(0, rng.uniform(1, 7), pixels.shape)
-    return pixels.clip(0, 255).round().astype(np.uint8)
+        pixels *= (0.85 + 0.25 * along) * (1 - rng.uniform(0, 0.45) * edge)  # a slope, and a shadow
+        pixels += rng.normal(0, rng.uniform(1, 7), (height, width, 3)).transpose(2, 0, 1)
+    return np.dstack(tuple(pixels.clip(0, 255).round().astype(np.uint8)))
 
 
 def enlarged(image, rng, photo):

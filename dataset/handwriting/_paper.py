@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from functools import reduce
 
 import numpy as np
@@ -10,13 +11,19 @@ from dataset._arrays import Array
 from dataset._pictures import Image
 from dataset.handwriting._filters import mean_of_neighbours, resized, spread
 
+_SAME_COLOUR = 2  # of 255 levels, to allow for compression
+_FLAT_BORDER_SHARE = 0.6  # of a drawing's border has the paper's colour, at least
+_SHADOW_SHARE = 0.25  # of the pixels being faint means a shadow
+
 
 def difference_from_paper(pixels: Array) -> tuple[Array, float]:
     """How far each of the (H, W, C) pixels is from the paper, and how large the noise is."""
     border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
     paper_colour = np.median(border, axis=0)
-    if np.mean(np.abs(border - paper_colour) <= 2) > 0.6 and _is_plain(pixels, paper_colour):
-        return _largest_channel(np.abs(pixels - paper_colour)), 0.0  # a drawing: the paper is flat
+    if np.mean(np.abs(border - paper_colour) <= _SAME_COLOUR) > _FLAT_BORDER_SHARE:
+        distance = _largest_channel(np.abs(pixels - paper_colour))
+        if _has_sharp_edges(distance):
+            return distance, 0.0  # a drawing: the paper is flat
     return _against_uneven_paper(pixels)
 
 
@@ -32,10 +39,10 @@ def ink_and_marks(difference: Array, noise: float) -> tuple[Array, Array]:
     return ((difference - floor) / (full - floor)).clip(0, 1), marked
 
 
-def _is_plain(pixels: Array, paper_colour: Array) -> bool:
-    """Whether all that differs from the paper has sharp edges, as ink has and a shadow has not."""
-    distance = _largest_channel(np.abs(pixels - paper_colour))
-    return bool(np.mean((distance > 2) & (distance < distance.max() / 2)) < 0.25)
+def _has_sharp_edges(distance: Array) -> bool:
+    """Ink leaves few pixels that are halfway between it and the paper. A shadow leaves many."""
+    is_halfway = (distance > _SAME_COLOUR) & (distance < distance.max() / 2)
+    return bool(np.mean(is_halfway) < _SHADOW_SHARE)
 
 
 def _against_uneven_paper(pixels: Array) -> tuple[Array, float]:
@@ -44,7 +51,7 @@ def _against_uneven_paper(pixels: Array) -> tuple[Array, float]:
     if max(H, W) > 100:
         pixels = mean_of_neighbours(pixels)
     step = max(max(H, W) // 64, 1)
-    small = resized(pixels, -(-H // step), -(-W // step), Image.Resampling.BOX)
+    small = resized(pixels, math.ceil(H / step), math.ceil(W / step), Image.Resampling.BOX)
     reach = max(max(small.shape[:2]) // 7, 1)  # half the width of the widest stroke
     # Without a margin, shading that deepens towards an edge would be narrow there, like ink.
     extended = np.pad(small, [(reach, reach), (reach, reach), (0, 0)], "edge")
@@ -56,7 +63,8 @@ def _against_uneven_paper(pixels: Array) -> tuple[Array, float]:
         # The hard edge of a shadow lies somewhere within a cell, so allow for a cell either way.
         safe = resized(-spread(-paper, 1), H, W, Image.Resampling.NEAREST) - sign * pixels
         # The wrong sign takes the paper between strokes, or all round them, for ink.
-        misfit = np.abs(paper - sign * np.median(small, axis=(0, 1))).mean() + np.median(lift)
+        misfit = np.abs(paper - sign * np.median(small, axis=(0, 1))).mean()
+        misfit += np.median(lift[::3, ::3])  # a sample is enough, and far quicker
         # A fine line hardly shows in that, but stands far out under the right sign alone.
         candidates.append((misfit / max(safe.max(), 1), _largest_channel(safe)))
     difference = min(candidates, key=lambda candidate: candidate[0])[1]

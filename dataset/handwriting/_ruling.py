@@ -13,6 +13,7 @@ from dataset.handwriting._filters import spread_down
 _STRIPS = 48  # a line is looked for in this many upright strips of the picture
 _SLOPES = np.linspace(-0.2, 0.2, 81)  # up to 11 degrees
 _SMALLEST_SIDE = 48
+_MOST_LINES = 150
 
 
 class _Line(NamedTuple):
@@ -25,15 +26,14 @@ def without_ruling(difference: Array, noise: float) -> Array:
     """`difference` is how far each pixel is from the paper."""
     if min(difference.shape) < _SMALLEST_SIDE:
         return difference
-    cleaned = difference.copy()
+    cleaned, darkest = difference.copy(), float(np.percentile(difference, 99.9))
     for original, view in ((difference, cleaned), (difference.T, cleaned.T)):  # across, and down
-        for line in _ruled_lines(original, noise):
+        for line in _ruled_lines(original, darkest, noise):
             _erase(view, line, noise)
     return cleaned
 
 
-def _ruled_lines(difference: Array, noise: float) -> list[_Line]:
-    darkest = np.percentile(difference, 99.9)
+def _ruled_lines(difference: Array, darkest: float, noise: float) -> list[_Line]:
     lines = _find_lines(difference, max(2 * noise, 0.04 * darkest, 2))
     if len(lines) >= 3:
         return lines
@@ -43,33 +43,11 @@ def _ruled_lines(difference: Array, noise: float) -> list[_Line]:
 
 def _find_lines(difference: Array, faintest: float) -> list[_Line]:
     """Those that are thin, nearly level and nearly straight, and run from edge to edge."""
-    H, W = difference.shape
-    edges = np.linspace(0, W, _STRIPS + 1).astype(int)
-    centres = (edges[:-1] + edges[1:] - 1) / 2 - (W - 1) / 2
-    strips = np.add.reduceat(difference, edges[:-1], axis=1) / np.diff(edges)  # (H, strips)
-    margin = int(0.1 * W) + 2
-    widened = np.pad(
-        spread_down(strips, max(W // 300, 1)),
-        [(2 * margin, 2 * margin), (0, 0)],
-        constant_values=np.nan,
-    )
-
-    # A line's score is the ink that it has in nearly every strip where it is inside the picture.
-    heights = np.arange(-margin, H + margin)  # in the middle of the picture
-    scores = np.zeros((len(_SLOPES), len(heights)))
-    shifted = sliding_window_view(widened.T.copy(), len(heights), axis=1)  # (strips, shift, height)
-    for n, slope in enumerate(_SLOPES):
-        along = shifted[np.arange(_STRIPS), np.rint(slope * centres).astype(int) + margin]
-        inside = np.sum(~np.isnan(along), axis=0)
-        gaps = np.sum(along < 0.9 * faintest, axis=0)
-        # Sorting is slow, so leave out the heights that have too many gaps to be a line.
-        places = np.flatnonzero((inside > _STRIPS / 4) & (gaps <= inside // 7))
-        ordered = np.sort(along[:, places], axis=0)  # NaN comes last
-        scores[n, places] = ordered[inside[places] // 7, np.arange(len(places))]
-
+    W = difference.shape[1]
+    heights, scores = _score_straight_lines(difference, faintest)
     best = scores.max(axis=0)
     lines: list[_Line] = []
-    while best.max() > faintest and len(lines) < 150:
+    while best.max() > faintest and len(lines) < _MOST_LINES:
         place = int(best.argmax())
         near_best = np.flatnonzero(scores[:, place] >= 0.95 * best[place])
         rows = heights[place] + np.median(_SLOPES[near_best]) * (np.arange(W) - (W - 1) / 2)
@@ -79,6 +57,35 @@ def _find_lines(difference: Array, faintest: float) -> list[_Line]:
         if line and not any(np.abs(line.rows - other.rows).min() < 1.5 for other in lines):
             lines.append(line)
     return lines
+
+
+def _score_straight_lines(difference: Array, faintest: float) -> tuple[Array, Array]:
+    """The heights at which a line may cross the middle, and a score for each slope and height.
+
+    The score is the ink that the line has in nearly every strip where it is inside the picture.
+    """
+    H, W = difference.shape
+    edges = np.linspace(0, W, _STRIPS + 1).astype(int)
+    centres = (edges[:-1] + edges[1:] - 1) / 2 - (W - 1) / 2
+    ink = np.add.reduceat(difference, edges[:-1], axis=1) / np.diff(edges)  # (H, strips)
+    ink = spread_down(ink, max(W // 300, 1)).T  # (strips, H)
+    margin = int(0.1 * W) + 2  # a sloping line may be outside the picture at the middle
+    ink = np.pad(ink, [(0, 0), (2 * margin, 2 * margin)], constant_values=np.nan)
+    heights, strips = np.arange(-margin, H + margin), np.arange(_STRIPS)
+    shifts = np.rint(_SLOPES[:, None] * centres).astype(int) + margin  # (slopes, strips)
+
+    def count_strips(mask: Array) -> Array:
+        along_lines = sliding_window_view(mask, len(heights), axis=1)[strips, shifts]
+        return np.asarray(along_lines.sum(axis=1, dtype=np.uint8))  # (slopes, heights)
+
+    inside, gaps = count_strips(~np.isnan(ink)), count_strips(ink < 0.9 * faintest)
+    gaps_allowed = inside // 7
+    # Sorting is slow, so only those with few gaps get a score.
+    slopes, places = np.nonzero((inside > _STRIPS / 4) & (gaps <= gaps_allowed))
+    ordered = np.sort(ink[strips, shifts[slopes] + places[:, None]])  # (lines, strips), NaN last
+    scores = np.zeros(inside.shape)
+    scores[slopes, places] = ordered[np.arange(len(places)), gaps_allowed[slopes, places]]
+    return heights, scores
 
 
 def _measure(difference: Array, rows: Array) -> _Line | None:
