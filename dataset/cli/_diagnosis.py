@@ -106,7 +106,8 @@ def _findings(place: Path, plan: loader.Plan) -> Iterator[Finding]:
     if place != plan.folder:
         paths = [path for path in paths if _is_named_like_data(path.relative_to(place))]
         for path in paths:
-            yield from _scanned(path)
+            if not path.is_relative_to(plan.folder):  # which has a scan of its own
+                yield from _scanned(path)
     elif place.is_dir():
         yield from _scanned(place)
     for path in paths:
@@ -199,9 +200,10 @@ def _resolve(module: str, folder: Path | None) -> Module:
     )
     # The book's scripts lie a folder below its root, which they add at the end of sys.path.
     copies = [root / module for root in (Path.cwd(), Path.cwd().parent, folder or Path.cwd())]
-    hidden = [
-        c
-        for c in copies
-        if module == "common" and any(c.glob("*.py")) and not (c / "_kernels").is_dir()
-    ]
-    return Module(path, is_ours, hidden[0] if hidden else None)
+    hidden_copy = next(filter(_is_a_readers_common, copies), None)
+    return Module(path, is_ours, hidden_copy)
+
+
+def _is_a_readers_common(folder: Path) -> bool:
+    is_ours = (folder / "_kernels").is_dir()
+    return folder.name == "common" and any(folder.glob("*.py")) and not is_ours
