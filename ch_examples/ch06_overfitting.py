@@ -10,6 +10,7 @@ Exercises: 1. Raise the weight decay until the network underfits.
 Write this chapter's code yourself: ch06_training.ipynb, in the workbook (docs/workbook.md).
 """
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ import numpy as np
 from ch_examples._lesson import Array, Lesson, panels, run
 from common.functions import softmax_loss
 from common.multi_layer_net_extend import MultiLayerNetExtend
+from common.optimizer import Momentum
 from common.trainer import Trainer
 from dataset import plot
 from dataset.batches import Batches
@@ -34,33 +36,28 @@ def train(
     network: MultiLayerNetExtend, batches: Batches, x_val: Array, t_val: Array, epochs: int
 ) -> dict[str, list[float]]:
     """Each epoch's cross entropies, without the decay's term, and its accuracy."""
-    training_loss, validation_loss = [], []
+    history: dict[str, list[float]] = defaultdict(list)
 
     def measure(_: Trainer) -> None:
-        training_loss.append(softmax_loss(network.predict(batches.x), batches.t))
-        validation_loss.append(softmax_loss(network.predict(x_val), t_val))
+        training_scores, scores = network.predict(batches.x), network.predict(x_val)
+        history["training loss"].append(softmax_loss(training_scores, batches.t))
+        history["validation loss"].append(softmax_loss(scores, t_val))
+        history["validation accuracy"].append(np.mean(scores.argmax(axis=1) == t_val))
 
-    trainer = Trainer(
+    Trainer(
         network,
-        x_test=x_val,
-        t_test=t_val,
         epochs=epochs,
-        optimizer="momentum",
-        optimizer_param={"lr": 0.025},
+        optimizer=Momentum(lr=0.025),
         batches=batches,
         on_epoch=measure,
         verbose=False,
-    )
-    trainer.train()
-    return {
-        "training loss": training_loss,
-        "validation loss": validation_loss,
-        "validation accuracy": trainer.test_acc_list,
-    }
+    ).train()
+    return history
 
 
 def main(lesson: Lesson) -> None:
-    (x_val, t_val), (x, t) = split_validation(*lesson.load()[0], size=2000, seed=lesson.seed)
+    (x_rest, t_rest), (x, t) = split_validation(*lesson.load()[0], size=2000, seed=lesson.seed)
+    x_val, t_val = x_rest[:2000], t_rest[:2000]
     noisy_t, _ = add_label_noise(t, 0.3, seed=lesson.seed)
     results = {}
     for name, options in REMEDIES.items():
@@ -68,7 +65,7 @@ def main(lesson: Lesson) -> None:
             784, [200, 200], 10, dtype=np.float32, rng=lesson.seed, **options
         )
         batches = Batches(x, noisy_t, 50, seed=lesson.seed)
-        results[name] = train(network, batches, x_val[:2000], t_val[:2000], epochs=50)
+        results[name] = train(network, batches, x_val, t_val, epochs=50)
         finals = (f"{measure} {curve[-1]:.3f}" for measure, curve in results[name].items())
         print(f"{name}: {', '.join(finals)}", flush=True)
 

@@ -9,6 +9,8 @@ Exercises: 1. Replay one image of each class. Is the gain still larger than the 
 2. Use Rotate(30 * task) in place of the permutations. Is there more forgetting, or less?
 """
 
+import math
+
 import numpy as np
 
 from ch_examples._lesson import Array, Lesson, panels, run
@@ -19,6 +21,8 @@ from dataset.subsets import sample_per_class, split_validation
 from dataset.variants import PermutePixels
 
 TASK_COUNT = 5
+KEPT_PER_CLASS = 20
+REPLAY_SHARE = 0.05  # an old task is repeated until it is about this part of the new one
 Data = tuple[Array, Array]
 
 
@@ -30,13 +34,13 @@ def learn_in_turn(training: Data, validation: Data, replays: bool, seed: int) ->
     accuracies = []
     for permute in tasks:
         x, t = permute(training[0]), training[1]
-        copies = len(x) // 4000 + 1  # so that each old task makes up about a twentieth
+        copies = math.ceil(REPLAY_SHARE * len(x) / (10 * KEPT_PER_CLASS))
         all_x = np.concatenate([x] + [old_x for old_x, _ in memory] * copies)
         all_t = np.concatenate([t] + [old_t for _, old_t in memory] * copies)
         batches = Batches(all_x, all_t, 100, seed=seed)
         Trainer(network, epochs=1, optimizer="adam", batches=batches, verbose=False).train()
         if replays:
-            memory.append(sample_per_class(x, t, 20, seed=seed))
+            memory.append(sample_per_class(x, t, KEPT_PER_CLASS, seed=seed))
         accuracies.append(network.accuracy(tasks[0](validation[0]), validation[1]))
     return accuracies
 
