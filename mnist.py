@@ -876,14 +876,17 @@ def _search(plan: Plan, found: Found) -> Found:
         for array in arrays.values():
             keys = _keys_of(plan, array, path)
             found = found.with_arrays(dict.fromkeys(keys, array), path)
-            if not keys and key_of_name(path.name) and not identify(array):
+            has_usual_name = key_of_name(path.name) or path.name == f"{plan.name}.pkl"
+            if not keys and has_usual_name and not identify(array):
                 unrecognised_files.append(path)
         if not found.missing:
             break
     homes = {origin.parent for origin in found.origins.values() if isinstance(origin, Path)}
-    for path in unrecognised_files:
-        if path.parent in homes:  # among official files it is damaged, rather than other data
-            found = found.with_problem(Problem(ProblemKind.DAMAGED, path, "its checksum is wrong"))
+    for path in dict.fromkeys(unrecognised_files):
+        if path.parent in homes:  # among official files it is changed, rather than other data
+            cause = "its checksum is wrong, so it is damaged or was edited"
+            remedy = "To load it as it is, pass its folder as data_dir, and verify=False."
+            found = found.with_problem(Problem(ProblemKind.DAMAGED, path, cause, remedy))
     return found
 
 

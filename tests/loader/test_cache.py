@@ -5,17 +5,25 @@ import subprocess
 import sys
 import tracemalloc
 import zlib
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+from mnist import load_mnist
 from tests.support import ROOT, assert_holds, book_dict, put, put_official, run_python, snapshot
 
 
+@pytest.fixture(scope="module")
+def cache_content(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cache")
+    load_mnist(False, data_dir=folder)
+    return (folder / "mnist.pkl").read_bytes()
+
+
 @pytest.fixture
-def cache(mnist, folder):
-    mnist.load_mnist(False, data_dir=folder)
-    return folder / "mnist.pkl"
+def cache(cache_content, folder):
+    return put(folder / "mnist.pkl", cache_content)
 
 
 def test_plain_pickle_gives_the_books_dict(cache):
@@ -84,6 +92,17 @@ def test_an_edited_cache_is_kept_and_the_advice_loads_it(mnist, folder, digits, 
         mnist.init_mnist()
     assert_holds(mnist.load_mnist(False, verify=False), edited.values())
     assert snapshot(folder) == before
+
+
+def test_an_edited_cache_in_the_books_own_folder_is_mentioned(alone, lone_file, digits):
+    books_folder, edited = put_official(Path(lone_file).parent), book_dict()
+    edited["train_label"] = np.roll(edited["train_label"], 1)
+    content = pickle.dumps(edited)
+    path = put(books_folder / "mnist.pkl", content)
+    with pytest.warns(UserWarning, match=r"mnist\.pkl: .*edited.*data_dir, and verify=False"):
+        assert_holds(alone.load_mnist(False), digits)
+    assert_holds(alone.load_mnist(False, data_dir=books_folder, verify=False), edited.values())
+    assert path.read_bytes() == content
 
 
 def test_the_books_cache_is_rebuilt_if_it_is_cut(cache, mnist, digits):
