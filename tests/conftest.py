@@ -43,6 +43,7 @@ def private_home(tmp_path_factory):
         for name in list(os.environ):
             if name.lower().endswith("_proxy") or name.startswith(("MNIST_", "XDG_", "KERAS_HOME")):
                 patch.delenv(name)
+        patch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)  # or each process compiles anew
         patch.setenv("MNIST_MIRRORS", (home / "no-mirror").as_uri())
         patch.setenv("MPLBACKEND", "Agg")
         patch.setenv("KERAS_BACKEND", "torch")
