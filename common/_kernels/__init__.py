@@ -6,8 +6,8 @@ under a filter are one block, which a matrix product can use without a copy. Any
 accepted, and costs one copy.
 
 The bands. Work is cut into bands, such as rows or channels, that are small enough to stay in the
-processor's cache. Threads take bands one after another. The cuts do not depend on the number of
-threads, so neither do the results. No function keeps anything between calls.
+processor's cache. Threads take bands one after another. Which thread takes a band never changes
+the result. No function keeps anything between calls.
 """
 
 from common._kernels.convolution import convolve, convolve_backward_filters, convolve_backward_input

@@ -1,6 +1,6 @@
-"""Convolution and its two gradients, one row of the result at a time.
+"""Convolution and its two gradients, by rows of the result.
 
-With few channels, a row's windows are copied into a matrix, as im2col does. With many, that copy
+With few channels, the windows are copied into a matrix, as im2col does. With many, that copy
 would cost as much as the product. Then each column j of the filters is multiplied with the image's
 rows as they lie, and the FW products are added, each shifted by its j.
 """
@@ -10,11 +10,20 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
+from numpy.lib.stride_tricks import as_strided
 
 from common._arrays import Array, float_type
-from common._kernels.layout import Overlaps, Window, as_images, as_rows, column_overlaps, pad_rows
+from common._kernels.layout import (
+    Overlaps,
+    Window,
+    as_images,
+    as_rows,
+    column_overlaps,
+    equal_parts,
+    pad_rows,
+)
 from common._kernels.parallel import for_each
+from common._kernels.thread_count import thread_count
 
 _FEW_CHANNELS = 3
 
@@ -22,26 +31,32 @@ _FEW_CHANNELS = 3
 def convolve(x: Array, W: Array, b: Array, window: Window) -> Array:
     """Images (N, C, H, W) and filters (FN, C, FH, FW) to (N, FN, OH, OW)."""
     dtype = float_type(x, W, b)
-    rows, (FN, C, _, FW) = as_rows(x, dtype), W.shape
+    rows, (FN, C, FH, FW) = as_rows(x, dtype), W.shape
     H, _, width, N = rows.shape
     OH, OW = window.output_size(H, width)
     out = np.empty((OH, FN, OW, N), dtype)
-    bias = np.broadcast_to(np.asarray(b, dtype).reshape(-1, 1), (FN, 1))
+    bias = np.broadcast_to(np.asarray(b, dtype).ravel(), FN)
 
     if C <= _FEW_CHANNELS:
-        windows = _windows(rows, window)
-        filters = np.concatenate([W.reshape(FN, -1), bias], axis=1).astype(dtype)
+        filters = np.zeros((FN, FH, C * FW + 1), dtype)
+        filters[:, :, :-1] = W.transpose(0, 2, 1, 3).reshape(FN, FH, C * FW)
+        filters[:, 0, -1] = bias
+        padded, products = pad_rows(rows, window.pad, 0), out.reshape(OH, FN, OW * N)
 
-        def fill_row(o: int) -> None:
-            np.matmul(filters, _as_columns(windows[o]), out=out[o].reshape(FN, OW * N))
-    else:
-        filters = np.ascontiguousarray(W.transpose(3, 0, 2, 1), dtype)  # (FW, FN, FH, C)
-        overlaps = column_overlaps(window, width)
+        def fill_band(band: slice) -> None:
+            columns = _as_columns(padded, window, band, OW)
+            np.matmul(filters.reshape(FN, -1), columns, out=products[band])
 
-        def fill_row(o: int) -> None:
-            filter_rows, image_rows = _rows_under(o, window, H)
-            products = _matrix(filters[:, :, filter_rows]) @ _matrix(rows[image_rows])
-            _add_shifted(out[o], bias[:, :, None], products.reshape(FW, FN, width, N), overlaps)
+        for_each(fill_band, equal_parts(OH, thread_count()), out.nbytes)
+        return as_images(out)
+
+    filters = np.ascontiguousarray(W.transpose(3, 0, 2, 1), dtype)  # (FW, FN, FH, C)
+    overlaps = column_overlaps(window, width)
+
+    def fill_row(o: int) -> None:
+        filter_rows, image_rows = _rows_under(o, window, H)
+        products = _matrix(filters[:, :, filter_rows]) @ _matrix(rows[image_rows])
+        _add_shifted(out[o], bias[:, None, None], products.reshape(FW, FN, width, N), overlaps)
 
     for_each(fill_row, range(OH), out.nbytes * max(C // 8, 1))
     return as_images(out)
@@ -55,21 +70,26 @@ def convolve_backward_filters(x: Array, dout: Array, window: Window) -> tuple[Ar
     FH, FW, size = window.height, window.width, douts.nbytes * max(C // 8, 1)
 
     if C <= _FEW_CHANNELS:
-        windows = _windows(rows, window)
-        shares = for_each(
-            lambda o: douts[o].reshape(FN, OW * N) @ _as_columns(windows[o]).T, range(OH), size
-        )
-        total = np.sum(shares, axis=0)  # (FN, C*FH*FW + 1)
-        return total[:, :-1].reshape(FN, C, FH, FW).copy(), total[:, -1].copy()
+        padded = pad_rows(rows, window.pad, 0)
 
-    overlaps = column_overlaps(window, width)
+        def shares_of_band(band: slice) -> Array:
+            columns = _as_columns(padded, window, band, OW)
+            return douts.reshape(OH, FN, OW * N)[band] @ columns.transpose(0, 2, 1)
+
+        shares = np.concatenate(for_each(shares_of_band, equal_parts(OH, thread_count()), size))
+        total = shares.sum(axis=0).reshape(FN, FH, C * FW + 1)
+        dW = total[:, :, :-1].reshape(FN, FH, C, FW).transpose(0, 2, 1, 3)
+        return dW.copy(), total[:, 0, -1].copy()
+
+    overlaps, ones = column_overlaps(window, width), np.ones(OW * N, dtype)
 
     def share_of_row(o: int) -> tuple[Array, Array]:
         shifted = np.zeros((FW, FN, width, N), dtype)
         for j, outputs, pixels in overlaps:
             shifted[j, :, pixels] = douts[o, :, outputs]
         image_rows = _rows_under(o, window, H)[1]
-        return _matrix(shifted) @ _matrix(rows[image_rows]).T, np.einsum("fwn->f", douts[o])
+        db_share = douts[o].reshape(FN, OW * N) @ ones  # a product is quicker than sum()
+        return _matrix(shifted) @ _matrix(rows[image_rows]).T, db_share
 
     dW, db = np.zeros((FW, FN, FH, C), dtype), np.zeros(FN, dtype)
     for o, (dW_share, db_share) in enumerate(for_each(share_of_row, range(OH), size)):
@@ -119,25 +139,33 @@ def convolve_backward_input(dout: Array, W: Array, window: Window, shape: tuple[
 
 
 def _add_shifted(row: Array, start: Any, products: Array, overlaps: Overlaps) -> None:
-    row[...] = start
-    for j, target, source in overlaps:
-        row[:, target] += products[j, :, source]
+    # NumPy would first copy every run of values that is shorter than its buffer.
+    buffer_size = np.setbufsize(512)
+    try:
+        row[...] = start
+        for j, target, source in overlaps:
+            row[:, target] += products[j, :, source]
+    finally:
+        np.setbufsize(buffer_size)
 
 
-def _windows(rows: Array, window: Window) -> Array:
-    """A view of every window: (OH, C, FH, FW, OW, N)."""
-    padded = pad_rows(rows, window.pad, 0)
-    views = sliding_window_view(padded, (window.height, 1, window.width, 1))
-    return views[:: window.stride, :, :: window.stride, :, :, 0, :, 0].transpose(0, 1, 4, 5, 2, 3)
+def _as_columns(padded: Array, window: Window, band: slice, OW: int) -> Array:
+    """For each output row of the band, its windows as columns: (rows, FH * (C*FW + 1), OW*N).
 
-
-def _as_columns(windows: Array) -> Array:
-    """One row's windows as columns, each ending in a 1 for the bias: (C*FH*FW + 1, OW*N)."""
-    C, FH, FW, OW, N = windows.shape
-    columns = np.empty((C * FH * FW + 1, OW * N), windows.dtype)
-    columns[:-1].reshape(windows.shape)[...] = windows
-    columns[-1] = 1
-    return columns
+    Each image row is copied once for each column of the window, and gets a row of ones for the
+    bias. What the output rows get are overlapping views of those copies.
+    """
+    FH, FW, stride, _ = window
+    under = padded[band.start * stride : (band.stop - 1) * stride + FH]
+    H, C, _, N = under.shape
+    copies = np.empty((H, C * FW + 1, OW, N), under.dtype)
+    for j in range(FW):
+        copies[:, j:-1:FW] = under[:, :, j : j + OW * stride : stride]
+    copies[:, -1] = 1
+    shape = (band.stop - band.start, FH * (C * FW + 1), OW * N)
+    return as_strided(
+        copies, shape, (stride * copies.strides[0], copies.strides[1], copies.itemsize)
+    )
 
 
 def _rows_under(o: int, window: Window, H: int) -> tuple[slice, slice]:

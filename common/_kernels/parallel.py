@@ -6,11 +6,12 @@ holds it to one while ours work. Without that package the jobs run in turn, and 
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from queue import SimpleQueue
 from typing import Any, TypeVar
 
 import numpy as np
@@ -23,21 +24,41 @@ _MIN_SHARED_BYTES = 500_000  # less work than this is done before a second threa
 
 
 class _Helpers:
-    """The other threads. One caller at a time has them, and only it changes BLAS's limit."""
+    """The other threads. One caller at a time has them, and only it changes BLAS's limit.
+
+    A step calls on them dozens of times, so they wait at a bare queue: futures take twice as long.
+    """
 
     def __init__(self) -> None:
         self.in_use = threading.Lock()
-        self.pool: ThreadPoolExecutor | None = ThreadPoolExecutor(256, "fishbook")
-        self.earlier_limits: Any = None  # while BLAS is held to one thread
+        self.tasks: SimpleQueue[Callable[[], None]] = SimpleQueue()
+        self.count = 0
+        self.earlier_limits: list[tuple[Any, int]] = []  # while BLAS is held to one thread
 
-    def start(self, task: Callable[[int], None], count: int) -> Iterator[Future[None]]:
-        if self.pool is None:
-            return
-        try:
-            for thread in range(1, count + 1):
-                yield self.pool.submit(task, thread)
-        except RuntimeError:  # no thread can start here
-            self.pool = None
+    def hire(self, wanted: int) -> int:
+        """How many of the wanted threads there are. Some Pythons can start none."""
+        with contextlib.suppress(RuntimeError):
+            while self.count < wanted:
+                threading.Thread(target=self.serve, name="fishbook", daemon=True).start()
+                self.count += 1
+        return min(self.count, wanted)
+
+    def serve(self) -> None:
+        while True:
+            self.tasks.get()()
+
+    def hold_blas(self) -> None:
+        # The limits are noted before they are changed, so that they can be put back at any moment.
+        self.earlier_limits = [(blas, blas.get_num_threads()) for blas in _blas_libraries()]
+        for blas in _blas_libraries():
+            blas.set_num_threads(1)
+
+    def release_blas(self) -> None:
+        for blas, limit in self.earlier_limits:
+            blas.set_num_threads(limit)
+            if hasattr(blas, "clear_controlling_thread"):  # or only this thread could set a limit
+                blas.clear_controlling_thread()
+        self.earlier_limits = []
 
 
 _helpers = _Helpers()
@@ -46,8 +67,7 @@ _helpers = _Helpers()
 def _after_fork() -> None:
     """A child process has none of its parent's threads."""
     global _helpers
-    if _helpers.in_use.locked() and _helpers.earlier_limits:
-        _helpers.earlier_limits.restore_original_limits()
+    _helpers.release_blas()
     _helpers = _Helpers()
 
 
@@ -56,27 +76,29 @@ if hasattr(os, "register_at_fork"):
 
 
 @functools.cache
-def _blas() -> Any:
+def _blas_libraries() -> list[Any]:
     try:
         from threadpoolctl import ThreadpoolController
     except ImportError:
-        return None
-    return ThreadpoolController().select(user_api="blas")
+        return []
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-def _blas_limit_is_shared() -> bool:
-    """So it is in NumPy's own build. Others, such as MKL, may have a limit for each thread."""
-    return all(getattr(b, "threading_layer", "") == "pthreads" for b in _blas().lib_controllers)
+def _hold_blas_in_helper() -> None:
+    """NumPy's own BLAS has one limit for all threads. Others, such as MKL, may have one each."""
+    for blas in _blas_libraries():
+        if getattr(blas, "threading_layer", "") != "pthreads":
+            blas.set_num_threads(1)
 
 
 def can_share() -> bool:
-    return _blas() is not None and bool(_blas().lib_controllers)
+    return bool(_blas_libraries())
 
 
 def blas_is_within_thread_count() -> bool:
     if not is_chosen_by_user():
         return True  # BLAS has the same default
-    return all(blas.get_num_threads() <= thread_count() for blas in _blas().lib_controllers)
+    return all(blas.get_num_threads() <= thread_count() for blas in _blas_libraries())
 
 
 def for_each(work: Callable[[_Job], _Result], jobs: Sequence[_Job], size: int) -> list[_Result]:
@@ -84,44 +106,51 @@ def for_each(work: Callable[[_Job], _Result], jobs: Sequence[_Job], size: int) -
     helpers = _helpers
     if not can_share() or helpers.in_use.locked():
         return [work(job) for job in jobs]
-    helper_count = min(thread_count(), len(jobs)) - 1 if size > _MIN_SHARED_BYTES else 0
-    # The limits are noted before they are changed, so Ctrl-C at any moment puts them back.
-    with helpers.in_use, _blas().limit() as helpers.earlier_limits:
-        for blas in _blas().lib_controllers:
-            blas.set_num_threads(1)
-        return _share(work, jobs, helpers, helper_count)
+    wanted = min(thread_count(), len(jobs)) - 1 if size > _MIN_SHARED_BYTES else 0
+    with helpers.in_use:
+        try:
+            helpers.hold_blas()
+            return _share(work, jobs, helpers, helpers.hire(wanted))
+        finally:
+            helpers.release_blas()
 
 
 def _share(
     work: Callable[[_Job], _Result], jobs: Sequence[_Job], helpers: _Helpers, helper_count: int
 ) -> list[_Result]:
+    if helper_count < 1:
+        return [work(job) for job in jobs]
     results: list[Any] = [None] * len(jobs)
     waiting, on_float_errors = set(range(len(jobs))), np.geterr()
+    endings: SimpleQueue[BaseException | None] = SimpleQueue()  # each helper's error, or None
 
     def take_jobs(thread: int) -> None:
         # Each thread starts on its own stretch, whose data it left in its cache in the last call.
         start = thread * len(jobs) // (helper_count + 1)
-        with np.errstate(**on_float_errors):  # each thread has its own setting
-            for index in [*range(start, len(jobs)), *reversed(range(start))]:
-                try:
-                    waiting.remove(index)
-                except KeyError:  # another thread has it
-                    continue
-                results[index] = work(jobs[index])
+        for index in [*range(start, len(jobs)), *reversed(range(start))]:
+            try:
+                waiting.remove(index)
+            except KeyError:  # another thread has it
+                continue
+            results[index] = work(jobs[index])
 
     def help_out(thread: int) -> None:
-        if _blas_limit_is_shared():
-            take_jobs(thread)
-        else:
-            with _blas().limit(limits=1):
+        try:
+            _hold_blas_in_helper()
+            with np.errstate(**on_float_errors):  # each thread has its own setting
                 take_jobs(thread)
+        except BaseException as error:
+            endings.put(error)
+        else:
+            endings.put(None)
 
-    started = list(helpers.start(help_out, helper_count))
+    for thread in range(1, helper_count + 1):
+        helpers.tasks.put(functools.partial(help_out, thread))
     try:
         take_jobs(0)
     finally:
         waiting.clear()  # after an error or Ctrl-C, the others stop too
-        for future in started:
-            if not future.cancel():
-                future.result()
+        errors = [endings.get() for _ in range(helper_count)]
+    for error in filter(None, errors):
+        raise error
     return results

@@ -1,5 +1,6 @@
 import os
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -84,6 +85,22 @@ def test_work_is_shared_and_the_blas_limit_is_put_back(error, in_helper):
         else:
             assert for_each(work, range(2), 10**9) == [1, 1]
         assert blas_limits() == before
+
+
+def test_another_thread_can_set_the_blas_limit_afterwards():
+    def limits_when_set_to_three():
+        with threadpoolctl.threadpool_limits(3, "blas"):
+            return blas_limits()
+
+    assert for_each(abs, [-1, -2], 10**9) == [1, 2]
+    with ThreadPoolExecutor(1) as pool:
+        assert set(pool.submit(limits_when_set_to_three).result()) == {3}
+
+
+def test_numpys_buffer_size_is_put_back():
+    size = np.getbufsize()
+    layers.Convolution(np.ones((4, 8, 3, 3)), 0).forward(np.ones((2, 8, 5, 5)))
+    assert np.getbufsize() == size
 
 
 def test_the_default_respects_the_environment(monkeypatch):
