@@ -110,7 +110,9 @@ def for_each(work: Callable[[_Job], _Result], jobs: Sequence[_Job], size: int) -
     with helpers.in_use:
         try:
             helpers.hold_blas()
-            return _share(work, jobs, helpers, helpers.hire(wanted))
+            results = _share(work, jobs, helpers, helpers.hire(wanted))
+            helpers.release_blas()  # here too, since Ctrl-C could cut a lone `finally` short
+            return results
         finally:
             helpers.release_blas()
 

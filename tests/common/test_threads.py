@@ -7,7 +7,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from common import layers, plain
-from common._kernels.parallel import for_each
+from common._kernels.parallel import _blas_libraries, for_each
 from common.convnets import DeepConvNet, SimpleConvNet
 from common.optimizer import Adam
 from common.threads import set_thread_count, thread_count
@@ -85,6 +85,22 @@ def test_work_is_shared_and_the_blas_limit_is_put_back(error, in_helper):
         else:
             assert for_each(work, range(2), 10**9) == [1, 1]
         assert blas_limits() == before
+
+
+def test_ctrl_c_while_the_blas_limit_is_being_put_back(monkeypatch):
+    blas = _blas_libraries()[0]
+    set_limit, interruptions = blas.set_num_threads, [KeyboardInterrupt]
+
+    def interrupted_once(limit):
+        if limit == 3 and interruptions:
+            raise interruptions.pop()
+        set_limit(limit)
+
+    with threadpoolctl.threadpool_limits(3, "blas"):
+        monkeypatch.setattr(blas, "set_num_threads", interrupted_once)
+        with pytest.raises(KeyboardInterrupt):
+            for_each(abs, [-1, -2], 10**9)
+        assert blas.get_num_threads() == 3
 
 
 def test_another_thread_can_set_the_blas_limit_afterwards():
