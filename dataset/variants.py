@@ -6,6 +6,7 @@ The classes are transforms of a batch, in any layout. dataset.subsets has the ch
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -84,6 +85,11 @@ def add_label_noise(
             f"Expected labels from 0 up, and a class_count of at least {max(needed, 2)}, but got "
             f"{class_count}. Pass class_count=."
         )
+    fits = class_count <= t.shape[1] if is_one_hot else _can_hold(t.dtype, class_count - 1)
+    if not fits:
+        raise ValueError(
+            f"Labels of {t.dtype} {t.shape} cannot hold {class_count} classes. Give int64 labels."
+        )
     rng = np.random.default_rng(seed)
     rows = rng.permutation(len(t))[: round(share * len(t))]
     others = (labels[rows] + rng.integers(1, class_count, len(rows))) % class_count
@@ -91,3 +97,7 @@ def add_label_noise(
     noisy[rows] = np.eye(t.shape[1])[others] if is_one_hot else others.reshape(-1, *t.shape[1:])
     changed[rows] = True
     return noisy, changed
+
+
+def _can_hold(dtype: np.dtype[Any], label: int) -> bool:
+    return bool(np.array(label).astype(dtype) == label)

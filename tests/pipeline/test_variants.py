@@ -107,3 +107,9 @@ def test_batches_without_labels(t):
     assert_array_equal(np.concatenate(list(alone)), np.concatenate(labelled))
     with pytest.raises(ValueError, match="keep_targets"):
         Trainer(MultiLayerNet(1, [], 2), batches=alone).train()
+
+
+@pytest.mark.parametrize("t", [np.arange(10, dtype=np.uint8), np.eye(10)])
+def test_label_noise_refuses_more_classes_than_the_labels_can_hold(t):
+    with pytest.raises(ValueError, match="cannot hold 300 classes"):
+        add_label_noise(t, 1, class_count=300)
