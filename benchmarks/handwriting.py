@@ -71,10 +71,9 @@ def measure_folder(folder: Path) -> None:
         slowest = max(slowest, time.perf_counter() - start)
         if text != row["label"]:
             print(f"wrong: {row['path']} is {row['label']}, but was read as {text}")
-        results["all, one digit" if len(row["label"]) == 1 else "all, several digits"].append(
-            text == row["label"]
-        )
-        results[row.get("kind", "pictures")].append(text == row["label"])
+        total = "all, one digit" if len(row["label"]) == 1 else "all, several digits"
+        for kind in (total, row.get("kind", "pictures")):
+            results[kind].append(text == row["label"])
     for kind, right in sorted(results.items()):
         print(f"{kind:<22}{sum(right):>5} of {len(right):<5}{np.mean(right):.1%}")
     print(f"the slowest took {slowest:.2f} s" if results else f"{folder} has no labelled pictures")

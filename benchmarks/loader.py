@@ -27,9 +27,8 @@ def plain_load(folder: Path) -> object:
         arrays = {}
         for key, name in mnist.key_file.items():
             with gzip.open(folder / name) as packed:
-                arrays[key] = np.frombuffer(
-                    packed.read(), np.uint8, offset=16 if "img" in key else 8
-                )
+                header_size = 16 if "img" in key else 8
+                arrays[key] = np.frombuffer(packed.read(), np.uint8, offset=header_size)
         with open(cache, "wb") as file:
             pickle.dump(arrays, file, -1)
     with open(cache, "rb") as stored:

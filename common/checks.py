@@ -99,12 +99,11 @@ def _run(probe: Probe, layer: Any, x: Array, seed: int = 0) -> _Pass:
     if not np.isfinite(out).all():
         raise _CannotGoOn(f"forward gave NaN or infinity. {_NAN_HINT}")
     # A dout of all ones would hide slips. A loss gets 1, as it does in a network.
-    dout = (
-        np.random.default_rng(seed).standard_normal(out.shape) if probe.t is None else np.ones(())
-    )
+    is_loss, rng = probe.t is not None, np.random.default_rng(seed)
+    dout = np.ones(()) if is_loss else rng.standard_normal(out.shape)
     given_dout = dout.copy()
     try:
-        gradients = {"x": layer.backward(given_dout if probe.t is None else 1)}
+        gradients = {"x": layer.backward(1 if is_loss else given_dout)}
     except Exception as error:
         raise _CannotGoOn(f"backward raised {error!r} for dout of shape {dout.shape}.") from None
     if not np.array_equal(given_x, x):

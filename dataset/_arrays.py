@@ -38,7 +38,9 @@ def as_nchw(x: Array) -> Array:
     if layout == "flat":
         side = math.isqrt(x.shape[1])
         return x.reshape(len(x), 1, side, side)
-    return x[:, None] if layout == "NHW" else x.transpose(0, 3, 1, 2) if layout == "NHWC" else x
+    if layout == "NHW":
+        return x[:, None]
+    return x.transpose(0, 3, 1, 2) if layout == "NHWC" else x
 
 
 def in_layout(nchw: Array, layout: str) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 import warnings
 from collections.abc import Iterator
@@ -96,25 +97,26 @@ def _is_deep(picture: Image.Image) -> bool:
     return picture.mode.startswith("I") or picture.mode == "F"
 
 
+def _working_mode(picture: Image.Image) -> str:
+    """The plainest of Pillow's modes that loses nothing of the picture."""
+    if _is_deep(picture):
+        return "F"
+    if picture.mode[-1] in "Aa" or "transparency" in picture.info:
+        return "RGBA"
+    return "L" if picture.mode in ("1", "L") else "RGB"
+
+
 def _shrunk(picture: Image.Image, longest_side: int) -> Image.Image:
     """A strip at a time, so that a huge picture is never converted whole."""
     factor = max(max(picture.size) // longest_side, 1)
-    has_alpha = picture.mode[-1] in "Aa" or "transparency" in picture.info
-    mode = (
-        "F"
-        if _is_deep(picture)
-        else "RGBA"
-        if has_alpha
-        else "L"
-        if picture.mode in ("1", "L")
-        else "RGB"
-    )
-    small = Image.new(mode, (-(-picture.width // factor), -(-picture.height // factor)))
+    mode = _working_mode(picture)
+    small = Image.new(mode, (math.ceil(picture.width / factor), math.ceil(picture.height / factor)))
     for top in range(0, picture.height, 128 * factor):
         strip = picture.crop((0, top, picture.width, min(top + 128 * factor, picture.height)))
-        strip = (
-            Image.fromarray(np.asarray(strip, np.float32)) if mode == "F" else strip.convert(mode)
-        )
+        if mode == "F":
+            strip = Image.fromarray(np.asarray(strip, np.float32))
+        else:
+            strip = strip.convert(mode)
         small.paste(strip.reduce(factor), (0, top // factor))
     small.thumbnail((longest_side, longest_side), Image.Resampling.BOX)
     return small

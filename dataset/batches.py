@@ -7,6 +7,7 @@ for epoch in range(3):
 
 from __future__ import annotations
 
+import math
 import mmap
 from collections.abc import Iterator
 from typing import Any
@@ -79,7 +80,7 @@ class Batches:
         return count - count % self.batch_size if self.drop_last else count
 
     def __len__(self) -> int:
-        return -(-self.sample_count // self.batch_size)
+        return math.ceil(self.sample_count / self.batch_size)
 
     def __iter__(self) -> Iterator[Any]:
         epoch = self.epoch
@@ -94,11 +95,10 @@ class Batches:
         rank, world = self.shard
         first, end = index * self.batch_size, min((index + 1) * self.batch_size, self.sample_count)
         places = slice(first * world + rank, end * world, world)
-        rows = (
-            self._shuffled(epoch)[places]
-            if self.shuffle
-            else np.arange(*places.indices(len(self.x)))
-        )
+        if self.shuffle:
+            rows = self._shuffled(epoch)[places]
+        else:
+            rows = np.arange(*places.indices(len(self.x)))
 
         x = np.asarray(self.x)[rows]
         if self.transform is not None and self._is_random():
@@ -114,10 +114,8 @@ class Batches:
         order = self._order  # read once, since a framework's threads may share this object
         if order is None or order[0] != (self.seed, epoch):
             order = self._order = None  # so that two orders are never held at once
-            order = self._order = (
-                (self.seed, epoch),
-                self._generator(epoch).permutation(len(self.x)),
-            )
+            rows = self._generator(epoch).permutation(len(self.x))
+            order = self._order = (self.seed, epoch), rows
         return order[1]
 
     def _is_random(self) -> bool:
@@ -129,14 +127,8 @@ class Batches:
         """A worker gets a mapped file's name, not a copy of its content."""
         state, x = {**vars(self), "_order": None}, self.x
         if isinstance(x, np.memmap) and isinstance(x.base, mmap.mmap) and x.mode == "r":
-            state["x"] = (
-                x.filename,
-                x.dtype,
-                "r",
-                x.offset,
-                x.shape,
-                "F" if np.isfortran(x) else "C",
-            )
+            order = "F" if np.isfortran(x) else "C"
+            state["x"] = (x.filename, x.dtype, "r", x.offset, x.shape, order)
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:

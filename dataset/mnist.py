@@ -25,9 +25,8 @@ def _import_loader() -> ModuleType:
         return imported
     found = importlib.util.find_spec("mnist") if imported is None else None
     name_is_ours = imported is None and (found is None or _is_loader(found.origin))
-    spec = importlib.util.spec_from_file_location(
-        "mnist" if name_is_ours else __name__, _LOADER_FILE
-    )
+    name = "mnist" if name_is_ours else __name__
+    spec = importlib.util.spec_from_file_location(name, _LOADER_FILE)
     assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)

@@ -43,11 +43,8 @@ def image(x: Any, title: object = None) -> Figure:
         raise ValueError(f"Expected one image, but got shape {pixels.shape}. Use grid for a batch.")
     figure = new_figure(3, 3)
     (axes,) = add_cells(figure, 1, 1)
-    draw_image(
-        axes,
-        for_display(pixels if is_batch else pixels[None])[0],
-        "" if title is None else str(title),
-    )
+    batch = pixels if is_batch else pixels[None]
+    draw_image(axes, for_display(batch)[0], "" if title is None else str(title))
     return figure
 
 

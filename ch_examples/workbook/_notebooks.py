@@ -16,7 +16,7 @@ with needs("jupytext nbformat", "The workbook"):
     import nbformat
 
 _CHAPTERS = Path(__file__).parent / "chapters"
-_SOLUTION = re.compile(r"^( *)# SOLUTION\n(.*?)\n *# END$", re.M | re.S)
+_SOLUTION = re.compile(r"^(?P<indent> *)# SOLUTION\n(?P<answer>.*?)\n *# END$", re.M | re.S)
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
 
 
@@ -30,12 +30,10 @@ def make_notebook(chapter: str, solved: bool) -> Any:
             cell.setdefault("attachments", {})[f"{name}.png"] = {"image/png": encoded}
         if _SOLUTION.search(cell.source):
             (task,) = re.findall(r"^(?:def|class) (\w+)", cell.source, re.M)
-            cell.source = _SOLUTION.sub(
-                r"\2" if solved else r"\1raise NotImplementedError", cell.source
-            )
-            cells.append(
-                nbformat.v4.new_code_cell(f'check("{task}", {task})', metadata={"tags": ["check"]})
-            )
+            body = r"\g<answer>" if solved else r"\g<indent>raise NotImplementedError"
+            cell.source = _SOLUTION.sub(body, cell.source)
+            call = f'check("{task}", {task})'
+            cells.append(nbformat.v4.new_code_cell(call, metadata={"tags": ["check"]}))
     return nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": _KERNEL})
 
 

@@ -93,10 +93,8 @@ def read_weights(model: Any, steps: list[Step]) -> dict[str, list[Weights]]:
             W = _array(m.kernel).transpose(3, 2, 0, 1)
             found["conv"].append(dense_or_conv(W, _array(m.bias), m.filters))
         elif isinstance(m, layers.BatchNormalization):
-            shape, variables = (
-                next(shapes["norm"], ()),
-                (m.gamma, m.beta, m.moving_mean, m.moving_variance),
-            )
+            shape = next(shapes["norm"], ())
+            variables = (m.gamma, m.beta, m.moving_mean, m.moving_variance)
             gamma, beta, mean, var = (ours(_array(v), shape) for v in variables)
             found["norm"].append(norm(gamma, beta, mean, var, m.epsilon))
     return found

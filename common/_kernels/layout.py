@@ -63,9 +63,6 @@ def column_overlaps(window: Window, W: int) -> Overlaps:
         inside = [o for o in range(OW) if 0 <= o * window.stride + j - window.pad < W]
         if inside:
             first, last = (o * window.stride + j - window.pad for o in (inside[0], inside[-1]))
-            outputs, pixels = (
-                slice(inside[0], inside[-1] + 1),
-                slice(first, last + 1, window.stride),
-            )
-            overlaps.append((j, outputs, pixels))
+            outputs = slice(inside[0], inside[-1] + 1)
+            overlaps.append((j, outputs, slice(first, last + 1, window.stride)))
     return overlaps

@@ -137,9 +137,9 @@ class Patch:
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
         """Python asks this at every import."""
-        spec = (
-            importlib.machinery.PathFinder.find_spec(name, path) if name in self._patchers else None
-        )
+        if name not in self._patchers:
+            return None
+        spec = importlib.machinery.PathFinder.find_spec(name, path)
         if spec is not None:
             module_loader: Any = spec.loader
             execute = module_loader.exec_module
@@ -223,6 +223,7 @@ def _openml_answer(url: str, number: int, title: str, arff: Callable[[], bytes])
         content = {"data_set_description": facts}
     elif url.endswith(f"/data/features/{number}"):
         columns = [(f"pixel{n}", "numeric", "false") for n in range(1, 785)]
+        columns.append(("class", "nominal", "true"))
         usual = {
             "is_ignore": "false",
             "is_row_identifier": "false",
@@ -230,9 +231,7 @@ def _openml_answer(url: str, number: int, title: str, arff: Callable[[], bytes])
         }
         features = [
             {"index": str(index), "name": name, "data_type": kind, "is_target": is_target, **usual}
-            for index, (name, kind, is_target) in enumerate(
-                [*columns, ("class", "nominal", "true")]
-            )
+            for index, (name, kind, is_target) in enumerate(columns)
         ]
         content = {"data_features": {"feature": features}}
     elif url.endswith(f"/data/qualities/{number}"):

@@ -7,6 +7,7 @@ import os
 import re
 import shlex
 import shutil
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -149,35 +150,37 @@ def _require_no_leftovers(dest: Path, stage: Path) -> None:
     """What an earlier export left would be read together with the new data."""
     written = {path.relative_to(stage) for path in stage.rglob("*")}
     for path in sorted(written):
-        twin = Path(
-            re.sub("train|test", lambda m: "test" if m[0] == "train" else "train", str(path))
-        )
-        inside = list((dest / path).glob("*")) if path.parts[0] in ("training", "testing") else []
-        for other in [*inside, dest / twin] if len(path.parts) == 1 else inside:
-            is_data = other.is_dir() or other.suffix in (".png", ".csv")
-            if is_data and other.exists() and other.relative_to(dest) not in written:
+        for other in _read_together_with(dest, path):
+            is_data = other.is_dir() or (other.exists() and other.suffix in (".png", ".csv"))
+            if is_data and other.relative_to(dest) not in written:
                 raise FileExistsError(
                     f"{other} is not part of this export, but would be read with it. Export into "
                     "an empty folder."
                 )
 
 
+def _read_together_with(dest: Path, path: Path) -> Iterator[Path]:
+    """What a folder of pictures already holds and, at the top, the other part's file or folder."""
+    if path.parts[0] in ("training", "testing"):
+        yield from (dest / path).glob("*")
+    if len(path.parts) == 1:
+        other_part = {"train": "test", "test": "train"}
+        yield dest / re.sub("train|test", lambda word: other_part[word[0]], path.name)
+
+
 def copy(dest: Path, with_data: bool, force: bool) -> None:
     """Write mnist.py into a project"""
     original = Path(loader.__file__)
+    bundled = Path("dataset", "data")  # beside the file, where a copy also looks
     folder, file = (dest.parent, dest.name) if dest.suffix == ".py" else (dest, original.name)
     with staged(folder, force) as stage:
         shutil.copyfile(original, stage / file)
-        if with_data:  # where the copy looks for its bundled data
-            (stage / "dataset" / "data").mkdir(parents=True)
+        if with_data:
+            (stage / bundled).mkdir(parents=True)
             for name in (*loader.FILE_NAMES.values(), "README.md"):
-                shutil.copyfile(
-                    original.parent / "dataset" / "data" / name, stage / "dataset" / "data" / name
-                )
-    print(
-        f"Wrote {folder / file}"
-        + (f", and MNIST in {folder / 'dataset' / 'data'}" if with_data else "")
-    )
+                shutil.copyfile(original.parent / bundled / name, stage / bundled / name)
+    and_data = f", and MNIST in {folder / bundled}" if with_data else ""
+    print(f"Wrote {folder / file}{and_data}")
 
 
 def call_to_load(name: str, data_dir: Path | None, verify: bool = True) -> str:
@@ -195,6 +198,5 @@ def command_line(*words: object) -> str:
             return "'" + word.replace("'", "''") + "'"
         return word if re.fullmatch(r"[\w.:\\-]+", word) else f'"{word}"'
 
-    return "python -m dataset " + " ".join(
-        map(for_windows if os.name == "nt" else shlex.quote, map(str, words))
-    )
+    quote = for_windows if os.name == "nt" else shlex.quote
+    return "python -m dataset " + " ".join(quote(str(word)) for word in words)

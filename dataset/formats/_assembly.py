@@ -24,6 +24,7 @@ _FATE_OF_ERROR: dict[type, Fate] = {
     NotRead: Fate.LEFT_OUT,
     NeedsArgument: Fate.NEEDS_ARGUMENT,
 }
+_OTHER_SIZE = "its folder's pictures have another size than the classes'"
 _Slot = tuple[str, str]  # a part, and "images" or "labels"
 
 
@@ -167,11 +168,7 @@ def _add_pictures(account: Account, members: list[Member], reading: Reading) -> 
         if pieces and member.class_name not in illustrations:
             account.entries.append(Entry(member.file, Fate.USED, member.part or "train"))
         elif member.file.location not in explained:
-            detail = (
-                "its folder's pictures have another size than the classes'"
-                if pieces
-                else "its set was not read"
-            )
+            detail = _OTHER_SIZE if pieces else "its set was not read"
             account.entries.append(Entry(member.file, Fate.LEFT_OUT, detail))
     for images, labels, part, note in pieces:
         found = {(str(part), "images"): images, (str(part), "labels"): labels}

@@ -47,9 +47,8 @@ def _read_rows(table: Table, reading: Reading) -> Piece:
     if not size:
         raise ValueError(f"line {table.first_line}: no row follows the header. Get a new copy")
     side = math.isqrt(table.width)
-    return Piece(
-        pixels.joined().reshape(-1, side, side), np.concatenate(labels) if labels else None
-    )
+    images = pixels.joined().reshape(-1, side, side)
+    return Piece(images, np.concatenate(labels) if labels else None)
 
 
 class _Pixels:

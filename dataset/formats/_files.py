@@ -81,17 +81,15 @@ class Lister:
             raise
         except Exception as error:  # zlib, lzma, zipfile and tarfile each have their own
             is_broken_link = os.path.islink(path) and not os.path.exists(path)
-            yield file._replace(
-                problem="it is a link to nothing" if is_broken_link else cause_of(error)
-            )
+            problem = "it is a link to nothing" if is_broken_link else cause_of(error)
+            yield file._replace(problem=problem)
 
     def _archive(self, archive: File, names: tuple[str, ...], depth: int) -> Iterator[File]:
         if depth == _MAX_ARCHIVE_DEPTH:
             raise ValueError(f"archives are nested past the limit of {depth}. Unpack it yourself")
         with closing(_members(archive)) as members:
-            for member, size, content in counted(
-                members, f"Unpacking {archive.names[-1]}", "files"
-            ):
+            title = f"Unpacking {archive.names[-1]}"
+            for member, size, content in counted(members, title, "files"):
                 inner = tuple(name for name in re.split(r"[/\\]", member) if name not in ("", "."))
                 if member.startswith(("/", "\\")) or ".." in inner or re.match("[A-Za-z]:", member):
                     raise ValueError(f"its member {member!r} points outside it. Get another copy")
@@ -101,13 +99,8 @@ class Lister:
                 self._reserve(archive.shown, size)
                 path = self.scratch / str(self.reading.file_count)
                 if content is None:
-                    yield File(
-                        path,
-                        shown,
-                        (*names, *inner),
-                        form_of_name(inner[-1]),
-                        "it is a link out of the archive",
-                    )
+                    problem = "it is a link out of the archive"
+                    yield File(path, shown, (*names, *inner), form_of_name(inner[-1]), problem)
                 else:
                     self._copy(content, path)
                     yield from self._file(path, shown, (*names, *inner), inner[-1], depth + 1)

@@ -44,9 +44,8 @@ def _read_file(file: Any, reading: Reading) -> list[Piece]:
     if label in names:
         return [Piece(images, as_labels(file.read([label], use_threads=False)[0].to_pylist()))]
     others = [name for name in names if name != "image"]
-    return [
-        Piece(images, None, note=f"if one of {others} is the label, pass label=" if others else "")
-    ]
+    note = f"if one of {others} is the label, pass label=" if others else ""
+    return [Piece(images, None, note=note)]
 
 
 def _encoded_pictures(file: Any) -> Iterator[IO[bytes]]:

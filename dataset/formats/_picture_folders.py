@@ -15,6 +15,7 @@ from dataset._progress import counted
 from dataset.formats._content import Data, Piece, Reading
 
 ARRANGE = "Put the pictures in a folder for each class, such as 0/a.png and 1/b.png"
+_AMBIGUOUS = f"Several fields of the names could be the class. {ARRANGE}."
 
 
 class Picture(NamedTuple):
@@ -43,15 +44,9 @@ def read(pictures: Sequence[Picture], reading: Reading) -> tuple[list[Piece], li
         if 0 < len(labels) < len(rows):
             stray = next(row for row in rows if pictures[row].class_name is None)
             raise BadPicture("it is in no class folder. Move it into one, or away", stray)
-        found = [labels] if labels else _labels_in_names([pictures[row].names[-1] for row in rows])
-        note = (
-            f"Several fields of the names could be the class. {ARRANGE}." if len(found) > 1 else ""
-        )
-        pieces.append(
-            Piece(
-                images[rows], np.array(found[0], np.int64) if len(found) == 1 else None, part, note
-            )
-        )
+        candidates = [labels] if labels else _labels_in_names([pictures[r].names[-1] for r in rows])
+        t = np.array(candidates[0], np.int64) if len(candidates) == 1 else None
+        pieces.append(Piece(images[rows], t, part, _AMBIGUOUS if len(candidates) > 1 else ""))
     return pieces, [] if are_numbers else class_names
 
 

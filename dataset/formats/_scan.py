@@ -26,6 +26,7 @@ from dataset.formats._names import part_in, without_part
 PathLike = Union[str, "os.PathLike[str]"]
 Paths = Union[PathLike, Sequence[PathLike], None]
 _FEWEST_LOOSE_PICTURES = 5  # fewer are taken for illustrations
+_DIM_PIXEL = 64  # if none is as bright as this, the data has another scale
 
 
 class _Look(enum.Enum):
@@ -72,7 +73,8 @@ class Scan:
         result.error = result.error or _unused.why_it_is_incomplete(result, choose is not None)
         _set_validation_aside(result, wants_validation, choose)
         images = [array for (_, kind), array in result.arrays.items() if kind == "images"]
-        if 0 < (brightest := max((x.max(initial=0) for x in images), default=0)) < 64:
+        brightest = max((x.max(initial=0) for x in images), default=0)
+        if 0 < brightest < _DIM_PIXEL:
             result.notes.append(f"The pixels only reach {brightest}, not 255. Scale them first.")
         return result
 
@@ -104,16 +106,13 @@ class Scan:
             found = self._assembled[name]
             if found.error:
                 errors.append(found.error)
-            elif found.arrays and (not best.arrays or (found.has_images and not best.has_images)):
+            elif not found.arrays:
+                continue
+            elif not best.arrays or (found.has_images and not best.has_images):
                 best = found
-            elif (
-                found.arrays
-                and found.has_images == best.has_images
-                and not found.has_same_data(best)
-            ):
-                return Account(
-                    error=f"{self.source} holds several data sets. {_how_to_choose(names)}"
-                )
+            elif found.has_images == best.has_images and not found.has_same_data(best):
+                error = f"{self.source} holds several data sets. {_how_to_choose(names)}"
+                return Account(error=error)
         if errors and not best.has_images:
             return Account(error=errors[-1])
         return Account(list(best.entries), dict(best.arrays), best.class_names, list(best.notes))

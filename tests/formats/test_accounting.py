@@ -13,6 +13,7 @@ import numpy as np
 import pytest
 
 from dataset.checks import check
+from dataset.cli import main
 from dataset.formats import _content, _files, read
 from mnist import MnistError
 from tests.formats.test_csv import HEADERS, lines_of, save
@@ -163,6 +164,15 @@ def test_labels_in_the_pictures_names(few):
     for n, (image, label) in enumerate(zip(*few[:2])):
         put(Path(f"loose/scan_2_{100 + n}_{label}.png"), png(image))
     assert_reads("loose", [*few[:2], None, None])
+
+
+def test_no_label_is_guessed_if_two_fields_of_the_names_could_be_it(few, capsys):
+    for n, (image, label) in enumerate(zip(*few[:2])):
+        put(Path(f"loose/{n}_writer{n % 4}_{label}.png"), png(image))
+    with pytest.warns(UserWarning, match="Several fields.*a folder for each class"):
+        assert_reads("loose", [few[0], None, None, None])
+        assert main(["import", "loose", "--data-dir", "imported"]) == 1
+    assert "a folder for each class" in capsys.readouterr().err and not Path("imported").exists()
 
 
 def test_16_bit_pictures_share_one_scale():

@@ -46,15 +46,11 @@ def _descend(f: _Bowl, x: Array, lr: float, steps: int) -> Array:
 def _check_batches(answer: Any, rng: Rng) -> None:
     for count, size in [(2, 1), (3, 2), (int(rng.integers(40, 60)), int(rng.integers(3, 9)))]:
         t = rng.permutation(count)
-        x, call = (
-            np.stack([t, -t], axis=1),
-            f"mini_batches of {count} samples, with batch_size {size},",
-        )
+        x = np.stack([t, -t], axis=1)
+        call = f"mini_batches of {count} samples, with batch_size {size},"
         batches = [(np.array(a), np.array(b)) for a, b in answer(x, t, size)]
-        lengths, want = (
-            [len(b) for _, b in batches],
-            np.diff([*range(0, count, size), count]).tolist(),
-        )
+        lengths = [len(b) for _, b in batches]
+        want = [min(size, count - start) for start in range(0, count, size)]
         if lengths != want:
             raise Mistake(f"{call} should give batches of {want}, but yours have {lengths}.")
         images, labels = map(np.concatenate, zip(*batches))
