@@ -252,7 +252,7 @@ class Trainer:
 
     def _measure_at_the_end(self) -> None:
         is_whole = self.batches is not None and not self.evaluate_sample_num_per_epoch
-        could_have_changed = self._measured_at[0] != self.current_iter or self._is_stopping
+        could_have_changed = self._measured_at[0] != self.current_iter or self.on_epoch is not None
         if is_whole and self.test_acc_list and not could_have_changed:
             self.final_test_acc = self.test_acc_list[-1]  # measured a moment ago
         else:

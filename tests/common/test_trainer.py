@@ -120,3 +120,15 @@ def test_progress_suits_a_screen_and_a_log(screen, capsys, monkeypatch):
     out = capsys.readouterr().out
     assert re.search(r"loss -0\.\d+  \d+%  \d:\d\d left", out) and "test accuracy: 50.00%" in out
     assert (out.count("\n"), out.count("\r")) == ((2, 101) if screen else (8, 0))
+
+
+def test_the_final_accuracy_is_of_the_weights_that_on_epoch_left():
+    network, x = MultiLayerNet(2, [], 2), np.eye(2)
+
+    def swap_the_classes(trainer):
+        network.params["W1"] = -network.params["W1"]
+
+    network.params["W1"] = np.eye(2)
+    trainer = Trainer(network, None, None, x, x, 1, batches=[(x, x)], on_epoch=swap_the_classes)
+    trainer.train()
+    assert (trainer.test_acc_list, trainer.final_test_acc) == ([1], 0)
