@@ -64,14 +64,24 @@ def train(network: Sequential, training: Data, test: Data, epochs: int, lesson: 
     ).train()
 
 
+def renew_running_values(network: Sequential, x: Array) -> None:
+    """Batch normalisation has seen only distorted images. Passes in training mode correct that."""
+    for start in range(0, len(x), 200):
+        network.predict(x[start : start + 200], train_flg=True)
+
+
 def main(lesson: Lesson) -> None:
     training, (x_test, t_test) = lesson.load(normalize=False, flatten=False)
     network, epochs = make_network(), 3 if lesson.short else 12
     train(network, training, (x_test, t_test), 1 if lesson.quick else epochs, lesson)
+    standardize = Standardize.of(lesson.name)
+    renew_running_values(network, standardize(training[0][: 1000 if lesson.quick else 8000]))
     if lesson.save_weights:
         network.save_params(lesson.save_weights)
 
-    guesses = network.predict(Standardize.of(lesson.name)(x_test)).argmax(axis=1)
+    guesses = network.predict(standardize(x_test)).argmax(axis=1)
+    print("With the running values renewed on undistorted training images:")
+    print(f"test accuracy: {np.mean(guesses == t_test):.2%}")
     lesson.save(plot.confusion_matrix(t_test, guesses, classes=lesson.classes), "ch08_confusion")
     wrong = guesses != t_test
     figure = plot.grid(
