@@ -87,9 +87,15 @@ def test_batches_schedule_and_callback(digits, source):
         on_epoch=lambda trainer: rates.append(trainer.optimizer.lr),
     )
     trainer.train()
-    assert passes == ([50] * 60 + [500]) * 3
+    assert passes == ([50] * 60 + [500]) * 3 + [500]  # the last, since on_epoch may change weights
     assert rates == pytest.approx([0.01 * (1 - step / 180) for step in (59.5, 119.5, 179.5)])
     assert trainer.train_loss_list[0] > 2 and trainer.final_test_acc > 0.88
+
+
+def test_without_a_callback_the_last_epochs_accuracy_is_not_measured_twice():
+    network, x = Minimal(), np.zeros(7)
+    Trainer(network, x_test=x, t_test=x, epochs=2, batches=[(0, 0)]).train()
+    assert network.calls == ["gradient", "loss", 7] * 2
 
 
 def test_a_source_without_a_length_is_not_counted_first():

@@ -77,7 +77,7 @@ def test_one_changed_byte_rebuilds_it(cache, mnist, digits, where):
 @pytest.mark.parametrize("key", ["train_label", "test_img"])
 @pytest.mark.parametrize("own_save_file", [False, True])
 def test_an_edited_cache_is_kept_and_the_advice_loads_it(mnist, folder, digits, key, own_save_file):
-    mnist.dataset_dir = str(folder)
+    mnist.dataset_dir = str(put_official(folder))
     mnist.save_file = str(folder / ("noisy.pkl" if own_save_file else "mnist.pkl"))
     mnist.download_mnist()  # the official files lie beside it
     with open(mnist.save_file, "rb") as file:
