@@ -26,7 +26,7 @@ _MIN_SHARED_BYTES = 500_000  # less work than this is done before a second threa
 class _Helpers:
     """The other threads. One caller at a time has them, and only it changes BLAS's limit.
 
-    A step calls on them dozens of times, so they wait at a bare queue: futures take twice as long.
+    A step calls on them dozens of times, so they wait at a bare queue: a pool is slower.
     """
 
     def __init__(self) -> None:
