@@ -8,8 +8,12 @@ from ch_examples._lesson import Array
 from dataset._pictures import Image, ImageDraw
 from dataset.handwriting._fit import like_mnist
 
+_SIDE = 160  # of the picture that is drawn, before it is shrunk to 28x28
+_PIXELS_PER_UNIT = 9
+_GRID_CENTRE = (3, 5)
+
 # Points x,y on a grid that is 6 wide and 10 high. A curve runs through the points between two
-# semicolons. A curve that starts with - goes on from the end of the one before, with a corner.
+# semicolons. A curve that starts with "- " goes on from the end of the one before, with a corner.
 STYLES = {
     0: [
         "3,0 0.7,1.5 0,5 0.7,8.5 3,10 5.3,8.5 6,5 5.3,1.5 3,0",
@@ -82,15 +86,15 @@ def draw_digits(count: int, seed: int) -> tuple[Array, Array]:
 
 def _draw(style: str, rng: np.random.Generator) -> Array:
     slant, width = rng.normal(-0.05, 0.15), rng.uniform(0.65, 1.35)
-    picture, thickness = Image.new("L", (160, 160)), int(rng.integers(3, 15))
+    picture, thickness = Image.new("L", (_SIDE, _SIDE)), int(rng.integers(3, 15))
     end = np.zeros((0, 2))
     for text in style.split("; "):
         points = np.array([point.split(",") for point in text.removeprefix("- ").split()], float)
         points += rng.normal(0, 0.28, points.shape)
         points = np.concatenate([end, points]) if text.startswith("- ") else points
         end = points[-1:]
-        x, y = _curve_through(points).T - [[3], [5]]
-        line = 80 + 9 * np.column_stack([width * x + slant * y, y])
+        x, y = (_curve_through(points) - _GRID_CENTRE).T
+        line = _SIDE / 2 + _PIXELS_PER_UNIT * np.column_stack([width * x + slant * y, y])
         ImageDraw.Draw(picture).line(line.ravel().tolist(), 255, thickness, joint="curve")
     return like_mnist(np.asarray(picture, np.float32) / 255)
 

@@ -75,8 +75,8 @@ def main(lesson: Lesson) -> None:
     network, epochs = make_network(), 3 if lesson.short else 12
     train(network, training, (x_test, t_test), 1 if lesson.quick else epochs, lesson)
     standardize = Standardize.of(lesson.name)
-    sample = training[0][: len(training[0]) // 8]
-    renew_running_values(network, standardize(sample))
+    x_train, _ = training
+    renew_running_values(network, standardize(x_train[: len(x_train) // 8]))  # a part is enough
     if lesson.save_weights:
         network.save_params(lesson.save_weights)
 

@@ -30,6 +30,7 @@ from dataset.transforms import Standardize
 
 UNSURE_BELOW = 0.8
 MOST_PICTURES_DRAWN = 12
+MOST_DIGITS_DRAWN = 40  # of one picture
 
 
 class Reading(NamedTuple):
@@ -42,6 +43,10 @@ class Reading(NamedTuple):
         return "/".join("".join(str(next(answers)) for _ in line) for line in self.lines)
 
 
+def in_reading_order(lines: list[list[Digit]]) -> list[Digit]:
+    return [digit for line in lines for digit in line]
+
+
 def load_network() -> Sequential:
     network = make_network()
     network.load_params(WEIGHTS / "deep_convnet.npz")
@@ -50,7 +55,7 @@ def load_network() -> Sequential:
 
 def read(network: Sequential, picture: str | Path | Array) -> Reading:
     lines = find_digits(picture)
-    images = np.array([digit.image for line in lines for digit in line])
+    images = np.array([digit.image for digit in in_reading_order(lines)])
     x = Standardize.of("mnist")(images[:, None])  # as in training
     return Reading(lines, softmax(network.predict(x)))
 
@@ -71,12 +76,12 @@ def draw(readings: dict[str, Reading]) -> Figure:
     rows = figure.subfigures(len(readings), 2, squeeze=False)
     for (left, right), (path, reading) in zip(rows, readings.items()):
         picture, (width, height) = open_picture(path, 800)
-        axes, digits = left.add_subplot(), [digit for line in reading.lines for digit in line]
+        axes, digits = left.add_subplot(), in_reading_order(reading.lines)
         axes.imshow(picture.convert("RGB"), extent=(0, width, height, 0))
         for x0, y0, x1, y1 in (digit.box for digit in digits):
             axes.plot([x0, x1, x1, x0, x0], [y0, y0, y1, y1, y0], color="#d62728", linewidth=1)
         axes.set(xticks=[], yticks=[])
-        images = np.array([digit.image for digit in digits[:40]])
+        images = np.array([digit.image for digit in digits[:MOST_DIGITS_DRAWN]])
         fill_grid(right, images, None, reading.probabilities, None, columns=8)
     return figure
 

@@ -79,8 +79,9 @@ def _likely_shapes(found: list[tuple[str, Any]]) -> list[Shape]:
     sized = [(kind, layer) for kind, layer in found if kind in ("dense", "conv", "pool")]
     if not sized:
         return []
-    if sized[0][0] == "dense":
-        return [(len(sized[0][1].W),)]
+    first_kind, first_layer = sized[0]
+    if first_kind == "dense":
+        return [(len(first_layer.W),)]
     channels = next((layer.W.shape[1] for kind, layer in found if kind == "conv"), 1)
     return [(channels, side, side) for side in (28, *range(1, 129))]
 

@@ -38,6 +38,7 @@ def convolve(x: Array, W: Array, b: Array, window: Window) -> Array:
     bias = np.broadcast_to(np.asarray(b, dtype).ravel(), FN)
 
     if C <= _FEW_CHANNELS:
+        # Each filter row has one more weight, for the columns' ones. The first row's is the bias.
         filters = np.zeros((FN, FH, C * FW + 1), dtype)
         filters[:, :, :-1] = W.transpose(0, 2, 1, 3).reshape(FN, FH, C * FW)
         filters[:, 0, -1] = bias
@@ -160,12 +161,11 @@ def _as_columns(padded: Array, window: Window, band: slice, OW: int) -> Array:
     H, C, _, N = under.shape
     copies = np.empty((H, C * FW + 1, OW, N), under.dtype)
     for j in range(FW):
-        copies[:, j:-1:FW] = under[:, :, j : j + OW * stride : stride]
+        copies[:, j:-1:FW] = under[:, :, j : j + OW * stride : stride]  # each channel's j
     copies[:, -1] = 1
     shape = (band.stop - band.start, FH * (C * FW + 1), OW * N)
-    return as_strided(
-        copies, shape, (stride * copies.strides[0], copies.strides[1], copies.itemsize)
-    )
+    to_next_image_row, to_next_copy = copies.strides[:2]  # in bytes
+    return as_strided(copies, shape, (stride * to_next_image_row, to_next_copy, copies.itemsize))
 
 
 def _rows_under(o: int, window: Window, H: int) -> tuple[slice, slice]:

@@ -153,6 +153,7 @@ def _share(
     finally:
         waiting.clear()  # after an error or Ctrl-C, the others stop too
         errors = [endings.get() for _ in range(helper_count)]
-    for error in filter(None, errors):
-        raise error
+    for error in errors:
+        if error is not None:
+            raise error
     return results

@@ -12,8 +12,8 @@ from dataset._pictures import Image
 from dataset.handwriting._filters import mean_of_neighbours, resized, spread
 
 _SAME_COLOUR = 2  # of 255 levels, to allow for compression
-_FLAT_BORDER_SHARE = 0.6  # of a drawing's border has the paper's colour, at least
-_SHADOW_SHARE = 0.25  # of the pixels being faint means a shadow
+_FLAT_BORDER_SHARE = 0.6  # in a drawing, more of the border than this has the paper's colour
+_SHADOW_SHARE = 0.25  # if this share of the pixels is faint, the picture has a shadow
 
 
 def difference_from_paper(pixels: Array) -> tuple[Array, float]:

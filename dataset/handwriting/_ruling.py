@@ -52,11 +52,16 @@ def _find_lines(difference: Array, faintest: float) -> list[_Line]:
         near_best = np.flatnonzero(scores[:, place] >= 0.95 * best[place])
         rows = heights[place] + np.median(_SLOPES[near_best]) * (np.arange(W) - (W - 1) / 2)
         line = _measure(difference, rows)
-        skipped = (line.reach if line else 0) + max(W // 300, 1) + 2
+        skipped = (line.reach if line else 0) + _bend_allowed(W) + 2
         best[max(place - skipped, 0) : place + skipped + 1] = 0
         if line and not any(np.abs(line.rows - other.rows).min() < 1.5 for other in lines):
             lines.append(line)
     return lines
+
+
+def _bend_allowed(width: int) -> int:
+    """By how many rows a ruled line may differ from a straight one."""
+    return max(width // 300, 1)
 
 
 def _score_straight_lines(difference: Array, faintest: float) -> tuple[Array, Array]:
@@ -68,7 +73,7 @@ def _score_straight_lines(difference: Array, faintest: float) -> tuple[Array, Ar
     edges = np.linspace(0, W, _STRIPS + 1).astype(int)
     centres = (edges[:-1] + edges[1:] - 1) / 2 - (W - 1) / 2
     ink = np.add.reduceat(difference, edges[:-1], axis=1) / np.diff(edges)  # (H, strips)
-    ink = spread_down(ink, max(W // 300, 1)).T  # (strips, H)
+    ink = spread_down(ink, _bend_allowed(W)).T  # (strips, H)
     margin = int(0.1 * W) + 2  # a sloping line may be outside the picture at the middle
     ink = np.pad(ink, [(0, 0), (2 * margin, 2 * margin)], constant_values=np.nan)
     heights, strips = np.arange(-margin, H + margin), np.arange(_STRIPS)
