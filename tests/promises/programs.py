@@ -1,4 +1,4 @@
-"""Small programs, written against release 4db1b66, whose results must never change."""
+"""Small programs, written against the releases, whose results must never change."""
 
 import numpy as np
 
@@ -70,3 +70,23 @@ def used_objects(x, t):
         network.gradient(x, t)
     objects += [*networks[0].layers, networks[0].last_layer, *networks[2].layers.values()]
     return {type(item).__name__: item for item in objects}
+
+
+RUNS = ("book", "book with rng", "batches", "frozen")
+
+
+def trainer_for(run, x, t, seed):
+    """As release ef73859 built it. It saved its state after 7 steps with seed 0, and went on."""
+    np.random.seed(seed)
+    x, t, network = x[:40, None] / 255, t[:40], normalised_cnn(seed)
+    options = {
+        "book": {"optimizer": "adam"},
+        "book with rng": {"optimizer": "momentum", "rng": seed},
+        "batches": {"optimizer": "muon", "batches": Batches(x, t, 8, seed=seed)},
+        "frozen": {"optimizer": "adam"},
+    }[run]
+    if run == "frozen":
+        network = normalised_cnn(0)  # that release did not save frozen weights
+        del network.params["W1"]
+    schedule = WarmupCosine(0.02)
+    return Trainer(network, x, t, x, t, 3, 8, verbose=False, schedule=schedule, **options)

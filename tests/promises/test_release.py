@@ -1,6 +1,7 @@
 """The two promises: programs written against a release keep working, and its files keep opening.
 
-Everything in release_4db1b66/ was written by that commit. Never write it again with later code.
+Everything in a release_*/ folder was written by that commit. Never write it again with later code.
+A release's surface.json has what it added to the earlier one's.
 """
 
 import functools
@@ -16,10 +17,16 @@ from numpy.testing import assert_allclose
 import mnist
 from dataset.transforms import load_transform
 from tests.promises import programs, surface
-from tests.support import assert_holds
+from tests.support import assert_holds, run_python
 
-RELEASE = Path(__file__).parent / "release_4db1b66"
-RECORD = json.loads((RELEASE / "surface.json").read_text(encoding="utf-8"))
+RELEASES = FIRST, SECOND = [Path(__file__).parent / f"release_{c}" for c in ("4db1b66", "ef73859")]
+each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
+
+
+def recorded(section):
+    """Each release's (name, record) pairs."""
+    records = [json.loads((folder / "surface.json").read_bytes())[section] for folder in RELEASES]
+    return [pytest.param(*pair, id=pair[0]) for record in records for pair in record.items()]
 
 
 def skip_without_its_framework(module):
@@ -28,10 +35,10 @@ def skip_without_its_framework(module):
             pytest.importorskip(framework)
 
 
-@pytest.mark.parametrize("module", RECORD["names"])
-def test_names_and_signatures(module):
+@pytest.mark.parametrize(("module", "names"), recorded("names"))
+def test_names_and_signatures(module, names):
     skip_without_its_framework(module)
-    for name, released in RECORD["names"][module].items():
+    for name, released in names.items():
         value = functools.reduce(getattr, name.split("."), importlib.import_module(module))
         if released is not None:
             current = surface.parameters(getattr(value, "__func__", value))
@@ -48,29 +55,30 @@ def test_a_changed_signature_would_be_noticed(broken):
 
 def test_attributes(digits):
     objects = programs.used_objects(*digits[:2])
-    for kind, names in RECORD["attributes"].items():
+    for kind, names in (pair.values for pair in recorded("attributes")):
         # The release's manual calls working arrays private. This one held 100 MB for nothing.
         promised = set(names.split()) - ({"x"} if kind == "Pooling" else set())
         assert [name for name in promised if not hasattr(objects[kind], name)] == [], kind
 
 
 @pytest.mark.filterwarnings("ignore:.*found in sys.modules:RuntimeWarning")
-@pytest.mark.parametrize("program", RECORD["flags"])
-def test_flags(program):
+@pytest.mark.parametrize(("program", "flags"), recorded("flags"))
+def test_flags(program, flags):
     skip_without_its_framework(program)
-    assert set(RECORD["flags"][program]) <= set(surface.flags_of(program))
+    assert set(flags) <= set(surface.flags_of(program))
 
 
 def test_a_seed_gives_the_same_values(digits):
     results = programs.seeded_results(digits[0][:200], digits[1][:200])
-    with np.load(RELEASE / "seeded.npz") as released:
+    with np.load(FIRST / "seeded.npz") as released:
         for name, values in released.items():
             tolerance = 1e-4 if values.dtype == np.float32 else 1e-7
             assert_allclose(results[name], values, rtol=0, atol=tolerance, err_msg=name)
 
 
-def test_cache_1_opens(tmp_path, monkeypatch, digits):
-    (folder,) = RELEASE.glob("custom-*")
+@each_release
+def test_cache_1_opens(release, tmp_path, monkeypatch, digits):
+    (folder,) = release.glob("custom-*")
     cache = shutil.copytree(folder, tmp_path / folder.name) / "mnist.pkl"
     monkeypatch.setattr(mnist, "key_file", {key: f"few-{key}.gz" for key in mnist.key_file})
     loaded = mnist.load_mnist(False, data_dir=tmp_path, download=False)
@@ -78,15 +86,33 @@ def test_cache_1_opens(tmp_path, monkeypatch, digits):
     assert cache.read_bytes() == (folder / "mnist.pkl").read_bytes()
 
 
+@each_release
 @pytest.mark.parametrize("name", ["weights.npz", "weights.pkl"])
-def test_weights_open_with_their_running_values(name, digits):
+def test_weights_open_with_their_running_values(release, name, digits):
     network = programs.normalised_cnn(seed=1)
-    network.load_params(RELEASE / name)
-    with np.load(RELEASE / "outputs.npz") as released:
+    network.load_params(release / name)
+    with np.load(release / "outputs.npz") as released:
         assert_allclose(network.predict(digits[2][:5, None] / 255), released["scores"], atol=1e-9)
 
 
 def test_preprocessing_1_opens(digits):
-    prepare = load_transform(RELEASE / "preprocessing.json")
-    with np.load(RELEASE / "outputs.npz") as released:
+    prepare = load_transform(FIRST / "preprocessing.json")
+    with np.load(FIRST / "outputs.npz") as released:
         assert_allclose(prepare(digits[2][:2]), released["preprocessed"], atol=1e-6)
+
+
+@pytest.mark.parametrize("run", programs.RUNS)
+def test_trainer_state_1_resumes_to_the_same_end(run, digits):
+    trainer = programs.trainer_for(run, *digits[:2], seed=1)
+    trainer.load_state(SECOND / f"state_{run.replace(' ', '_')}.npz")
+    trainer.train()
+    with np.load(SECOND / "outputs.npz") as released:
+        assert_allclose(trainer.train_loss_list, released[f"{run} losses"], atol=1e-7)
+        scores = trainer.network.predict(digits[2][:5, None] / 255)
+        assert_allclose(scores, released[f"{run} scores"], atol=1e-6)
+
+
+def test_workbook_notebooks_1_are_marked():
+    pytest.importorskip("nbclient")
+    shutil.unpack_archive(SECOND / "solved_workbook.zip", "solved")
+    assert "36 of 36 passed" in run_python("-m", "ch_examples.workbook", "check", "solved").stdout
