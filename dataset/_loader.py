@@ -1,9 +1,8 @@
 """The loader, with the names that it has for this package beside its public ones.
 
-The stages of a load   make_plan, find_on_disk, fetch, requested_files, resolve_name
-What they give         Plan, Found, Problem, ProblemKind, CacheState
+The stages of a load   Plan, find_on_disk, Found, fetch, requested_files, resolve_name
 Files                  FILE_NAMES, key_of_name, walk, read_arrays, read_cache, identify, write_whole
-Parsers                IDX_TYPES, parse_idx, parse_idx_header, idx_header, unpickle
+Parsers                IDX_TYPES, parse_idx, parse_idx_header, idx_bytes, unpickle, as_array
 """
 
 from typing import TYPE_CHECKING

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from numpy.typing import NDArray
 
-_Address = str | os.PathLike[str]
+_Path = str | os.PathLike[str]
 
 class MnistError(RuntimeError): ...
 
@@ -35,12 +35,12 @@ def load_mnist(
     one_hot_label: bool = False,
     *,
     name: str = "mnist",
-    data_dir: str | os.PathLike[str] | None = None,
+    data_dir: _Path | None = None,
     download: bool = True,
-    mirrors: _Address | Sequence[_Address] | None = None,
+    mirrors: _Path | Sequence[_Path] | None = None,
     verify: bool = True,
     cache: bool = True,
 ) -> tuple[tuple[NDArray[Any], NDArray[Any]], tuple[NDArray[Any], NDArray[Any]]]: ...
 def download_mnist() -> None: ...
 def init_mnist() -> None: ...
-def read_idx(path: str | os.PathLike[str]) -> NDArray[Any]: ...
+def read_idx(path: _Path) -> NDArray[Any]: ...

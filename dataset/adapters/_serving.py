@@ -57,13 +57,13 @@ class Files:
         for file, array in arrays.items():
             path = Path(folder, file.removesuffix(".gz"))
             if not path.exists():
-                loader.write_whole(path, [loader.idx_header(array), array.tobytes()])
+                loader.write_whole(path, [loader.idx_bytes(array)])
 
     def packed(self, array: Any) -> str:
         """The path of a gzipped IDX file. One copy in the loader's folder serves every script."""
         loader = self.get_loader()
-        content = loader.idx_header(array) + array.astype(array.dtype.newbyteorder(">")).tobytes()
-        path = loader.make_plan().folder / ".packed" / f"{hashlib.sha256(content).hexdigest()}.gz"
+        content = loader.idx_bytes(array)
+        path = loader.Plan().folder / ".packed" / f"{hashlib.sha256(content).hexdigest()}.gz"
         if not path.exists():
             content = gzip.compress(content, compresslevel=1)
             try:

@@ -37,10 +37,7 @@ def load_data(
     """
     file = Path(path)
     if file.is_absolute() and file.suffix == ".npz" and file.is_file():
-        arrays, problem = _loader.read_arrays(file)
-        if problem:
-            raise _loader.MnistError(str(problem))
-        x_train, y_train, x_test, y_test = arrays.values()
+        x_train, y_train, x_test, y_test = _loader.read_arrays(file).values()
         return (x_train, y_train), (x_test, y_test)
     return load_parts(name, data_dir, download=True, verify=verify)
 

@@ -63,7 +63,7 @@ class MNIST(MNISTBase):  # type: ignore[misc]
     @property
     def raw_folder(self) -> str:
         if self.root is None:
-            return str(_loader.make_plan().folder / type(self).__name__ / "raw")
+            return str(_loader.Plan().folder / type(self).__name__ / "raw")
         return str(super().raw_folder)
 
     def download(self) -> None:

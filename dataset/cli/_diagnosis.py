@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from dataset._loader import loader
-from dataset.cli._transfer import call_to_load, command_line, is_importable
+from dataset.cli._transfer import arrays_in, call_to_load, command_line, is_importable
 from dataset.formats._account import Account, Entry, Fate
 from dataset.formats._forms import FORM
 from dataset.formats._scan import Scan, scanning
@@ -34,6 +34,11 @@ class Finding(NamedTuple):
     advice: str = ""
 
 
+class CacheState(NamedTuple):
+    name: str
+    detail: str
+
+
 class Place(NamedTuple):
     folder: Path
     findings: list[Finding]
@@ -48,7 +53,7 @@ class Module(NamedTuple):
 @dataclass
 class Diagnosis:
     plan: loader.Plan
-    cache_state: loader.CacheState
+    cache_state: CacheState
     loads: bool
     verdict: str
     places: list[Place] = field(default_factory=list)
@@ -56,7 +61,7 @@ class Diagnosis:
 
     @property
     def cache_is_in_the_way(self) -> bool:
-        return self.cache_state in (loader.CacheState.EDITED, loader.CacheState.FOREIGN)
+        return self.cache_state.name == "foreign"
 
     @property
     def ok(self) -> bool:
@@ -66,9 +71,8 @@ class Diagnosis:
 
 
 def diagnose(name: str, folder: Path | None) -> Diagnosis:
-    plan = loader.make_plan(name, folder)
-    found = loader.find_on_disk(plan)
-    diagnosis = Diagnosis(plan, found.cache_state, *_verdict(plan, found, folder))
+    plan = loader.Plan(name, folder)
+    diagnosis = Diagnosis(plan, _cache_state(plan), *_verdict(plan, folder))
     seen = set() if diagnosis.cache_is_in_the_way else {str(plan.cache_path)}
     for place in plan.search_folders:
         findings = {f.path: f for f in _findings(place, plan) if f.path not in seen}
@@ -80,11 +84,28 @@ def diagnose(name: str, folder: Path | None) -> Diagnosis:
     return diagnosis
 
 
-def _verdict(plan: loader.Plan, found: loader.Found, folder: Path | None) -> tuple[bool, str]:
+def _cache_state(plan: loader.Plan) -> CacheState:
+    found = loader.Found(plan)
+    arrays, seal, is_debris = found.cache
+    if not plan.cache_path.exists():
+        return CacheState("missing", "none yet; the first load writes it")
+    if is_debris:
+        return CacheState("damaged", "damaged; the next load rebuilds it")
+    if seal.get("source") == plan.source:
+        return CacheState("sealed", "whole; a load rebuilds it if it is out of date")
+    if found.cached:
+        return CacheState("book", "the book's, whole")
+    if arrays and not seal:
+        return CacheState("foreign", "edited; it is left alone, and verify=False loads it")
+    return CacheState("foreign", "not a cache of this data; it is left alone")
+
+
+def _verdict(plan: loader.Plan, folder: Path | None) -> tuple[bool, str]:
     call = call_to_load(plan.name, folder)
-    for problem in found.problems:
-        if problem.kind is loader.ProblemKind.OTHER_DATA:
-            return False, f"{call} would fail: {problem}"
+    try:
+        found = loader.find_on_disk(plan)
+    except MnistError as error:
+        return False, f"{call} would fail: {error}"
     if found.missing:
         files = ", ".join(plan.file_names[key] for key in found.missing)
         fetch = command_line("fetch", "--name", plan.name, "--data-dir", plan.folder)
@@ -122,7 +143,7 @@ def _is_named_like_data(path: Path) -> bool:
 def _as_the_loader_sees_it(path: Path, plan: loader.Plan) -> Iterator[Finding]:
     if not (loader.key_of_name(path.name) or path.suffix in (".npz", ".pkl")):
         return
-    arrays = list(loader.read_arrays(path)[0].values())
+    arrays = arrays_in(path)
     owner = loader.identify(*arrays) if arrays else None
     what = str(arrays[0].shape) if len(arrays) == 1 else "all four arrays"
     if owner:

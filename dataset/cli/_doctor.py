@@ -11,16 +11,6 @@ from typing import Any
 from dataset._loader import loader
 from dataset.cli._diagnosis import Diagnosis, diagnose
 
-_CACHE_STATES = {  # as the report names each, and in words
-    loader.CacheState.MISSING: ("missing", "none yet; the first load writes it"),
-    loader.CacheState.SEALED: ("sealed", "whole"),
-    loader.CacheState.STALE: ("sealed", "whole, but out of date; the next load rebuilds it"),
-    loader.CacheState.BOOK: ("book", "the book's, whole"),
-    loader.CacheState.DAMAGED: ("damaged", "damaged; the next load rebuilds it"),
-    loader.CacheState.EDITED: ("foreign", "edited; it is left alone, and verify=False loads it"),
-    loader.CacheState.FOREIGN: ("foreign", "not a cache of this data; it is left alone"),
-}
-
 
 def doctor(folder: Path | None, name: str, as_json: bool) -> int:
     """Say what is where, and what to do next"""
@@ -53,7 +43,7 @@ def _next_steps(diagnosis: Diagnosis) -> list[str]:
 
 
 def _as_json(diagnosis: Diagnosis) -> dict[str, Any]:
-    state, detail = _CACHE_STATES[diagnosis.cache_state]
+    state, detail = diagnosis.cache_state
     places = [
         {
             "folder": str(folder),
@@ -83,7 +73,7 @@ def _as_lines(diagnosis: Diagnosis) -> Iterator[str]:
             yield f"  {folder} ({'nothing more' if folder.is_dir() else 'no such folder'})"
         for finding in findings:
             yield f"    {os.path.relpath(finding.path, folder)}: {finding.kind} ({finding.detail})"
-    yield f"\nCache: {diagnosis.plan.cache_path}: {_CACHE_STATES[diagnosis.cache_state][1]}\n"
+    yield f"\nCache: {diagnosis.plan.cache_path}: {diagnosis.cache_state.detail}\n"
     for name, module in diagnosis.modules.items():
         whose = "this project's" if module.is_ours else "NOT this project's"
         yield f"import {name}: {whose} ({module.path})"

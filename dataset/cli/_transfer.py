@@ -25,7 +25,7 @@ from dataset.mnist import DATASETS, MnistError, load_mnist
 
 def fetch(name: str, data_dir: Path | None, mirrors: list[str] | None) -> None:
     """Get a data set ready in a folder"""
-    plan = loader.make_plan(name, data_dir, mirrors)
+    plan = loader.Plan(name, data_dir, mirrors)
     loader.fetch(plan)
     if not all((plan.download_folder / file).is_file() for file in plan.file_names.values()):
         raise MnistError(f"Cannot write into {plan.download_folder}. Pass another --data-dir.")
@@ -49,8 +49,8 @@ def import_source(
     name = loader.identify(*data[0], *data[1])
     if name is None and data_dir is None:  # keep other data apart from the official files
         stem = (choose or Path(os.path.abspath(source)).name).split(".")[0].replace("/", "-")
-        data_dir = loader.make_plan().folder / "imported" / stem
-    plan = loader.make_plan(name or "mnist", data_dir)
+        data_dir = loader.Plan().folder / "imported" / stem
+    plan = loader.Plan(name or "mnist", data_dir)
     _require_no_part_emptied(plan.download_folder, data)
     with staged(plan.download_folder, force) as stage:
         WRITERS["idx"](stage, data, plan.name)
@@ -83,7 +83,7 @@ def _print_origins(account: Account, data: Data) -> None:
 def _require_no_part_emptied(folder: Path, data: Data) -> None:
     for part, (x, _) in zip(("train", "test"), data):
         path = folder / loader.FILE_NAMES[f"{part}_label"]
-        if not len(x) and any(map(len, loader.read_arrays(path)[0].values())):
+        if not len(x) and any(map(len, arrays_in(path))):
             raise MnistError(
                 f"{folder} has a {part} part, and this source has none, so it would be lost. "
                 "Import both with --train and --test, or pass another --data-dir."
@@ -91,12 +91,18 @@ def _require_no_part_emptied(folder: Path, data: Data) -> None:
 
 
 def _require_no_clash(path: Path, data: Data) -> None:
+    for array in arrays_in(path):
+        is_imported = any(np.array_equal(array, other) for other in (*data[0], *data[1]))
+        if not (is_imported or loader.identify(array)):
+            raise MnistError(f"{path} is other data under MNIST's name. Pass another --data-dir.")
+
+
+def arrays_in(path: Path) -> list[Array]:
+    """What the loader would read from a file: nothing, if it is missing or damaged."""
     try:
-        array = loader.read_idx(path)
+        return list(loader.read_arrays(path).values())
     except MnistError:
-        return  # the loader will name it
-    if not loader.identify(array) and not any(np.array_equal(array, a) for p in data for a in p):
-        raise MnistError(f"{path} is other data under MNIST's name. Pass another --data-dir.")
+        return []
 
 
 def is_importable(account: Account) -> bool:

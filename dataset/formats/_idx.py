@@ -7,7 +7,6 @@ import math
 import os
 import re
 import zlib
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -50,20 +49,10 @@ def write_idx(path: str | os.PathLike[str], array: Array, *, overwrite: bool = F
     path, array = Path(path), _in_an_idx_type(np.asarray(array))
     if not overwrite and os.path.lexists(path):
         raise FileExistsError(f"{path} exists. Choose another name, or pass overwrite=True.")
-    parts = idx_parts(array)
-    loader.write_whole(path, [pack(b"".join(parts))] if path.suffix == ".gz" else parts)
-
-
-def pack(content: bytes) -> bytes:
-    return gzip.compress(content, compresslevel=6, mtime=0)
-
-
-def idx_parts(array: Array) -> Iterator[bytes]:
-    array = _in_an_idx_type(array)
-    yield loader.idx_header(array)
-    rows = np.atleast_1d(array)
-    for start in range(0, len(rows), 4096):
-        yield rows[start : start + 4096].astype(array.dtype.newbyteorder(">")).tobytes()
+    content = loader.idx_bytes(array)
+    if path.suffix == ".gz":
+        content = gzip.compress(content, compresslevel=6, mtime=0)
+    loader.write_whole(path, [content])
 
 
 def _in_an_idx_type(array: Array) -> Array:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import pickle
 from pathlib import Path
 from typing import Any
 
@@ -15,9 +16,9 @@ from dataset.formats._streams import unpacked
 
 def read(path: Path, reading: Reading) -> list[Piece]:
     cache = loader.read_cache(path, largest_unsealed=0)
-    if cache.state is loader.CacheState.SEALED:
+    if cache.seal:
         return named_pieces(cache.arrays, reading)
-    if cache.state is loader.CacheState.DAMAGED:
+    if cache.is_debris:
         raise ValueError("it is a damaged cache. Get a new copy")
     with unpacked(path) as stream:
         pickled = bytearray()
@@ -25,11 +26,12 @@ def read(path: Path, reading: Reading) -> list[Piece]:
             reading.reserve_memory(len(block), so_far_in_file=len(pickled))
             pickled += block
     try:
-        content = loader.unpickle(bytes(pickled))
+        content = _with_arrays(loader.unpickle(bytes(pickled)))
     except PermissionError as error:
         raise NotData(f"{error}, so it was not opened. Save plain arrays with np.savez") from None
     except Exception as error:  # damage can make pickle raise nearly anything
-        raise ValueError(f"it is not a whole pickle of arrays ({error}). Get a new copy") from None
+        cause = error if pickled.endswith(pickle.STOP) else "it is cut short"
+        raise ValueError(f"it is not a whole pickle of arrays ({cause}). Get a new copy") from None
 
     if isinstance(content, dict):
         arrays = {k: np.asarray(v) for k, v in content.items() if isinstance(v, np.ndarray)}
@@ -41,6 +43,16 @@ def read(path: Path, reading: Reading) -> list[Piece]:
     ]  # a validation set joins
     x, t = map(np.concatenate, zip(*training))
     return [Piece(x, t, "train"), Piece(*test, "test")]
+
+
+def _with_arrays(value: Any, depth: int = 2) -> Any:
+    """With arrays in place of their stand-ins, as deep as those in a list of pairs."""
+    if isinstance(value, dict) and depth:
+        return {key: _with_arrays(item, depth - 1) for key, item in value.items()}
+    if isinstance(value, (list, tuple)) and depth:
+        return [_with_arrays(item, depth - 1) for item in value]
+    is_array = type(value).__name__ in ("ndarray", "_reconstruct", "_frombuffer")
+    return loader.as_array(value) if is_array else value
 
 
 def _has_length(value: Any, *lengths: int) -> bool:

@@ -9,8 +9,8 @@ from numpy.testing import assert_allclose
 from ch_examples import frameworks_numpy
 from ch_examples._lesson import Lesson
 from ch_examples.frameworks_numpy import Experiment
-from tests.test_docs import run_examples
-from tests.test_lessons import accuracy, run_lesson
+from tests.examples.test_lessons import accuracy, run_lesson
+from tests.project.test_docs import run_examples
 
 FRAMEWORKS = ["torch", "paddle", "keras"]
 

@@ -23,6 +23,7 @@ from tests.support import (
     packed,
     put,
     put_official,
+    run_python,
     snapshot,
     unpacked,
 )
@@ -44,6 +45,12 @@ def drip(reply):
         time.sleep(0.01)
 
 
+def drip_headers(reply):
+    reply.wfile.write(b"HTTP/1.1 200 OK\r\nServer: ")
+    while not reply.server.stopping.wait(0.05):
+        reply.wfile.write(b"a")
+
+
 def never_end(reply):
     reply.send(unpacked(reply.name), length="unknown")
     while not reply.server.stopping.is_set():
@@ -61,6 +68,7 @@ BAD_MIRRORS = {  # a behaviour, and how the error describes it
     "stall": (stall, "stalled"),
     "stall midway": (stall_midway, "stalled"),
     "drip": (drip, "stalled"),
+    "dripping headers": (drip_headers, "stalled"),
     "always cut": (cut, "cut short"),
     "web page": (lambda r: r.send(b"\n<!DOCTYPE html><p>Log in"), "web page"),
     "packed web page": (lambda r: r.send(gzip.compress(b"<html>")), "web page"),
@@ -161,10 +169,11 @@ def test_certificates_are_checked(alone, serve, folder, tmp_path, monkeypatch, d
     assert_holds(alone.load_mnist(False, data_dir=folder, mirrors=mirrors), digits)
 
 
-def test_proxy_variables_are_honoured(alone, serve, folder, monkeypatch, digits):
+def test_proxy_variables_are_honoured(lone_file, serve, monkeypatch):
     proxy, blocked = serve(), serve(lambda r: r.send(b"", 403))
     monkeypatch.setenv("http_proxy", proxy.url)
-    assert_holds(alone.load_mnist(False, data_dir=folder, mirrors=[blocked.url]), digits)
+    monkeypatch.setenv("MNIST_MIRRORS", blocked.url)
+    assert "(60000, 784)" in run_python(lone_file, path="").stdout
     assert proxy.requests[0] == blocked.url + NAMES[0]
 
 
@@ -176,8 +185,7 @@ def test_mirrors_from_the_argument_then_the_environment(alone, serve, tmp_path, 
     alone.load_mnist(data_dir=tmp_path / "b")
     assert (len(first.requests), len(second.requests)) == (1, 4)
     monkeypatch.delenv("MNIST_MIRRORS")
-    addresses = tuple(mirror.address for mirror in alone.make_plan("fashion").mirrors)
-    assert addresses == alone.DATASETS["fashion"].mirrors
+    assert tuple(alone.Plan("fashion").mirrors) == alone.DATASETS["fashion"].mirrors
 
 
 @needs_fashion
@@ -256,3 +264,11 @@ def test_a_redirect_loop_ends(alone, serve, folder):
     mirror = serve(lambda r: r.send(b"", 308, headers={"Location": r.path}))
     with pytest.raises(alone.MnistError, match="redirect"):
         alone.load_mnist(data_dir=folder, mirrors=[mirror.url])
+
+
+def test_a_proxy_that_is_set_after_a_failure_is_used(alone, serve, folder, monkeypatch, digits):
+    proxy, blocked = serve(), serve(lambda r: r.send(b"", 403))
+    with pytest.raises(alone.MnistError, match="403"):
+        alone.load_mnist(data_dir=folder, mirrors=[blocked.url])
+    monkeypatch.setenv("http_proxy", proxy.url)
+    assert_holds(alone.load_mnist(False, data_dir=folder, mirrors=[blocked.url]), digits)

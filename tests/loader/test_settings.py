@@ -152,13 +152,13 @@ def test_dropped_into_a_copy_of_the_book(tmp_path):
     [("MNIST", "mnist"), ("fashion_mnist", "fashion"), ("Fashion-MNIST", "fashion")],
 )
 def test_a_name_may_be_spelled_in_the_usual_ways(mnist, name, key):
-    assert mnist.make_plan(name) == mnist.make_plan(key)
+    assert vars(mnist.Plan(name)) == vars(mnist.Plan(key))
 
 
 def test_a_star_import_gives_the_public_names_and_the_books_modules():
     names = {"time": "mine"}
     exec("from dataset.mnist import *", names)
-    assert names["time"] == "mine" and not {"sys", "Path", "make_plan"} & names.keys()
+    assert names["time"] == "mine" and not {"sys", "Path", "Plan"} & names.keys()
     assert {"load_mnist", "MnistError", "url_base", "np", "os", "gzip", "pickle"} <= names.keys()
 
 
