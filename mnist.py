@@ -693,7 +693,7 @@ def _unflattened(array: _Array) -> _Array:
 
 
 def _sealed_pickle(plan: Plan, arrays: _Arrays, stamp: str) -> list[bytes]:
-    book = {key: _PortableArray(np.require(arrays[key], requirements="CW")) for key in FILE_NAMES}
+    book = {key: _PortableArray(np.require(arrays[key], None, ["C", "W"])) for key in FILE_NAMES}
     pickled = pickle.dumps(book, protocol=5)
     layout = {key: (arrays[key].dtype.str, arrays[key].shape) for key in FILE_NAMES}
     facts = {"source": plan.source, "checksums": plan.dataset.checksums, "stamp": stamp}

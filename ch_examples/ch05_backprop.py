@@ -3,7 +3,7 @@
 First it is checked against numerical gradients, and then it trains a 784-100-100-10 network.
 Expect differences below 1e-6, and about 98%.
 
-Exercises: 1. Write a Tanh layer, put it in for Relu, and see that the check still passes.
+Exercises: 1. Write your own Tanh layer, put it in for Relu, and see that the check still passes.
 2. Put a mistake into its backward. Which parameters fail the check, and why only those?
 
 Write this chapter's code yourself: ch05_backpropagation.ipynb, in the workbook (docs/workbook.md).
@@ -14,8 +14,9 @@ from typing import Any
 import numpy as np
 
 from ch_examples._lesson import Array, Lesson, run
+from common.build import affine
 from common.gradient import numerical_gradient
-from common.layers import Affine, Relu, SoftmaxWithLoss
+from common.layers import Relu, SoftmaxWithLoss
 from common.network import Sequential
 from common.util import smooth_curve
 from dataset import plot
@@ -25,8 +26,7 @@ from dataset.batches import Batches
 def make_layers(*sizes: int) -> list[Any]:
     layers: list[Any] = []
     for inputs, outputs in zip(sizes, sizes[1:]):
-        W = np.sqrt(2 / inputs) * np.random.randn(inputs, outputs)  # chapter 6 explains the scale
-        layers += [Affine(W, np.zeros(outputs)), Relu()]
+        layers += [affine(inputs, outputs), Relu()]  # chapter 6 explains the first weights
     return layers[:-1]
 
 

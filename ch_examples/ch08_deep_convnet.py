@@ -10,12 +10,11 @@ Exercises: 1. Take out one ingredient at a time. Judge on a validation split whi
 Write this chapter's code yourself: ch08_going_further.ipynb, in the workbook (docs/workbook.md).
 """
 
-from typing import Any
-
 import numpy as np
 
 from ch_examples._lesson import Array, Lesson, run
-from common.layers import Affine, BatchNormalization, Convolution, Dropout, Pooling, Relu
+from common.build import affine, batch_norm, convolution
+from common.layers import Dropout, Pooling, Relu
 from common.network import Sequential
 from common.optimizer import Muon
 from common.schedules import WarmupLinear
@@ -29,21 +28,15 @@ Data = tuple[Array, Array]
 
 
 def make_network() -> Sequential:
-    def conv(inputs: int, outputs: int, pad: int = 1) -> Convolution:
-        W = np.sqrt(2 / (9 * inputs)) * np.random.randn(outputs, inputs, 3, 3)
-        return Convolution(W, np.zeros(outputs), pad=pad)
-
-    def affine(inputs: int, outputs: int) -> Affine:
-        return Affine(np.sqrt(2 / inputs) * np.random.randn(inputs, outputs), np.zeros(outputs))
-
-    def norm(size: int) -> BatchNormalization:
-        return BatchNormalization(np.ones(size), np.zeros(size))
-
-    layers: list[Any] = [
-        conv(1, 16), Relu(), conv(16, 16), Pooling(2, 2), norm(16), Relu(),  # (16, 14, 14)
-        conv(16, 32), Relu(), conv(32, 32, 2), Pooling(2, 2), norm(32), Relu(),  # (32, 8, 8)
-        conv(32, 64), Relu(), conv(64, 64), Pooling(2, 2), norm(64), Relu(),  # (64, 4, 4)
-        affine(1024, 128), norm(128), Relu(), Dropout(0.2), affine(128, 10),
+    layers = [
+        convolution(1, 16, 3, pad=1), Relu(),
+        convolution(16, 16, 3, pad=1), Pooling(2, 2), batch_norm(16), Relu(),  # (16, 14, 14)
+        convolution(16, 32, 3, pad=1), Relu(),
+        convolution(32, 32, 3, pad=2), Pooling(2, 2), batch_norm(32), Relu(),  # (32, 8, 8)
+        convolution(32, 64, 3, pad=1), Relu(),
+        convolution(64, 64, 3, pad=1), Pooling(2, 2), batch_norm(64), Relu(),  # (64, 4, 4)
+        affine(1024, 128), batch_norm(128), Relu(), Dropout(0.2),
+        affine(128, 10),
     ]  # fmt: skip
     return Sequential(layers, input_shape=(1, 28, 28), dtype=np.float32)
 

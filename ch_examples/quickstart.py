@@ -9,7 +9,8 @@ Exercises: 1. Put optimizer="adam" and peak_lr=0.005 in Muon's place. How much a
 import numpy as np
 
 from ch_examples._lesson import Array, Lesson, run
-from common.layers import Affine, BatchNormalization, Convolution, Pooling, Relu
+from common.build import affine, batch_norm, convolution
+from common.layers import Pooling, Relu
 from common.network import Sequential
 from common.optimizer import Muon
 from common.schedules import WarmupLinear
@@ -21,21 +22,11 @@ from dataset.transforms import Standardize
 
 
 def make_network() -> Sequential:
-    def conv(inputs: int, outputs: int, size: int) -> Convolution:
-        W = np.sqrt(2 / (inputs * size**2)) * np.random.randn(outputs, inputs, size, size)
-        return Convolution(W, np.zeros(outputs))
-
-    def affine(inputs: int, outputs: int) -> Affine:
-        return Affine(np.sqrt(2 / inputs) * np.random.randn(inputs, outputs), np.zeros(outputs))
-
-    def norm(size: int) -> BatchNormalization:
-        return BatchNormalization(np.ones(size), np.zeros(size))
-
     layers = [
-        conv(1, 16, 5), Pooling(2, 2), Relu(),  # (16, 12, 12)
-        conv(16, 32, 3), Pooling(2, 2), norm(32), Relu(),  # (32, 5, 5)
-        conv(32, 64, 3), norm(64), Relu(),  # (64, 3, 3)
-        affine(576, 64), norm(64), Relu(),
+        convolution(1, 16, 5), Pooling(2, 2), Relu(),  # (16, 12, 12)
+        convolution(16, 32, 3), Pooling(2, 2), batch_norm(32), Relu(),  # (32, 5, 5)
+        convolution(32, 64, 3), batch_norm(64), Relu(),  # (64, 3, 3)
+        affine(576, 64), batch_norm(64), Relu(),
         affine(64, 10),
     ]  # fmt: skip
     return Sequential(layers, input_shape=(1, 28, 28), dtype=np.float32)

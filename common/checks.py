@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from common._arrays import Array
-from common._declarations import all_layers, lasting_values, omissions, state_slots
-from common._probe import Probe, named_params
+from common._core.arrays import Array
+from common._core.declarations import all_layers, lasting_values, omissions, state_slots
+from common._core.probe import Probe, named_params
 
 _SLOPE_COUNT = 1200  # the most values to nudge; of a large array, a sample is checked
 
@@ -75,7 +75,8 @@ def _find_problems(probe: Probe) -> list[str]:
     if not np.allclose(first.out, _forward(probe, probe.fresh_layer(), probe.x.copy())):
         raise _CannotGoOn(
             "forward gives different results for the same input, even with the same random "
-            "numbers. Keep all state on self, and draw from np.random or a Generator."
+            "numbers. Keep all state on self. Draw from np.random, or from a Generator that you "
+            "make once, in __init__."
         )
     problems += _leftover_state(probe, first)
     problems += _wrong_gradients(probe, first)

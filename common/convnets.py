@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from common._arrays import Array, Seed, draws, own_generator
+from common._core.arrays import Array, Seed, draws, own_generator
 from common.layers import Affine, Convolution, Dropout, Pooling, Relu
 from common.network import Sequential
 from common.util import conv_output_size

@@ -20,6 +20,7 @@ import numpy as np
 
 from common._exchange.steps import Shape, describe_network
 from common._exchange.weights import give_weights, take_weights
+from common._storage.weights import writing_whole
 from common.functions import sigmoid, softmax
 from common.network import Sequential
 
@@ -46,8 +47,8 @@ def save_onnx(
 ) -> None:
     """Write the network for inference. Its input is "x", of any batch size, and its output "y"."""
     model = _framework("onnx").build(give_weights(describe_network(network, input_shape)))
-    Path(path).parent.mkdir(parents=True, exist_ok=True)
-    Path(path).write_bytes(model.SerializeToString())
+    with writing_whole(Path(path)) as file:
+        file.write(model.SerializeToString())
 
 
 def copy_weights(model: Any, network: Sequential, input_shape: Shape | None = None) -> None:

@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from common._arrays import Array, as_float, as_targets
+from common._core.arrays import Array, as_float, as_targets
 
 _Value = TypeVar("_Value")
 

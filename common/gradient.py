@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from common._arrays import Array
+from common._core.arrays import Array
 
 
 def numerical_gradient(f: Callable[[Array], Any], x: Array) -> Array:

@@ -1,8 +1,8 @@
 """Layers: each has `forward`, and a `backward` that turns dL/d(output) into dL/d(input).
 
 `param_names` lists what a layer learns. `backward` leaves the gradient of W in dW, and so on.
+`pass_names` lists what a pass leaves behind. Those are None at first, and in a copy of the layer.
 A layer keeps the very arrays that it was given, never changes its input, and returns new arrays.
-`fast.matmul`, `fast.maximum` and the like give the same numbers as NumPy's functions.
 """
 
 from __future__ import annotations
@@ -12,16 +12,20 @@ from typing import Any
 import numpy as np
 
 from common import _kernels as fast
-from common._arrays import Array, Seed, as_float, as_targets, draws, float_type, own_generator
-from common._layer import (
-    UNSET,
-    Layer,
-    require_images,
-    require_room_for_pad,
-    require_same_batch,
-    require_sample_size,
+from common._core import require
+from common._core.arrays import (
+    Array,
+    Seed,
+    as_float,
+    as_targets,
+    draws,
+    float_type,
+    gammas_back,
+    gammas_last,
+    own_generator,
     targets_like,
 )
+from common._core.layer import Layer
 from common.functions import *  # noqa: F403 (the book's programs get these from here)
 from common.functions import cross_entropy_error, sigmoid, softmax, sum_squared_error
 from common.util import col2im as col2im
@@ -33,15 +37,28 @@ class Relu(Layer):
 
     pass_names = ("mask",)
 
-    def __init__(self) -> None:
-        self.mask: Array = UNSET
-
     def forward(self, x: Array) -> Array:
-        self.mask = fast.less_equal(x, 0)
-        return fast.maximum(x, 0)
+        self.mask = np.asarray(x) <= 0
+        return np.maximum(x, 0)
 
     def backward(self, dout: Array) -> Array:
-        return fast.multiply(dout, ~self.mask)
+        return dout * ~self.mask
+
+
+class LeakyRelu(Layer):
+    """x where it is positive, and slope * x elsewhere. So some gradient always passes."""
+
+    pass_names = ("mask",)
+
+    def __init__(self, slope: float = 0.01) -> None:
+        self.slope = float(slope)
+
+    def forward(self, x: Array) -> Array:
+        self.mask = x <= 0
+        return np.where(self.mask, self.slope * x, x)
+
+    def backward(self, dout: Array) -> Array:
+        return np.where(self.mask, self.slope * dout, dout)
 
 
 class Sigmoid(Layer):
@@ -49,39 +66,59 @@ class Sigmoid(Layer):
 
     pass_names = ("out",)
 
-    def __init__(self) -> None:
-        self.out: Array = UNSET
-
     def forward(self, x: Array) -> Array:
-        self.out = out = sigmoid(x)
-        return out
+        self.out = sigmoid(x)
+        return self.out
 
     def backward(self, dout: Array) -> Array:
         return dout * (1 - self.out) * self.out
 
 
+class Tanh(Layer):
+    """y = tanh(x), from -1 to 1, whose slope is 1 - y^2."""
+
+    pass_names = ("out",)
+
+    def forward(self, x: Array) -> Array:
+        self.out = np.tanh(as_float(x))
+        return self.out
+
+    def backward(self, dout: Array) -> Array:
+        return dout * (1 - self.out**2)
+
+
+class Reshape(Layer):
+    """Gives each sample another shape: Reshape(1, 28, 28) turns (N, 784) into (N, 1, 28, 28)."""
+
+    def __init__(self, *sample_shape: Any) -> None:
+        self.sample_shape = tuple(np.ravel(sample_shape).tolist())  # one tuple will do too
+
+    def forward(self, x: Array) -> Array:
+        require.room_for_shape(x, self.sample_shape)
+        self.input_shape = x.shape
+        return x.reshape(len(x), *self.sample_shape).copy()
+
+    def backward(self, dout: Array) -> Array:
+        return dout.reshape(self.input_shape).copy()
+
+
 class Affine(Layer):
-    """x @ W + b, with W of shape (in, out). Each sample is flattened first."""
+    """x @ W + b, with W of shape (in, out). `fast.matmul(a, b)` gives the numbers of a @ b."""
 
     param_names = ("W", "b")
     pass_names = ("x", "dW", "db")
 
     def __init__(self, W: Array, b: Array) -> None:
+        require.weights(self, W)
         self.W, self.b = W, b
-        self.x: Array = UNSET
-        self.dW: Array = UNSET
-        self.db: Array = UNSET
 
     def forward(self, x: Array) -> Array:
         x = np.asarray(x, float_type(x, self.W, self.b))
         self.original_x_shape = x.shape
         is_one_sample = x.shape == (len(self.W),) and len(self.W) > 1
-        if is_one_sample:
-            x = x[None]
-        require_sample_size(self, x, len(self.W))
-        self.x = x = fast.flatten(x)  # (N, in)
-        out = fast.matmul(x, np.asarray(self.W), batch=x)  # (N, out)
-        out += self.b
+        self.x = fast.flatten(x[None] if is_one_sample else x)  # (N, in)
+        require.sample_size(self, self.x, len(self.W), x.shape)
+        out = fast.matmul(self.x, self.W, batch=self.x) + self.b  # (N, out)
         return out[0] if is_one_sample else out
 
     def backward(self, dout: Array) -> Array:
@@ -92,7 +129,7 @@ class Affine(Layer):
     def backward_to_params(self, dout: Array) -> None:
         """The part of `backward` that a network's first layer needs."""
         dout = dout.reshape(-1, np.shape(self.W)[1])  # (N, out)
-        require_same_batch(self, dout, self.x)
+        require.same_batch(self, dout, self.x)
         self.dW = fast.matmul(self.x.T, dout, batch=self.x)
         self.db = dout.sum(axis=0)
 
@@ -106,7 +143,6 @@ class Dropout(Layer):
         if not 0 <= dropout_ratio <= 1:
             raise ValueError(f"Expected a dropout_ratio from 0 to 1, but got {dropout_ratio}.")
         self.dropout_ratio, self.rng = dropout_ratio, own_generator(rng)
-        self.mask: Array = UNSET
         self._is_training = True
 
     def forward(self, x: Array, train_flg: bool = True) -> Array:
@@ -142,21 +178,14 @@ class BatchNormalization(Layer):
     ) -> None:
         self.gamma, self.beta, self.momentum = gamma, beta, momentum
         self.running_mean, self.running_var = running_mean, running_var
-        self.dgamma: Array = UNSET
-        self.dbeta: Array = UNSET
 
     def forward(self, x: Array, train_flg: bool = True) -> Array:
         self.input_shape, self._is_training = x.shape, train_flg
-        x = self._gammas_last(np.asarray(x, float_type(x, self.gamma, self.beta)))
-        if np.size(self.gamma) not in (1, x.shape[-1]):
-            raise ValueError(
-                f"BatchNormalization expected {np.size(self.gamma)} values or channels for each "
-                f"sample, but got shape {self.input_shape}. Give it a gamma and a beta for each."
-            )
+        x = gammas_last(np.asarray(x, float_type(x, self.gamma, self.beta)), self.gamma)
         if self.running_mean is None or self.running_var is None:
             self.running_mean, self.running_var = np.zeros((2, x.shape[-1]), x.dtype)
         if train_flg:
-            samples, keep = tuple(range(x.ndim - 1)), float(self.momentum)
+            samples, keep = tuple(range(x.ndim - 1)), float(self.momentum)  # all axes but the last
             mean = x.mean(axis=samples)
             centred = x - mean
             var = (centred**2).mean(axis=samples)
@@ -166,26 +195,16 @@ class BatchNormalization(Layer):
             centred, var = x - self.running_mean, self.running_var
         self.std = np.sqrt(var + 1e-6)
         self.xn = centred / self.std
-        return self._as_input(self.gamma * self.xn + self.beta)
+        return gammas_back(self.gamma * self.xn + self.beta, self.input_shape)
 
     def backward(self, dout: Array) -> Array:
-        dout = self._gammas_last(dout)
+        dout = gammas_last(dout, self.gamma)
         samples, count = tuple(range(dout.ndim - 1)), dout.size // dout.shape[-1]
         self.dbeta = dout.sum(axis=samples)
         self.dgamma = (dout * self.xn).sum(axis=samples)
         if self._is_training:  # each input also moved the mean and the variance
             dout = dout - self.dbeta / count - self.xn * (self.dgamma / count)
-        return self._as_input(dout * (self.gamma / self.std))
-
-    def _is_per_channel(self) -> bool:
-        return len(self.input_shape) == 4 and np.shape(self.gamma) == self.input_shape[1:2]
-
-    def _gammas_last(self, x: Array) -> Array:
-        """(N, H, W, C) or (N, size), so that the last axis runs over the gammas."""
-        return x.transpose(0, 2, 3, 1) if self._is_per_channel() else x.reshape(len(x), -1)
-
-    def _as_input(self, x: Array) -> Array:
-        return x.transpose(0, 3, 1, 2) if self._is_per_channel() else x.reshape(self.input_shape)
+        return gammas_back(dout * (self.gamma / self.std), self.input_shape)
 
 
 class Convolution(Layer):
@@ -199,13 +218,11 @@ class Convolution(Layer):
     pass_names = ("x", "dW", "db")
 
     def __init__(self, W: Array, b: Array, stride: int = 1, pad: int = 0) -> None:
+        require.weights(self, W)
         self.W, self.b, self.stride, self.pad = W, b, stride, pad
-        self.x: Array = UNSET
-        self.dW: Array = UNSET
-        self.db: Array = UNSET
 
     def forward(self, x: Array) -> Array:
-        require_images(self, x, channels=self.W.shape[1])
+        require.images(self, x, channels=self.W.shape[1])
         self.x = x
         return fast.convolve(x, self.W, self.b, self._window())
 
@@ -215,7 +232,7 @@ class Convolution(Layer):
 
     def backward_to_params(self, dout: Array) -> None:
         """The part of `backward` that a network's first layer needs."""
-        require_same_batch(self, dout, self.x)
+        require.same_batch(self, dout, self.x)
         dout = np.asarray(dout, float_type(self.x, self.W, self.b))
         self.dW, self.db = fast.convolve_backward_filters(self.x, dout, self._window())
 
@@ -230,17 +247,16 @@ class Pooling(Layer):
 
     def __init__(self, pool_h: int, pool_w: int, stride: int = 2, pad: int = 0) -> None:
         self.pool_h, self.pool_w, self.stride, self.pad = pool_h, pool_w, stride, pad
-        self._arg_max: Array = UNSET
 
     def forward(self, x: Array) -> Array:
-        require_images(self, x)
-        require_room_for_pad(self.pool_h, self.pool_w, self.pad)
+        require.images(self, x)
+        require.room_for_pad(self.pool_h, self.pool_w, self.pad)
         self.input_shape = x.shape
         out, self._arg_max = fast.max_pool(x, self._window())
         return out
 
     def backward(self, dout: Array) -> Array:
-        require_same_batch(self, dout, self._arg_max)
+        require.same_batch(self, dout, self._arg_max)
         return fast.send_to_max(dout, self._arg_max, self._window(), self.input_shape)
 
     def _window(self) -> fast.Window:
@@ -253,12 +269,7 @@ class Pooling(Layer):
 class SoftmaxWithLoss(Layer):
     """Scores to probabilities `y`, then their cross entropy with the labels `t`."""
 
-    pass_names = ("y", "t", "_targets")
-
-    def __init__(self) -> None:
-        self.loss: Any = None
-        self.y: Array = UNSET
-        self.t: Array = UNSET
+    pass_names = ("loss", "y", "t", "_targets")
 
     def forward(self, x: Array, t: Array) -> Any:
         self.y, self.t = softmax(x), t
@@ -274,12 +285,7 @@ class SoftmaxWithLoss(Layer):
 class SigmoidWithLoss(Layer):
     """Each score to a probability `y` of its own, then -t log y - (1 - t) log(1 - y), summed."""
 
-    pass_names = ("y", "t")
-
-    def __init__(self) -> None:
-        self.loss: Any = None
-        self.y: Array = UNSET
-        self.t: Array = UNSET
+    pass_names = ("loss", "y", "t")
 
     def forward(self, x: Array, t: Array) -> Any:
         x = as_float(x)
@@ -300,12 +306,7 @@ class SigmoidWithLoss(Layer):
 class SquaredError(Layer):
     """Half the sum of (y - t)^2 over a sample's outputs."""
 
-    pass_names = ("y", "t")
-
-    def __init__(self) -> None:
-        self.loss: Any = None
-        self.y: Array = UNSET
-        self.t: Array = UNSET
+    pass_names = ("loss", "y", "t")
 
     def forward(self, y: Array, t: Array) -> Any:
         self.y = as_float(y)

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
-from common._arrays import Array, Seed, own_generator
-from common._declarations import has_modes, members
-from common._mlp import mlp_layers
+from common._core.arrays import Array, Seed, own_generator
+from common._core.declarations import has_modes, members
+from common._core.mlp import mlp_layers
 from common.network import Sequential
 
 

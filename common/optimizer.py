@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from common import _kernels as fast
-from common._arrays import Array, as_float
+from common._core.arrays import Array, as_float
 
 _Values = dict[str, Any]  # arrays, or plain floats
 
@@ -103,19 +103,11 @@ class Adam:
         beta1, beta2 = float(self.beta1), float(self.beta2)
         # The averages start at zero, so early ones are too small. This makes up for it.
         step_size = float(self.lr) * math.sqrt(1 - beta2**self.iter) / (1 - beta1**self.iter)
-
-        def step(param: Array, grad: Array, m: Array, v: Array) -> None:
-            m += (grad - m) * (1 - beta1)
-            v += (grad**2 - v) * (1 - beta2)
-            param -= m / (np.sqrt(v) + 1e-7) * step_size
-
         for key in params:
-            param = params[key]
-            if not isinstance(param, np.ndarray):  # a plain number cannot be changed in place
-                param = as_float(param)
-            fast.update_in_place(step, param, grads[key], self.m[key], self.v[key])
-            if param is not params[key]:
-                params[key] = param[()]
+            m, v = self.m[key], self.v[key]
+            m += (grads[key] - m) * (1 - beta1)
+            v += (grads[key] ** 2 - v) * (1 - beta2)
+            params[key] -= m / (np.sqrt(v) + 1e-7) * step_size
         _drop_tiny_values(self.m, self.iter)
 
 
@@ -125,7 +117,10 @@ class Muon:
     A matrix's gradient is mostly a few strong directions, and the weak ones learn slowly. Adam
     evens out the steps of single weights, and Muon evens out those directions: see `orthogonalise`.
     The rest (biases, gammas and the last weight matrix) goes to Adam, at `adam_ratio` times the
-    rate. `weight_decay` shrinks the matrices. From Keller Jordan and others, 2024.
+    rate. `weight_decay` shrinks the matrices.
+
+    From Keller Jordan and others, 2024. Unlike theirs, our momentum is 0.8 and not 0.95 by default,
+    and we leave out the factor sqrt(max(1, outputs / inputs)) on each step.
     """
 
     def __init__(

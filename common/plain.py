@@ -7,8 +7,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from common._arrays import Array, as_float, float_type
-from common._layer import UNSET, Layer, require_images, require_room_for_pad, require_same_batch
+from common._core import require
+from common._core.arrays import Array, as_float, float_type
+from common._core.layer import Layer
 from common.util import col2im, conv_output_size, im2col
 
 
@@ -19,15 +20,12 @@ class Convolution(Layer):
     pass_names = ("x", "col", "dW", "db")
 
     def __init__(self, W: Array, b: Array, stride: int = 1, pad: int = 0) -> None:
+        require.weights(self, W)
         self.W, self.b, self.stride, self.pad = W, b, stride, pad
-        self.x: Array = UNSET
-        self.col: Array = UNSET
-        self.dW: Array = UNSET
-        self.db: Array = UNSET
 
     def forward(self, x: Array) -> Array:
         FN, C, FH, FW = self.W.shape
-        require_images(self, x, channels=C)
+        require.images(self, x, channels=C)
         N, _, H, W = x.shape
         OH = conv_output_size(H, FH, self.stride, self.pad)
         OW = conv_output_size(W, FW, self.stride, self.pad)
@@ -38,7 +36,7 @@ class Convolution(Layer):
         return out.reshape(N, OH, OW, FN).transpose(0, 3, 1, 2)  # (N, FN, OH, OW)
 
     def backward(self, dout: Array) -> Array:
-        require_same_batch(self, dout, self.x)
+        require.same_batch(self, dout, self.x)
         FN, _, FH, FW = self.W.shape
         dout = dout.transpose(0, 2, 3, 1).reshape(-1, FN)  # (N*OH*OW, FN)
         self.db = dout.sum(axis=0)
@@ -54,11 +52,10 @@ class Pooling(Layer):
 
     def __init__(self, pool_h: int, pool_w: int, stride: int = 2, pad: int = 0) -> None:
         self.pool_h, self.pool_w, self.stride, self.pad = pool_h, pool_w, stride, pad
-        self.arg_max: Array = UNSET
 
     def forward(self, x: Array) -> Array:
-        require_images(self, x)
-        require_room_for_pad(self.pool_h, self.pool_w, self.pad)
+        require.images(self, x)
+        require.room_for_pad(self.pool_h, self.pool_w, self.pad)
         N, C, H, W = self.input_shape = x.shape
         OH = conv_output_size(H, self.pool_h, self.stride, self.pad)
         OW = conv_output_size(W, self.pool_w, self.stride, self.pad)
@@ -71,7 +68,7 @@ class Pooling(Layer):
         return windows.max(axis=-1).transpose(0, 3, 1, 2)  # (N, C, OH, OW)
 
     def backward(self, dout: Array) -> Array:
-        require_same_batch(self, dout, self.arg_max)
+        require.same_batch(self, dout, self.arg_max)
         dout = dout.transpose(0, 2, 3, 1).ravel()  # one value for each window
         dcol = np.zeros((dout.size, self.pool_h * self.pool_w), dout.dtype)
         dcol[np.arange(dout.size), self.arg_max.ravel()] = dout

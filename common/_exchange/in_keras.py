@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -10,16 +11,17 @@ import keras
 import numpy as np
 from keras import layers
 
-from common._arrays import Array
+from common._core.arrays import Array
 from common._exchange.steps import EPSILON, Shape, Step
 from common._exchange.weights import Weights, dense_or_conv, norm
 
+_LAST = {"data_format": "channels_last"}  # whatever the user's keras.json says
+
 
 def build(steps: list[Step]) -> Any:
-    pairs = [pair for step in steps for pair in _layers(step)]
-    first = keras.Input(_channels_last(steps[0].input_shape))
-    model = keras.Sequential([first, *(layer for layer, _ in pairs)])
-    for layer, weights in pairs:
+    model = keras.Sequential([keras.Input(_channels_last(steps[0].input_shape))])
+    for layer, weights in itertools.chain(*map(_layers, steps)):
+        model.add(layer)
         layer.set_weights(weights)
     return model
 
@@ -27,39 +29,46 @@ def build(steps: list[Step]) -> Any:
 def _layers(step: Step) -> Iterator[tuple[Any, list[Array]]]:
     """Each layer with its weights."""
     layer, w, shape = step.layer, step.weights, step.input_shape
+    if step.is_per_value or (step.kind == "dense" and len(shape) > 1):
+        yield layers.Flatten(**_LAST), []
     if step.kind == "dense":
-        if len(shape) > 1:
-            yield layers.Flatten(), []
         yield layers.Dense(len(w["b"])), [w["W"][_flat_order(shape)], w["b"]]
     elif step.kind == "conv":
         if layer.pad:
-            yield layers.ZeroPadding2D(layer.pad), []
-        conv = layers.Conv2D(len(w["b"]), w["W"].shape[2:], layer.stride)
+            yield layers.ZeroPadding2D(layer.pad, **_LAST), []
+        conv = layers.Conv2D(len(w["b"]), w["W"].shape[2:], layer.stride, **_LAST)
         yield conv, [w["W"].transpose(2, 3, 1, 0), w["b"]]  # (FH, FW, C, FN)
     elif step.kind == "pool":
         if layer.pad:
-            yield layers.Lambda(_pad_for_pooling, arguments={"pad": layer.pad}), []
-        yield layers.MaxPool2D((layer.pool_h, layer.pool_w), layer.stride), []
+            yield _padding_for_pooling(_channels_last(shape), layer.pad), []
+        yield layers.MaxPool2D((layer.pool_h, layer.pool_w), layer.stride, **_LAST), []
     elif step.kind == "norm":
-        module = layers.BatchNormalization(momentum=float(layer.momentum), epsilon=EPSILON)
-        values = [w["gamma"], w["beta"], w["mean"], w["var"]]
-        if len(shape) == 1 or step.is_per_channel:
-            yield module, values
-        else:
-            yield layers.Flatten(), []
-            yield module, [value[_flat_order(shape)] for value in values]
+        order = _flat_order(shape if step.is_per_value else w["gamma"].shape)
+        values = [w[name][order] for name in ("gamma", "beta", "mean", "var")]
+        yield layers.BatchNormalization(momentum=float(layer.momentum), epsilon=EPSILON), values
+        if step.is_per_value:
             yield layers.Reshape(_channels_last(shape)), []
     elif step.kind == "dropout":
         yield layers.Dropout(float(layer.dropout_ratio)), []
         if step.output_factor != 1:
             yield layers.Rescaling(step.output_factor), []
+    elif step.kind == "reshape":  # in our order, with the channels first
+        if len(shape) == 3:
+            yield layers.Permute((3, 1, 2)), []
+        yield layers.Reshape(step.output_shape), []
+        if len(step.output_shape) == 3:
+            yield layers.Permute((2, 3, 1)), []
+    elif step.kind == "leaky relu":
+        yield layers.LeakyReLU(layer.slope), []
     else:
         yield layers.Activation(step.kind), []
 
 
-def _pad_for_pooling(x: Any, pad: int) -> Any:
-    lowest = float(np.finfo(np.float32).min)
-    return keras.ops.pad(x, [(0, 0), (pad, pad), (pad, pad), (0, 0)], constant_values=lowest)
+def _padding_for_pooling(shape: Shape, pad: int) -> Any:
+    """A model of one operation. Unlike a Lambda, it loads again without our code."""
+    x, lowest = keras.Input(shape), float(np.finfo(np.float32).min)
+    widths = [(0, 0), (pad, pad), (pad, pad), (0, 0)]
+    return keras.Model(x, keras.ops.pad(x, widths, constant_values=lowest))
 
 
 def _channels_last(shape: Shape) -> Shape:
@@ -84,6 +93,11 @@ def read_weights(model: Any, steps: list[Step]) -> dict[str, list[Weights]]:
         return values[np.argsort(_flat_order(shape))]
 
     for m in _leaves(model):
+        if getattr(m, "data_format", "") == "channels_first":
+            raise ValueError(
+                f"The layer {m.name} has data_format channels_first, and copy_weights takes only "
+                "channels_last. Build the model so, or start from to_keras."
+            )
         if isinstance(m, layers.Permute):
             is_in_our_order = tuple(m.dims) == (3, 1, 2)
         elif isinstance(m, layers.Dense):

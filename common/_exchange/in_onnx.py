@@ -7,7 +7,7 @@ import numpy as np
 import onnx
 from onnx import helper, numpy_helper
 
-from common._arrays import Array
+from common._core.arrays import Array
 from common._exchange.steps import EPSILON, Step
 
 _Node = tuple[str, list[Array], dict[str, Any]]  # an operator, its constant inputs, its attributes
@@ -31,9 +31,10 @@ def build(steps: list[Step]) -> onnx.ModelProto:
 
 
 def _nodes(step: Step) -> Iterator[_Node]:
-    layer, w, shape = step.layer, step.weights, step.input_shape
-    if step.kind == "dense":
+    layer, w = step.layer, step.weights
+    if step.kind == "dense" or step.is_per_value:
         yield "Flatten", [], {}
+    if step.kind == "dense":
         yield "Gemm", [w["W"], w["b"]], {}
     elif step.kind == "conv":
         yield "Conv", [w["W"], w["b"]], {"strides": [layer.stride] * 2, "pads": [layer.pad] * 4}
@@ -41,19 +42,13 @@ def _nodes(step: Step) -> Iterator[_Node]:
         sliding = {"strides": [layer.stride] * 2, "pads": [layer.pad] * 4}
         yield "MaxPool", [], {"kernel_shape": [layer.pool_h, layer.pool_w], **sliding}
     elif step.kind == "norm":
-        node = (
-            "BatchNormalization",
-            [w["gamma"], w["beta"], w["mean"], w["var"]],
-            {"epsilon": EPSILON},
-        )
-        if len(shape) == 1 or step.is_per_channel:
-            yield node
-        else:
-            yield "Flatten", [], {}
-            yield node
-            yield "Reshape", [np.array([-1, *shape], np.int64)], {}
-    elif step.kind == "dropout":
-        if step.output_factor != 1:
-            yield "Mul", [np.array(step.output_factor, np.float32)], {}
-    else:
+        values = [w["gamma"], w["beta"], w["mean"], w["var"]]
+        yield "BatchNormalization", values, {"epsilon": EPSILON}
+    elif step.kind == "dropout" and step.output_factor != 1:
+        yield "Mul", [np.array(step.output_factor, np.float32)], {}
+    elif step.kind == "leaky relu":
+        yield "LeakyRelu", [], {"alpha": float(layer.slope)}
+    elif step.kind in ("relu", "sigmoid", "tanh"):
         yield step.kind.title(), [], {}
+    if step.kind == "reshape" or step.is_per_value:
+        yield "Reshape", [np.array([-1, *step.output_shape], np.int64)], {}

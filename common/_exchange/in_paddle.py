@@ -1,13 +1,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from typing import Any
 
 import paddle
 from paddle import nn
 
-from common._arrays import Array
+from common._core.arrays import Array
+from common._exchange.nn_modules import build_sequential
 from common._exchange.steps import EPSILON, Step
 from common._exchange.weights import Weights, dense_or_conv, norm
 
@@ -15,36 +15,26 @@ _NORM_NAMES = ("weight", "bias", "_mean", "_variance")  # as in the layer's stat
 
 
 def build(steps: list[Step]) -> Any:
-    model = nn.Sequential(*(layer for step in steps for layer in _layers(step, step is steps[0])))
-    model.eval()
-    return model
+    return build_sequential(nn, steps, _layers)
 
 
-def _layers(step: Step, is_first: bool) -> Iterator[Any]:
-    layer, w, shape = step.layer, step.weights, step.input_shape
+def _layers(step: Step) -> list[Any]:
+    layer, w = step.layer, step.weights
     if step.kind == "dense":
-        if is_first or len(shape) > 1:
-            yield nn.Flatten()
-        yield _filled(nn.Linear(*w["W"].shape), weight=w["W"], bias=w["b"])
-    elif step.kind == "conv":
+        return [_filled(nn.Linear(*w["W"].shape), weight=w["W"], bias=w["b"])]
+    if step.kind == "conv":
         FN, C, FH, FW = w["W"].shape
         conv = nn.Conv2D(C, FN, (FH, FW), layer.stride, layer.pad)
-        yield _filled(conv, weight=w["W"], bias=w["b"])
-    elif step.kind == "pool":
-        if layer.pad:
-            yield nn.Pad2D(layer.pad, value=-math.inf)
-        yield nn.MaxPool2D((layer.pool_h, layer.pool_w), layer.stride)
-    elif step.kind == "norm":
+        return [_filled(conv, weight=w["W"], bias=w["b"])]
+    if step.kind == "pool":
+        pool = nn.MaxPool2D((layer.pool_h, layer.pool_w), layer.stride)
+        return [nn.Pad2D(layer.pad, value=-math.inf), pool] if layer.pad else [pool]
+    if step.kind == "norm":
         kind = nn.BatchNorm2D if step.is_per_channel else nn.BatchNorm1D
         values = dict(zip(_NORM_NAMES, (w["gamma"], w["beta"], w["mean"], w["var"])))
-        module = _filled(kind(len(w["gamma"]), float(layer.momentum), EPSILON), **values)
-        is_per_value = len(shape) > 1 and not step.is_per_channel
-        yield from [nn.Flatten(), module, nn.Unflatten(1, shape)] if is_per_value else [module]
-    elif step.kind == "dropout":
-        mode: Any = "upscale_in_train" if step.output_factor == 1 else "downscale_in_infer"
-        yield nn.Dropout(float(layer.dropout_ratio), mode=mode)
-    else:
-        yield {"relu": nn.ReLU, "sigmoid": nn.Sigmoid}[step.kind]()
+        return [_filled(kind(len(w["gamma"]), float(layer.momentum), EPSILON), **values)]
+    mode: Any = "upscale_in_train" if step.output_factor == 1 else "downscale_in_infer"
+    return [nn.Dropout(float(layer.dropout_ratio), mode=mode)]
 
 
 def _filled(module: Any, **arrays: Array) -> Any:

@@ -1,12 +1,12 @@
 from __future__ import annotations
 
-from collections.abc import Iterator
 from typing import Any
 
 import torch
 from torch import nn
 
-from common._arrays import Array
+from common._core.arrays import Array
+from common._exchange.nn_modules import build_sequential
 from common._exchange.steps import EPSILON, Step
 from common._exchange.weights import Weights, dense_or_conv, norm
 
@@ -22,42 +22,31 @@ class Scale(nn.Module):
         return x * self.factor
 
 
-def build(steps: list[Step]) -> nn.Sequential:
+def build(steps: list[Step]) -> Any:
     with torch.random.fork_rng(devices=[]):  # new modules draw weights, which are then replaced
-        modules = [module for step in steps for module in _modules(step, step is steps[0])]
-    return nn.Sequential(*modules).eval()
+        return build_sequential(nn, steps, _modules)
 
 
-def _modules(step: Step, is_first: bool) -> Iterator[nn.Module]:
-    layer, w, shape = step.layer, step.weights, step.input_shape
+def _modules(step: Step) -> list[nn.Module]:
+    layer, w = step.layer, step.weights
     if step.kind == "dense":
-        if is_first or len(shape) > 1:
-            yield nn.Flatten()
-        yield _filled(nn.Linear(*w["W"].shape), weight=w["W"].T, bias=w["b"])
-    elif step.kind == "conv":
+        return [_filled(nn.Linear(*w["W"].shape), weight=w["W"].T, bias=w["b"])]
+    if step.kind == "conv":
         FN, C, FH, FW = w["W"].shape
         conv = nn.Conv2d(C, FN, (FH, FW), layer.stride, layer.pad)
-        yield _filled(conv, weight=w["W"], bias=w["b"])
-    elif step.kind == "pool":
-        window, pad = (layer.pool_h, layer.pool_w), layer.pad
-        if pad > min(window) // 2:  # more than MaxPool2d allows
-            yield nn.ConstantPad2d(pad, -torch.inf)
-            pad = 0
-        yield nn.MaxPool2d(window, layer.stride, pad)
-    elif step.kind == "norm":
+        return [_filled(conv, weight=w["W"], bias=w["b"])]
+    if step.kind == "pool":
+        window = (layer.pool_h, layer.pool_w)
+        if layer.pad > min(window) // 2:  # more than MaxPool2d allows
+            return [nn.ConstantPad2d(layer.pad, -torch.inf), nn.MaxPool2d(window, layer.stride)]
+        return [nn.MaxPool2d(window, layer.stride, layer.pad)]
+    if step.kind == "norm":
         kind = nn.BatchNorm2d if step.is_per_channel else nn.BatchNorm1d
         module = kind(len(w["gamma"]), EPSILON, momentum=1 - layer.momentum)
-        _filled(
-            module, weight=w["gamma"], bias=w["beta"], running_mean=w["mean"], running_var=w["var"]
-        )
-        is_per_value = len(shape) > 1 and not step.is_per_channel
-        yield from [nn.Flatten(), module, nn.Unflatten(1, shape)] if is_per_value else [module]
-    elif step.kind == "dropout":
-        yield nn.Dropout(float(layer.dropout_ratio))
-        if step.output_factor != 1:
-            yield Scale(step.output_factor)
-    else:
-        yield {"relu": nn.ReLU, "sigmoid": nn.Sigmoid}[step.kind]()
+        running = {"running_mean": w["mean"], "running_var": w["var"]}
+        return [_filled(module, weight=w["gamma"], bias=w["beta"], **running)]
+    dropout = nn.Dropout(float(layer.dropout_ratio))
+    return [dropout] if step.output_factor == 1 else [dropout, Scale(step.output_factor)]
 
 
 def _filled(module: nn.Module, **arrays: Array) -> nn.Module:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,8 +11,8 @@ from typing import Any
 import numpy as np
 
 from common import layers, plain
-from common._arrays import Array
-from common._declarations import members, run_forward
+from common._core.arrays import Array
+from common._core.declarations import members, run_forward
 from common.network import Sequential
 
 Shape = tuple[int, ...]
@@ -25,7 +26,10 @@ _KINDS: dict[Any, str] = {
     plain.Pooling: "pool",
     layers.BatchNormalization: "norm",
     layers.Relu: "relu",
+    layers.LeakyRelu: "leaky relu",
     layers.Sigmoid: "sigmoid",
+    layers.Tanh: "tanh",
+    layers.Reshape: "reshape",
     layers.Dropout: "dropout",
     Sequential: "network",
 }
@@ -46,6 +50,11 @@ class Step:
     @property
     def is_per_channel(self) -> bool:
         return len(self.input_shape) == 3 and np.shape(self.layer.gamma) == self.input_shape[:1]
+
+    @property
+    def is_per_value(self) -> bool:
+        """A normalisation of each value of an image, for which the frameworks need it flat."""
+        return self.kind == "norm" and len(self.input_shape) > 1 and not self.is_per_channel
 
 
 def describe_network(network: Sequential, input_shape: Shape | None) -> list[Step]:
@@ -76,14 +85,14 @@ def _flattened(network: Sequential) -> Iterator[tuple[str, Any]]:
 
 
 def _likely_shapes(found: list[tuple[str, Any]]) -> list[Shape]:
-    sized = [(kind, layer) for kind, layer in found if kind in ("dense", "conv", "pool")]
-    if not sized:
-        return []
-    first_kind, first_layer = sized[0]
+    sized = (pair for pair in found if pair[0] in ("dense", "reshape", "conv", "pool"))
+    first_kind, first_layer = next(sized, ("", Any))
     if first_kind == "dense":
         return [(len(first_layer.W),)]
+    if first_kind == "reshape":
+        return [(784,), (abs(math.prod(first_layer.sample_shape)),)]
     channels = next((layer.W.shape[1] for kind, layer in found if kind == "conv"), 1)
-    return [(channels, side, side) for side in (28, *range(1, 129))]
+    return [(channels, side, side) for side in (28, *range(1, 129)) if first_kind]
 
 
 def _with_shapes(found: list[tuple[str, Any]], shape: Shape) -> list[Step]:
@@ -112,5 +121,7 @@ def _share_out_dropout_factors(steps: list[Step]) -> list[Step]:
 
 
 def _first_with_weights(steps: list[Step]) -> Step | None:
-    stop = next((step for step in steps if step.kind not in ("relu", "pool", "dropout")), None)
-    return None if stop is None or stop.kind == "sigmoid" else stop
+    for step in steps:
+        if step.kind not in ("relu", "leaky relu", "pool", "reshape", "dropout"):
+            return step if step.kind in ("dense", "conv", "norm") else None
+    return None

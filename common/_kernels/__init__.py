@@ -11,7 +11,7 @@ the result. No function keeps anything between calls.
 """
 
 from common._kernels.convolution import convolve, convolve_backward_filters, convolve_backward_input
-from common._kernels.dense import flatten, less_equal, matmul, maximum, multiply, update_in_place
+from common._kernels.dense import flatten, matmul
 from common._kernels.layout import Window
 from common._kernels.pooling import max_pool, send_to_max
 
@@ -21,11 +21,7 @@ __all__ = [
     "convolve_backward_filters",
     "convolve_backward_input",
     "flatten",
-    "less_equal",
     "matmul",
     "max_pool",
-    "maximum",
-    "multiply",
     "send_to_max",
-    "update_in_place",
 ]

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from common._arrays import Array, float_type
+from common._core.arrays import Array, float_type
 from common._kernels.layout import (
     Overlaps,
     Window,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from common._arrays import Array
+from common._core.arrays import Array
 from common.util import conv_output_size
 
 # Linux's allocator gives large arrays back to the system after each step, and getting them again

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from common._arrays import Array, float_type
+from common._core.arrays import Array, float_type
 from common._kernels.layout import BAND_BYTES, Window, as_images, as_rows, equal_parts, pad_rows
 from common._kernels.parallel import for_each
 from common._kernels.thread_count import thread_count

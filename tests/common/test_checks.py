@@ -16,7 +16,7 @@ X, W = rng.normal(size=(5, 4)), rng.normal(size=(4, 4))
 
 class DrawsFromTheNotebook(reference.Dropout):
     def forward(self, x):
-        self.kept = (rng.random(x.shape) > 0.2) * (np.random.default_rng().random(x.shape) > 0.2)
+        self.kept = (rng.random(x.shape) > 0.2) * (np.random.random(x.shape) > 0.2)
         return x * self.kept
 
 

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pytest
 
-from common import _progress
+from common._training import progress
 from common.multi_layer_net import MultiLayerNet
 from common.schedules import WarmupLinear
 from common.trainer import Trainer
@@ -120,7 +120,7 @@ def test_mistakes():
 @pytest.mark.parametrize("screen", [True, False])
 def test_progress_suits_a_screen_and_a_log(screen, capsys, monkeypatch):
     clock, x = itertools.count(), np.zeros(100)
-    monkeypatch.setattr(_progress.time, "monotonic", lambda: next(clock))
+    monkeypatch.setattr(progress.time, "monotonic", lambda: next(clock))
     monkeypatch.setattr(sys.stdout, "isatty", lambda: screen)
     Trainer(Minimal(), x, x, x, x, 1, 1).train()
     out = capsys.readouterr().out

@@ -119,6 +119,6 @@ def borrowed_private_names(path):
     ["mnist.py", "dataset/**/*.py", "common/**/*.py", "ch_examples/**/*.py", "benchmarks/*.py"],
 )
 def test_no_module_uses_anothers_underscored_names(part):
-    library_names = {"_replace", "_Unpickler"}  # NamedTuple's is public
+    library_names = {"_replace"}  # NamedTuple's is public
     for path in ROOT.glob(part):
         assert set(borrowed_private_names(path)) <= library_names, path

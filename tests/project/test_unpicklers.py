@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from hypothesis.extra import numpy as npst
 
 import mnist
-from common import _unpickle
+from common._storage.unpickle import unpickle as by_common
 from dataset.formats import read
 from tests.support import put
 
@@ -21,7 +21,7 @@ def by_the_loader(content):
     return {key: mnist.as_array(value) for key, value in mnist.unpickle(content).items()}
 
 
-both = pytest.mark.parametrize("unpickle", [by_the_loader, _unpickle.unpickle])
+both = pytest.mark.parametrize("unpickle", [by_the_loader, by_common])
 
 
 @both

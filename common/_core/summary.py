@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from common._arrays import Array
-from common._declarations import all_layers, members, param_slots, run_forward, with_names
-from common._layer import describe
+from common._core.arrays import Array
+from common._core.declarations import all_layers, members, param_slots, run_forward, with_names
+from common._core.layer import describe
 from common.layers import Affine
 
 

@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
+import contextlib
 import io
 import os
 import pickle
 import threading
 import warnings
-from collections.abc import Mapping, MutableMapping
+from collections.abc import Iterator, Mapping, MutableMapping
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
-from common._arrays import Array
-from common._declarations import all_layers, state_slots
-from common._params import Params
-from common._unpickle import unpickle
+from common._core.arrays import Array
+from common._core.declarations import all_layers, state_slots
+from common._core.params import Params
+from common._storage.unpickle import unpickle
 
 _RENAMING = threading.Lock()  # Windows refuses two renames onto one name at once
 _OLD_TORCH_OPENING = b"\x80\x02\x8a\x0al\xfc\x9cF"
@@ -26,30 +27,35 @@ class _PortableArray:
     """Unpickles as an ndarray under NumPy 1 and 2 alike, which NumPy's own pickles do not."""
 
     def __init__(self, array: Array) -> None:
-        self.array = array
+        self.array = np.asarray(array)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return np.ndarray, (self.array.shape, self.array.dtype.str, bytearray(self.array.tobytes()))
 
 
-def write_arrays(path: Path, arrays: dict[str, Any], as_pickle: bool = False) -> None:
-    """An interrupted write leaves the earlier file as it was."""
+@contextlib.contextmanager
+def writing_whole(path: Path) -> Iterator[BinaryIO]:
+    """An interrupted write, or a full disk, leaves the earlier file as it was."""
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
-    arrays = {key: np.asarray(value) for key, value in arrays.items()}
-    for key, array in arrays.items():
-        if array.dtype.hasobject:
-            raise ValueError(f"{key} cannot be saved. Keep it as a number or an array of numbers.")
     try:
         with open(unfinished, "xb") as file:
-            if as_pickle:
-                pickle.dump({key: _PortableArray(a) for key, a in arrays.items()}, file, protocol=5)
-            else:
-                np.savez(file, **arrays)
+            yield file
         with _RENAMING:
             os.replace(unfinished, path)
     finally:
         unfinished.unlink(missing_ok=True)
+
+
+def write_arrays(path: Path, arrays: dict[str, Any], as_pickle: bool = False) -> None:
+    for key, array in arrays.items():
+        if np.asarray(array).dtype.hasobject:
+            raise ValueError(f"{key} cannot be saved. Keep it as a number or an array of numbers.")
+    with writing_whole(path) as file:
+        if as_pickle:
+            pickle.dump({key: _PortableArray(a) for key, a in arrays.items()}, file, protocol=5)
+        else:
+            np.savez(file, **arrays)
 
 
 def read_arrays(path: Path) -> dict[str, Array]:
@@ -62,10 +68,8 @@ def read_arrays(path: Path) -> dict[str, Array]:
         )
     try:
         if content.startswith(b"PK"):
-            arrays = dict(np.load(io.BytesIO(content), allow_pickle=False))
-        else:
-            arrays = unpickle(content)
-        return {key: value.view(np.ndarray) for key, value in arrays.items()}
+            return dict(np.load(io.BytesIO(content), allow_pickle=False))
+        return unpickle(content)
     except Exception as error:  # a damaged file can raise nearly anything
         raise ValueError(
             f"{path} is not a whole file of weights ({error}). Expected what save_params or "
@@ -96,8 +100,16 @@ def assign_param(params: MutableMapping[str, Any], key: str, value: Array) -> No
         params[key] = value.astype(current.dtype)
 
 
+def save_weights(path: Path, params: Params) -> None:
+    slots = params.slots | state_slots(all_layers(params.layers))
+    arrays = {key: slot.get() for key, slot in slots.items() if slot.get() is not None}
+    write_arrays(path, params.added | arrays, as_pickle=path.suffix.lower() == ".pkl")
+
+
 def load_weights(path: Path, params: Params, dtype: np.dtype[Any]) -> None:
     stored, states = read_arrays(path), state_slots(all_layers(params.layers))
+    if "contents" in stored:
+        raise ValueError(f"{path} holds a whole run, from save_state. Use trainer.load_state.")
     shapes = {key: np.shape(value) for key, value in params.items()}
     for key, slot in (params.slots | states).items():
         if key in stored and key not in shapes:  # state and frozen parameters may be left out

@@ -12,8 +12,8 @@ from typing import Any
 
 import numpy as np
 
-from common._arrays import Array
-from common._weight_files import read_arrays, write_arrays
+from common._core.arrays import GENERATORS, Array, generator_state, set_generator_state
+from common._storage.weights import read_arrays, write_arrays
 
 FORMAT = 1
 
@@ -30,10 +30,8 @@ def attributes_of(item: Any) -> Attributes:
 def restore(item: Any, attributes: Attributes) -> None:
     for name, value in attributes.items():
         current = getattr(item, name, None)
-        if isinstance(current, np.random.Generator):
-            current.bit_generator.state = value
-        elif isinstance(current, np.random.RandomState):
-            current.set_state(value)
+        if isinstance(current, GENERATORS):
+            set_generator_state(current, value)
         elif isinstance(value, Attributes):
             restore(current, value)
         else:
@@ -55,10 +53,8 @@ def write_snapshot(path: Path, content: dict[str, Any]) -> None:
         if isinstance(value, Mapping):
             pairs = [[encode(key), encode(item)] for key, item in value.items()]
             return {"object" if isinstance(value, Attributes) else "dict": pairs}
-        if isinstance(value, np.random.Generator):
-            return encode(value.bit_generator.state)
-        if isinstance(value, np.random.RandomState):
-            return encode(value.get_state())
+        if isinstance(value, GENERATORS):
+            return encode(generator_state(value))
         if hasattr(value, "__dict__"):
             return encode(attributes_of(value))
         raise ValueError(

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from common._arrays import as_float
-from common._declarations import Slot, all_layers, members, param_slots
+from common._core.arrays import as_float
+from common._core.declarations import all_layers, param_slots
 
 if TYPE_CHECKING:
     _Dict = dict[str, Any]
@@ -21,20 +21,13 @@ else:
 class Params(_Dict):
     """Deleting a key freezes that parameter. A key that no layer has is kept as in any dict."""
 
-    def __init__(self) -> None:
-        self.layers: Any = []
-        self.every_layer: list[Any] = []  # at any depth
-        self.slots: dict[str, Slot] = {}
-        self._outline: list[object] = []
-        self.added: dict[str, Any] = {}
-        self.frozen: set[str] = set()
+    def __init__(self, added: dict[str, Any], frozen: set[str]) -> None:
+        self.added, self.frozen = added, frozen
+        self.follow([])
 
     def follow(self, layers: Any) -> Params:
         """Look at the layers again, since any of them may have been replaced."""
-        self.layers, self.every_layer = layers, all_layers(layers)
-        outline = [_outline(layer) for layer in self.every_layer]
-        if outline != self._outline:
-            self.slots, self._outline = param_slots(self.every_layer), outline
+        self.layers, self.slots = layers, param_slots(all_layers(layers))
         return self
 
     def __getitem__(self, key: str) -> Any:
@@ -65,7 +58,7 @@ class Params(_Dict):
         return reversed(list(self))
 
     def __len__(self) -> int:
-        return sum(1 for _ in self)
+        return len({*self.slots, *self.added} - self.frozen)
 
     def __repr__(self) -> str:
         return repr(self.copy())
@@ -86,9 +79,3 @@ class Params(_Dict):
 
     def copy(self) -> dict[str, Any]:
         return dict(self.items())
-
-
-def _outline(layer: Any) -> object:
-    """What decides a layer's slots. Comparing this at each step is quicker than finding them."""
-    names = members(getattr(layer, "param_names", ("W", "b", "gamma", "beta")))
-    return id(layer), [(name, type(getattr(layer, name, None))) for name in names]

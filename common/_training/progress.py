@@ -14,13 +14,13 @@ class Progress:
         self._started = self._shown = time.monotonic()
         self._width, self._done_at_start = 0, done_at_start
 
-    def update(self, text: str, done: float | None) -> None:
-        """`done` is the share of the work finished, if it is known."""
+    def update(self, text: str, done: float) -> None:
+        """`done` is the share of the work finished, or 0 if that is not known."""
         now = time.monotonic()
         if now - self._shown < self._interval:
             return
         self._shown = now
-        if done and done > self._done_at_start:
+        if done > self._done_at_start:
             pace = (now - self._started) / (done - self._done_at_start)
             minutes, seconds = divmod(round(pace * (1 - done)), 60)
             text += f"  {done:.0%}  {minutes}:{seconds:02} left"

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from common._arrays import Array
+from common._core.arrays import Array
 
 _BOOK_NAMES = {
     "param_names": [("W", "b"), ("gamma", "beta")],
@@ -42,8 +42,8 @@ class Slot(NamedTuple):
         gradient = getattr(self.layer, "d" + self.name, None)
         if gradient is None:
             raise ValueError(
-                f"{type(self.layer).__name__} learns {self.name}, but its backward left no "
-                f"d{self.name}. Set self.d{self.name} there."
+                f"{type(self.layer).__name__} learns {self.name}, but has no d{self.name}. Run a "
+                f"backward pass first. In a layer of your own, set self.d{self.name} there."
             )
         return gradient
 
@@ -110,6 +110,12 @@ def state_slots(layers: list[Any]) -> dict[str, Slot]:
     learned = {key for _, key, _ in _numbered(layers, "param_names")}
     numbered = _numbered(layers, "state_names")
     return {f"state_{key}" if key in learned else key: slot for _, key, slot in numbered}
+
+
+def float_slots(layers: list[Any]) -> list[Slot]:
+    """Those that follow a network's number type: the parameters, and state that is not whole."""
+    states = [s for s in state_slots(layers).values() if np.asarray(s.get()).dtype.kind == "f"]
+    return [*param_slots(layers).values(), *states]
 
 
 def _numbered(layers: list[Any], kind: str) -> Iterator[tuple[tuple[str, ...], str, Slot]]:

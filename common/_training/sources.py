@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from common._arrays import Array, draws
+from common._core.arrays import Array, draws
 
 Batch = tuple[Array, Array]
-_NO_BATCH = "batches= gave no batch. Give it at least one for each epoch."
+NO_BATCH = "batches= gave no batch. Give it at least one for each epoch."
 
 
 class Sampling:
@@ -72,7 +72,7 @@ class Passes:
             self._current, self._rest = next(rest, None), rest
         if self._current is None:
             if self.used == 0:
-                raise ValueError(_NO_BATCH)
+                raise ValueError(NO_BATCH)
             self.used = None
         elif isinstance(self._current, np.ndarray):
             raise ValueError(
@@ -122,18 +122,3 @@ def _order_of(batches: Any) -> dict[str, Any]:
 def _rewind(batches: Any, start: dict[str, Any]) -> None:
     for name, value in start["attributes"].items():
         setattr(batches, name, value)
-
-
-def count_batches(batches: Iterable[object], is_needed: bool) -> int:
-    """How many batches an epoch has; 0 if that would take a pass and is not needed."""
-    if isinstance(batches, Iterator):
-        raise TypeError(
-            "batches= is an iterator, which would be empty after one epoch. Give something that "
-            "can be gone through again, such as a list or a Batches."
-        )
-    if not (isinstance(batches, Sized) or is_needed):
-        return 0
-    count = len(batches) if isinstance(batches, Sized) else sum(1 for _ in batches)
-    if count == 0:
-        raise ValueError(_NO_BATCH)
-    return count

@@ -1,0 +1,1 @@
+"""What layers and networks rest on: number types, declarations, parameters and checks."""

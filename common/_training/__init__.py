@@ -1,0 +1,1 @@
+"""What Trainer rests on: sources of batches, the state of a run, and its measurements."""
