@@ -14,8 +14,6 @@ import numpy as np
 from common._core.arrays import Array, Seed, draws, own_generator
 from common.layers import Affine, BatchNormalization, Convolution
 
-__all__ = ["affine", "batch_norm", "convolution"]
-
 
 def affine(inputs: int, outputs: int, *, rng: Seed = None) -> Affine:
     """From (N, inputs) to (N, outputs)."""

@@ -10,8 +10,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from common._core.arrays import Array
-from common._core.declarations import all_layers, lasting_values, omissions, state_slots
-from common._core.probe import Probe, named_params
+from common._core.declarations import all_layers, state_slots
+from common._core.omissions import lasting_values, omissions
+from common._probe import Probe, named_params
 
 _SLOPE_COUNT = 1200  # the most values to nudge; of a large array, a sample is checked
 

@@ -6,7 +6,7 @@ the largest after ReLU, so the results are the same, and ReLU gets a quarter of 
 
 from __future__ import annotations
 
-import math
+import copy
 from collections.abc import Mapping
 from types import MappingProxyType
 from typing import Any
@@ -15,44 +15,28 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from common._core.arrays import Array, Seed, draws, own_generator
+from common.build import affine, convolution
 from common.layers import Affine, Convolution, Dropout, Pooling, Relu
 from common.network import Sequential
-from common.util import conv_output_size
 
 _ConvParam = Mapping[str, int]
 
 
 def _conv_param(filter_num: int, filter_size: int, pad: int = 0, stride: int = 1) -> _ConvParam:
-    sizes = {"filter_num": filter_num, "filter_size": filter_size, "pad": pad, "stride": stride}
-    return MappingProxyType(sizes)  # read-only, so that it is safe as a default
+    """Read-only, so that it is safe as a default."""
+    return MappingProxyType(
+        {"filter_num": filter_num, "filter_size": filter_size, "pad": pad, "stride": stride}
+    )
 
 
-class _Builder:
-    """Makes each layer to fit the one before. Weights are He-initialised unless `std` is given."""
+def _convolution(channels: int, param: _ConvParam, rng: Seed) -> Convolution:
+    sliding = param.get("stride", 1), param.get("pad", 0)
+    return convolution(channels, param["filter_num"], param["filter_size"], *sliding, rng=rng)
 
-    def __init__(self, shape: tuple[int, ...], rng: Seed, std: float | None = None) -> None:
-        self.shape, self.rng, self.std = tuple(shape), own_generator(rng), std
 
-    def conv(self, param: _ConvParam) -> Convolution:
-        count, size = param["filter_num"], param["filter_size"]
-        stride, pad = param.get("stride", 1), param.get("pad", 0)
-        channels, *sides = self.shape
-        W = self._weights((count, channels, size, size), fan_in=channels * size * size)
-        self.shape = (count, *(conv_output_size(side, size, stride, pad) for side in sides))
-        return Convolution(W, np.zeros(count), stride, pad)
-
-    def pool(self) -> Pooling:
-        channels, *sides = self.shape
-        self.shape = (channels, *(conv_output_size(side, 2, stride=2) for side in sides))
-        return Pooling(2, 2, stride=2)
-
-    def affine(self, size: int) -> Affine:
-        fan_in, self.shape = math.prod(self.shape), (size,)
-        return Affine(self._weights((fan_in, size), fan_in), np.zeros(size))
-
-    def _weights(self, shape: tuple[int, ...], fan_in: int) -> Array:
-        std = math.sqrt(2 / fan_in) if self.std is None else self.std
-        return std * draws(self.rng).standard_normal(shape)
+def _output_size(layers: list[Any], input_dim: tuple[int, ...]) -> int:
+    """How many values the layers make of one image."""
+    return Sequential(copy.deepcopy(layers)).predict(np.zeros((1, *input_dim))).size
 
 
 class SimpleConvNet(Sequential):
@@ -69,14 +53,21 @@ class SimpleConvNet(Sequential):
         dtype: DTypeLike = np.float64,
         rng: Seed = None,
     ) -> None:
-        build = _Builder(input_dim, rng, weight_init_std)
+        count, size = conv_param["filter_num"], conv_param["filter_size"]
+        randn = draws(own_generator(rng)).standard_normal
+        W1 = weight_init_std * randn((count, input_dim[0], size, size))
+        conv = Convolution(
+            W1, np.zeros(count), conv_param.get("stride", 1), conv_param.get("pad", 0)
+        )
+        W2 = weight_init_std * randn((_output_size([conv, Pooling(2, 2)], input_dim), hidden_size))
+        W3 = weight_init_std * randn((hidden_size, output_size))
         layers = {
-            "Conv1": build.conv(conv_param),
-            "Pool1": build.pool(),
+            "Conv1": conv,
+            "Pool1": Pooling(2, 2),
             "Relu1": Relu(),
-            "Affine1": build.affine(hidden_size),
+            "Affine1": Affine(W2, np.zeros(hidden_size)),
             "Relu2": Relu(),
-            "Affine2": build.affine(output_size),
+            "Affine2": Affine(W3, np.zeros(output_size)),
         }
         super().__init__(layers, input_shape=input_dim, dtype=dtype)
 
@@ -99,15 +90,20 @@ class DeepConvNet(Sequential):
         dtype: DTypeLike = np.float64,
         rng: Seed = None,
     ) -> None:
-        build = _Builder(input_dim, rng)
-        layers = [
-            build.conv(conv_param_1), Relu(), build.conv(conv_param_2), build.pool(), Relu(),
-            build.conv(conv_param_3), Relu(), build.conv(conv_param_4), build.pool(), Relu(),
-            build.conv(conv_param_5), Relu(), build.conv(conv_param_6), build.pool(), Relu(),
-            build.affine(hidden_size), Relu(), Dropout(0.5),
-            build.affine(output_size), Dropout(0.5),
+        rng, layers, channels = own_generator(rng), list[Any](), input_dim[0]
+        for first, second in [
+            (conv_param_1, conv_param_2),
+            (conv_param_3, conv_param_4),
+            (conv_param_5, conv_param_6),
+        ]:
+            layers += [_convolution(channels, first, rng), Relu()]
+            layers += [_convolution(first["filter_num"], second, rng), Pooling(2, 2), Relu()]
+            channels = second["filter_num"]
+        layers += [
+            affine(_output_size(layers, input_dim), hidden_size, rng=rng), Relu(), Dropout(0.5),
+            affine(hidden_size, output_size, rng=rng), Dropout(0.5),
         ]  # fmt: skip
-        super().__init__(layers, input_shape=input_dim, dtype=dtype, rng=build.rng)
+        super().__init__(layers, input_shape=input_dim, dtype=dtype, rng=rng)
 
     def loss(self, x: Array, t: Array, train_flg: bool = True) -> Any:
         """In training mode by default, as the book's is."""
@@ -126,11 +122,13 @@ class SmallConvNet(Sequential):
         dtype: DTypeLike = np.float64,
         rng: Seed = None,
     ) -> None:
-        build = _Builder(input_dim, rng)
+        rng = own_generator(rng)
         layers = [
-            build.conv(_conv_param(16, 5)), build.pool(), Relu(),
-            build.conv(_conv_param(32, 5)), build.pool(), Relu(),
-            build.affine(hidden_size), Relu(),
-            build.affine(output_size),
+            convolution(input_dim[0], 16, 5, rng=rng), Pooling(2, 2), Relu(),
+            convolution(16, 32, 5, rng=rng), Pooling(2, 2), Relu(),
+        ]  # fmt: skip
+        layers += [
+            affine(_output_size(layers, input_dim), hidden_size, rng=rng), Relu(),
+            affine(hidden_size, output_size, rng=rng),
         ]  # fmt: skip
         super().__init__(layers, input_shape=input_dim, dtype=dtype)

@@ -65,7 +65,7 @@ def copy_weights(model: Any, network: Sequential, input_shape: Shape | None = No
         )
     framework, trial = _framework(name), copy.deepcopy(network)
     steps = describe_network(trial, input_shape)
-    weights = framework.read_weights(model, steps)
+    weights = list(framework.read_weights(model, steps))
     take_weights(steps, weights)
 
     x = np.random.default_rng(0).random((4, *steps[0].input_shape), np.float32)

@@ -55,10 +55,10 @@ class LeakyRelu(Layer):
 
     def forward(self, x: Array) -> Array:
         self.mask = x <= 0
-        return np.where(self.mask, self.slope * x, x)
+        return np.maximum(x, 0) + self.slope * np.minimum(x, 0)
 
     def backward(self, dout: Array) -> Array:
-        return np.where(self.mask, self.slope * dout, dout)
+        return dout * ~self.mask + self.slope * dout * self.mask
 
 
 class Sigmoid(Layer):
@@ -224,26 +224,27 @@ class Convolution(Layer):
     def forward(self, x: Array) -> Array:
         require.images(self, x, channels=self.W.shape[1])
         self.x = x
-        return fast.convolve(x, self.W, self.b, self._window())
+        return fast.convolve(x, self.W, self.b, self.stride, self.pad)
 
     def backward(self, dout: Array) -> Array:
-        self.backward_to_params(dout)
-        return fast.convolve_backward_input(dout, self.W, self._window(), self.x.shape)
+        require.same_batch(self, dout, self.x)
+        dx, self.dW, self.db = fast.convolve_backward(
+            self.x, self.W, self.b, self.stride, self.pad, dout
+        )
+        return dx
 
     def backward_to_params(self, dout: Array) -> None:
         """The part of `backward` that a network's first layer needs."""
         require.same_batch(self, dout, self.x)
-        dout = np.asarray(dout, float_type(self.x, self.W, self.b))
-        self.dW, self.db = fast.convolve_backward_filters(self.x, dout, self._window())
-
-    def _window(self) -> fast.Window:
-        return fast.Window(self.W.shape[2], self.W.shape[3], self.stride, self.pad)
+        _, self.dW, self.db = fast.convolve_backward(
+            self.x, self.W, self.b, self.stride, self.pad, dout, needs_dx=False
+        )
 
 
 class Pooling(Layer):
     """The maximum of each window. The gradient goes to the winner: in a tie, the first."""
 
-    pass_names = ("_arg_max",)
+    pass_names = ("_has_won",)
 
     def __init__(self, pool_h: int, pool_w: int, stride: int = 2, pad: int = 0) -> None:
         self.pool_h, self.pool_w, self.stride, self.pad = pool_h, pool_w, stride, pad
@@ -252,12 +253,12 @@ class Pooling(Layer):
         require.images(self, x)
         require.room_for_pad(self.pool_h, self.pool_w, self.pad)
         self.input_shape = x.shape
-        out, self._arg_max = fast.max_pool(x, self._window())
+        out, self._has_won = fast.max_pool(x, self._window())
         return out
 
     def backward(self, dout: Array) -> Array:
-        require.same_batch(self, dout, self._arg_max)
-        return fast.send_to_max(dout, self._arg_max, self._window(), self.input_shape)
+        require.same_batch(self, dout, self._has_won)
+        return fast.send_to_max(dout, self._has_won, self._window(), self.input_shape)
 
     def _window(self) -> fast.Window:
         return fast.Window(self.pool_h, self.pool_w, self.stride, self.pad)

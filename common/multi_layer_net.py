@@ -10,7 +10,7 @@ from numpy.typing import DTypeLike
 
 from common._core.arrays import Array, Seed, own_generator
 from common._core.declarations import has_modes, members
-from common._core.mlp import mlp_layers
+from common._mlp import mlp_layers
 from common.network import Sequential
 
 

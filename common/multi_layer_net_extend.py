@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from common._core.arrays import Seed, own_generator
-from common._core.mlp import mlp_layers
+from common._mlp import mlp_layers
 from common.network import Sequential
 
 

@@ -10,7 +10,9 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
-class _Warmup:
+class WarmupLinear:
+    """Rises from 0 to `peak_lr` over the first `warmup` share, then falls straight to 0."""
+
     peak_lr: float
     warmup: float = 0.1
 
@@ -26,17 +28,10 @@ class _Warmup:
         return self.peak_lr * self._decay(min((done - self.warmup) / (1 - self.warmup), 1))
 
     def _decay(self, share: float) -> float:
-        raise NotImplementedError
-
-
-class WarmupLinear(_Warmup):
-    """Rises from 0 to `peak_lr` over the first `warmup` share, then falls straight to 0."""
-
-    def _decay(self, share: float) -> float:
         return 1 - share
 
 
-class WarmupCosine(_Warmup):
+class WarmupCosine(WarmupLinear):
     """Rises from 0 to `peak_lr` over the first `warmup` share, then falls to 0 along a cosine."""
 
     def _decay(self, share: float) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -61,6 +62,23 @@ def like(values: Array, original: Array) -> Array:
         )
     values = values if original.dtype.kind == "f" else np.rint(values)
     return in_layout(values.astype(original.dtype, copy=False), layout_of(original))
+
+
+def chunks(x: Array) -> list[slice]:
+    """Parts of a batch, at least one, that are small enough to stay in the processor's cache."""
+    size = max(2**17 // max(x[:1].size, 1), 1)
+    return [slice(start, start + size) for start in range(0, max(len(x), 1), size)]
+
+
+def in_chunks(change: Callable[[slice], Array], x: Array) -> Array:
+    """change(part) for each part of x, joined. So the working arrays stay small, whatever x is."""
+    first, *others = chunks(x)
+    changed = change(first)
+    out = np.empty((len(x), *changed.shape[1:]), changed.dtype)
+    out[first] = changed
+    for part in others:
+        out[part] = change(part)
+    return out
 
 
 def background(nchw: Array) -> Array:

@@ -2,32 +2,45 @@
 
 from __future__ import annotations
 
-from typing import Any
+import functools
 
 import numpy as np
 
-from dataset._arrays import Array, pad_with_background
+from dataset._arrays import Array, as_nchw, in_chunks, like, pad_with_background
 
 
-def affine_warp(images: Array, angle: Array, shift_y: Any, shift_x: Any, zoom: Any) -> Array:
-    """(N, C, H, W) images about their centre. The others are (N, 1, 1), or one number for all."""
-    _, _, H, W = images.shape
-    # For each new pixel, undo the shift, the rotation and the zoom to find where it was.
+def affine_warp(x: Array, angle: Array, shift_y: Array, shift_x: Array, zoom: Array) -> Array:
+    """A batch in any layout, about each image's centre. The others are (N, 1, 1)."""
+    _, _, H, W = as_nchw(x).shape
     centre_y, centre_x = (H - 1) / 2, (W - 1) / 2
-    down = np.arange(H)[:, None] - centre_y - shift_y * H  # (N, H, 1)
-    across = np.arange(W) - centre_x - shift_x * W  # (N, 1, W)
     cos, sin = np.cos(angle) / zoom, np.sin(angle) / zoom
-    rows = single(centre_y + cos * down) + single(sin * across)  # (N, H, W)
-    columns = single(centre_x - sin * down) + single(cos * across)
-    return read_between_pixels(images, rows, columns)
+
+    def warp(part: slice) -> Array:
+        # For each new pixel, undo the shift, the rotation and the zoom to find where it was.
+        down = np.arange(H)[:, None] - centre_y - shift_y[part] * H  # (N, H, 1)
+        across = np.arange(W) - centre_x - shift_x[part] * W  # (N, 1, W)
+        rows = single(centre_y + cos[part] * down) + single(sin[part] * across)  # (N, H, W)
+        columns = single(centre_x - sin[part] * down) + single(cos[part] * across)
+        return read_between_pixels(x[part], rows, columns)
+
+    return in_chunks(warp, x)
 
 
 def single(values: Array) -> Array:
     return values.astype(np.float32)
 
 
-def read_between_pixels(images: Array, rows: Array, columns: Array) -> Array:
-    """Bilinear values of (N, C, H, W) images at (N, H, W) positions, which are overwritten."""
+@functools.cache
+def _keep_memory() -> None:
+    """Linux's allocator gives the working arrays back to the system after each batch, which takes
+    longer than the work. Once it has seen a larger block freed, it keeps them for reuse."""
+    np.empty(2**23, np.uint8)
+
+
+def read_between_pixels(x: Array, rows: Array, columns: Array) -> Array:
+    """Bilinear values of a batch at (N, H, W) positions, which are overwritten."""
+    _keep_memory()
+    images = as_nchw(x)
     N, C, H, W = images.shape
     # Positions outside are clipped onto a border of background.
     framed = pad_with_background(images, 1, 2, np.result_type(images.dtype, np.float32))
@@ -42,12 +55,16 @@ def read_between_pixels(images: Array, rows: Array, columns: Array) -> Array:
     index = top.astype(np.intp)[:, None] + origins  # of each top left neighbour, in `pixels`
     pixels = framed.ravel()
 
-    def blend(start: Array, end: Array, share: Array) -> Array:
-        end -= start
-        end *= share[:, None]
-        end += start
-        return end
+    def between_columns(row: int) -> Array:
+        start, end = (pixels[row * width + n :].take(index) for n in (0, 1))
+        return _blend(start, end, columns)
 
-    above = blend(pixels.take(index), pixels[1:].take(index), columns)
-    below = blend(pixels[width:].take(index), pixels[width + 1 :].take(index), columns)
-    return blend(above, below, rows)
+    return like(_blend(between_columns(0), between_columns(1), rows), x)
+
+
+def _blend(start: Array, end: Array, share: Array) -> Array:
+    """start + share * (end - start), in the memory of `end`."""
+    end -= start
+    end *= share[:, None]
+    end += start
+    return end

@@ -5,11 +5,12 @@ Each takes a whole batch in any layout, draws anew for each image, and keeps the
 
 from __future__ import annotations
 
+import copy
 from dataclasses import dataclass
 
 import numpy as np
 
-from dataset._arrays import Array, as_nchw, like
+from dataset._arrays import Array, as_nchw, chunks, in_chunks, like
 from dataset._warp import affine_warp, read_between_pixels, single
 from dataset.transforms import ToUnit
 
@@ -40,13 +41,12 @@ class RandomAffine:
             raise ValueError(f"Expected a scale such as (0.9, 1.1), but got {self.scale}.")
 
     def __call__(self, x: Array, rng: np.random.Generator | None = None) -> Array:
-        rng, images = np.random.default_rng(rng), as_nchw(x)
-        N = len(images)
+        rng, N = np.random.default_rng(rng), len(x)
         angle = np.radians(rng.uniform(-self.degrees, self.degrees, (N, 1, 1)))
         shift_y, shift_x = rng.uniform(-self.translate, self.translate, (2, N, 1, 1))
         smallest, largest = self.scale or (1, 1)
         zoom = rng.uniform(smallest, largest, (N, 1, 1))
-        return like(affine_warp(images, angle, shift_y, shift_x, zoom), x)
+        return affine_warp(x, angle, shift_y, shift_x, zoom)
 
 
 @dataclass(frozen=True)
@@ -64,12 +64,21 @@ class ElasticDistortion:
             raise ValueError(f"Expected alpha >= 0 and sigma > 0, but got {self}.")
 
     def __call__(self, x: Array, rng: np.random.Generator | None = None) -> Array:
-        rng, images = np.random.default_rng(rng), as_nchw(x)
-        N, _, H, W = images.shape
-        noise = 2 * rng.random((2, N, H, W), np.float32) - 1
-        down, across = np.float32(self.alpha) * self._blur(H) @ noise @ self._blur(W).T
-        rows, columns = down + single(np.arange(H))[:, None], across + single(np.arange(W))
-        return like(read_between_pixels(images, rows, columns), x)
+        _, _, H, W = as_nchw(x).shape
+        blur_down, blur_across = np.float32(self.alpha) * self._blur(H), self._blur(W).T
+        # A seed's numbers go first to every image's rows, and then to every image's columns.
+        for_columns = np.random.default_rng(rng)
+        for_rows = copy.deepcopy(for_columns)
+        for part in chunks(x):
+            for_columns.random((len(x[part]), H, W), np.float32)
+
+        def bend(part: slice) -> Array:
+            noise = [g.random((len(x[part]), H, W), np.float32) for g in (for_rows, for_columns)]
+            down, across = blur_down @ (2 * np.array(noise) - 1) @ blur_across
+            rows, columns = down + single(np.arange(H))[:, None], across + single(np.arange(W))
+            return read_between_pixels(x[part], rows, columns)
+
+        return in_chunks(bend, x)
 
     def _blur(self, size: int) -> Array:
         """A Gaussian blur along one axis, as a matrix."""
@@ -89,8 +98,11 @@ class GaussianNoise:
             raise ValueError(f"Expected a std on the [0, 1] scale, but got {self.std}.")
 
     def __call__(self, x: Array, rng: np.random.Generator | None = None) -> Array:
-        unit = ToUnit()(as_nchw(x))
-        unit += np.float32(self.std) * np.random.default_rng(rng).standard_normal(
-            unit.shape, np.float32
-        )
-        return like(unit.clip(0, 1) * (255 if x.dtype.kind in "iu" else 1), x)
+        generator, top = np.random.default_rng(rng), 255 if x.dtype.kind in "iu" else 1
+
+        def add_noise(part: slice) -> Array:
+            unit = ToUnit()(as_nchw(x[part]))
+            unit += np.float32(self.std) * generator.standard_normal(unit.shape, np.float32)
+            return like(unit.clip(0, 1) * top, x)
+
+        return in_chunks(add_noise, x)

@@ -21,7 +21,15 @@ from typing import Any
 
 import numpy as np
 
-from dataset._arrays import Array, as_nchw, in_layout, layout_of, like, pad_with_background
+from dataset._arrays import (
+    Array,
+    as_nchw,
+    in_chunks,
+    in_layout,
+    layout_of,
+    like,
+    pad_with_background,
+)
 from dataset._loader import loader
 from dataset._signatures import takes_rng
 
@@ -184,10 +192,10 @@ class Resize:
             raise ValueError(f"Expected Resize(32) or Resize(32, 24), but got {self}.")
 
     def __call__(self, x: Array) -> Array:
-        images = as_nchw(x).astype(np.float32)
+        images = as_nchw(x)
         down = _resampling(images.shape[2], self.height)
         across = _resampling(images.shape[3], self.width or self.height)
-        return like(down @ images @ across.T, x)
+        return in_chunks(lambda part: like(down @ images[part].astype(np.float32) @ across.T, x), x)
 
 
 def _resampling(old: int, new: int) -> Array:

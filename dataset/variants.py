@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from dataset._arrays import Array, as_nchw, class_indices, in_layout, layout_of, like, to_numpy
+from dataset._arrays import Array, as_nchw, class_indices, in_layout, layout_of, to_numpy
 from dataset._warp import affine_warp
 from dataset.transforms import ToUnit
 
@@ -36,9 +36,8 @@ class Rotate:
     degrees: float
 
     def __call__(self, x: Array) -> Array:
-        images = as_nchw(x)
-        angle = np.full((len(images), 1, 1), np.radians(self.degrees))
-        return like(affine_warp(images, angle, 0, 0, 1), x)
+        ones = np.ones((len(x), 1, 1))
+        return affine_warp(x, np.radians(self.degrees) * ones, 0 * ones, 0 * ones, zoom=ones)
 
 
 @dataclass(frozen=True)

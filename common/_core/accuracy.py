@@ -29,25 +29,18 @@ def share_right(scores: Array, t: Array, loss: Any) -> float:
 
 
 def _are_classes(t: Array, scores: Array) -> bool:
-    if scores.ndim != 2:
-        return False
-    are_probabilities = t.shape == scores.shape and t.min() >= 0 and np.allclose(t.sum(axis=1), 1)
-    return t.size == len(scores) or bool(are_probabilities)
+    are_rows = t.shape == scores.shape and t.min() >= 0 and np.allclose(t.sum(axis=-1), 1)
+    return scores.ndim == 2 and (t.size == len(scores) or bool(are_rows))
 
 
 def warn_of_unsuited_loss(loss: Any, scores: Array, t: Array) -> None:
     """The default loss runs on a regression or an autoencoder too, and learns nothing."""
-    if not isinstance(loss, SoftmaxWithLoss):
-        return
-    t, class_count = np.asarray(t), np.shape(scores)[-1]
-    if class_count == 1:
-        cause = "The softmax of a single output is always 1"
-    elif t.size == np.size(scores) and (t.min() < 0 or abs(t.mean() * class_count - 1) > 0.5):
-        cause = "These targets are not class probabilities, which add up to 1 for each sample"
-    else:
-        return
-    warnings.warn(
-        f"{cause}, so this loss means nothing. Build the network with loss=SquaredError() or "
-        "loss=SigmoidWithLoss(), from common.layers.",
-        stacklevel=3,
-    )
+    if isinstance(loss, SoftmaxWithLoss) and np.size(t) == np.size(scores):
+        class_count = np.shape(scores)[-1]
+        if class_count == 1 or np.min(t) < 0 or abs(np.mean(t) * class_count - 1) > 0.5:
+            warnings.warn(
+                "These targets are not class probabilities, which add up to 1 over two or more "
+                "outputs, so the softmax's loss means nothing. For an autoencoder, a regression or "
+                "a single output, pass loss=SigmoidWithLoss() or loss=SquaredError().",
+                stacklevel=3,
+            )

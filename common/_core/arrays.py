@@ -15,7 +15,7 @@ GENERATORS = (np.random.Generator, np.random.RandomState)
 def float_type(*values: ArrayLike) -> np.dtype[Any]:
     """The promoted type of the arrays, or float64 for integers. Later scalars do not count."""
     first, *others = map(np.asarray, values)
-    dtype = np.result_type(first.dtype, *(other.dtype for other in others if other.ndim))
+    dtype = np.result_type(first.dtype, *[other.dtype for other in others if other.ndim])
     return dtype if dtype.kind == "f" else np.dtype(np.float64)
 
 

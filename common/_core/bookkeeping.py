@@ -17,12 +17,11 @@ from common._core.arrays import Array, Seed, float_type, own_generator
 from common._core.declarations import (
     all_layers,
     float_slots,
-    lasting_values,
     members,
-    omissions,
     with_names,
 )
 from common._core.layer import describe
+from common._core.omissions import lasting_values, omissions
 from common._core.params import Params
 from common.layers import Dropout
 
@@ -48,8 +47,7 @@ class Bookkeeping:
     def grads(self) -> dict[str, Array]:
         if "grads" in vars(self):  # a reader's subclass keeps its own
             return vars(self)["grads"]
-        params = self.params
-        return {key: grad for key, grad in self._collect_gradients().items() if key in params}
+        return {key: g for key, g in self._collect_gradients().items() if key in self._params}
 
     @grads.setter
     def grads(self, values: dict[str, Array]) -> None:

@@ -12,6 +12,7 @@ from __future__ import annotations
 import collections
 import functools
 import inspect
+import re
 from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple
 
@@ -22,7 +23,6 @@ from common._core.arrays import Array
 _BOOK_NAMES = {
     "param_names": [("W", "b"), ("gamma", "beta")],
     "state_names": [("running_mean", "running_var")],
-    "layer_names": [],
 }
 
 
@@ -53,7 +53,7 @@ def declared(layer: Any, kind: str) -> list[tuple[str, ...]]:
     names = getattr(layer, kind, None)
     if names is None:
         return [group for group in _BOOK_NAMES[kind] if hasattr(layer, group[0])]
-    group = (names,) if isinstance(names, str) else tuple(names)
+    group = tuple(members(names))
     for name in group:
         if not hasattr(layer, name):
             raise ValueError(
@@ -64,19 +64,17 @@ def declared(layer: Any, kind: str) -> list[tuple[str, ...]]:
 
 
 def members(value: Any) -> list[Any]:
-    """The layers in a list or a dict, or the one layer."""
-    if isinstance(value, (list, tuple)):
-        return list(value)
-    if isinstance(value, Mapping):
-        return list(value.values())
-    return [] if value is None else [value]
+    """The layers or names in a list or a dict, or the one layer or name."""
+    if value is None or isinstance(value, (list, tuple, set)):
+        return list(value or ())
+    return list(value.values()) if isinstance(value, Mapping) else [value]
 
 
 def all_layers(layers: Any) -> list[Any]:
     """Every layer, at any depth, each followed by those inside it."""
-    found: dict[int, Any] = {}
-
-    def visit(layer: Any) -> None:
+    found, waiting = {}, members(layers)[::-1]
+    while waiting:
+        layer = waiting.pop()
         if id(layer) in found:
             name = type(layer).__name__
             raise ValueError(
@@ -84,12 +82,8 @@ def all_layers(layers: Any) -> list[Any]:
                 f"latest input, so the gradient would be wrong. Make a new {name} for each place."
             )
         found[id(layer)] = layer
-        for name in members(getattr(layer, "layer_names", None)):
-            for inner in members(getattr(layer, name)):
-                visit(inner)
-
-    for layer in members(layers):
-        visit(layer)
+        for name in members(getattr(layer, "layer_names", None))[::-1]:
+            waiting += members(getattr(layer, name))[::-1]
     return list(found.values())
 
 
@@ -119,10 +113,10 @@ def float_slots(layers: list[Any]) -> list[Slot]:
 
 
 def _numbered(layers: list[Any], kind: str) -> Iterator[tuple[tuple[str, ...], str, Slot]]:
-    latest: dict[str, int] = {}
+    latest = collections.Counter[str]()
     for layer in layers:
         for group in declared(layer, kind):
-            number = 1 + max([latest.get(name, 0) for name in group])
+            number = 1 + max([latest[name] for name in group])
             for name in group:
                 latest[name] = number
                 separator = "_" if name[-1].isdigit() else ""
@@ -134,7 +128,7 @@ def with_names(layers: Any) -> dict[str, Any]:
     if isinstance(layers, Mapping):
         return dict(layers)
     counts, named = collections.Counter[str](), {}
-    for layer in layers:
+    for layer in members(layers):
         kind = type(layer).__name__
         counts[kind] += 1
         named[f"{kind}{counts[kind]}"] = layer
@@ -155,62 +149,10 @@ def has_modes(layer: Any) -> bool:
 @functools.cache
 def _how_mode_is_passed(kind: type, forward: Any) -> str | None:
     """A layer has modes if it or a class that it inherits from has a `train_flg` argument."""
-    signatures = [inspect.signature(c.forward) for c in kind.__mro__ if hasattr(c, "forward")]
-    if not any("train_flg" in signature.parameters for signature in signatures):
+    family = [inspect.signature(c.forward) for c in kind.__mro__ if hasattr(c, "forward")]
+    own = inspect.signature(forward)
+    if not re.search(r"\btrain_flg\b", str(family)):
         return None
-    ways = {"by name": ((), {"train_flg": True}), "by position": ((True,), {})}
-    for way, (args, kwargs) in ways.items():
-        try:
-            inspect.signature(forward).bind("self", "x", *args, **kwargs)
-        except TypeError:
-            continue
-        return way
-    return None
-
-
-def lasting_values(layers: list[Any]) -> list[tuple[Slot, Any]]:
-    """Take this before a pass, for `omissions`. A parameter is there before any input is."""
-    return [
-        (Slot(layer, name), value)
-        for layer in layers
-        for name, value in getattr(layer, "__dict__", {}).items()
-        if name not in ("x", "y", "t", "out")
-    ]
-
-
-def omissions(layers: list[Any], before_the_pass: list[tuple[Slot, Any]]) -> Iterator[str]:
-    """After a backward pass: what the layers seem to own, but do not declare."""
-    known = set(map(id, layers))
-    for (layer, name), value in before_the_pass:
-        kind = type(layer).__name__
-        names = [n for k in _BOOK_NAMES for group in declared(layer, k) for n in group]
-        if name in names or value is None or getattr(layer, name, None) is not value:
-            continue
-        has_gradient = isinstance(
-            getattr(layer, "d" + name, None), (np.ndarray, np.floating, float)
-        )
-        if has_gradient and isinstance(value, (np.ndarray, np.floating, float)):
-            learned = (*(n for group in declared(layer, "param_names") for n in group), name)
-            yield (
-                f"{kind} has {name} and its gradient d{name}, but {name} is never trained or "
-                f"saved. Declare it in the class: param_names = {learned!r}"
-            )
-        elif any(id(inner) not in known and _owns_arrays(inner) for inner in members(value)):
-            yield (
-                f"{kind} holds layers in {name}, but their parameters are never trained or saved. "
-                f"Declare them in the class: layer_names = ({name!r},)"
-            )
-    for layer in layers:
-        inner = all_layers([layer])[1:]
-        if not has_modes(layer) and any(has_modes(i) and not hasattr(i, "layers") for i in inner):
-            yield (
-                f"{type(layer).__name__} holds a layer that differs between training and "
-                "inference. Give it forward(self, x, train_flg=True), and pass train_flg on."
-            )
-
-
-def _owns_arrays(value: Any) -> bool:
-    if not (hasattr(value, "forward") and hasattr(value, "backward")):
-        return False
-    layers = all_layers([value])
-    return bool(param_slots(layers) or state_slots(layers))
+    if "train_flg" in own.parameters or "**" in str(own):
+        return "by name"
+    return "by position" if len(own.parameters) > 2 or "*" in str(own) else None

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from common._core.arrays import Array
 from common._core.declarations import all_layers, members, param_slots, run_forward, with_names
 from common._core.layer import describe
 from common.layers import Affine
@@ -30,29 +29,20 @@ def summarise(layers: Any, input_shape: tuple[int, ...] | None, dtype: Any) -> T
     # A copy, since a forward pass changes what the layers remember.
     for name, layer in with_names(copy.deepcopy(layers)).items():
         x = None if x is None else run_forward(layer, x, train_flg=False)
-        rows += _rows(name, layer, x, depth=0)
+        shape = "?" if x is None else f"({', '.join(['N', *map(str, np.shape(x)[1:])])})"
+        rows += [(name, describe(layer), shape, f"{_count([layer]):,}"), *_inner_rows(layer, "  ")]
     rows.append(("Total", "", "", f"{_count(members(layers)):,}"))
     widths = [max(map(len, column)) for column in zip(*rows)]
-    lines = [
-        f"{name:<{widths[0]}}  {kind:<{widths[1]}}  {shape:<{widths[2]}}  {count:>{widths[3]}}"
-        for name, kind, shape, count in rows
-    ]
-    return Table("\n".join(line.rstrip() for line in lines))
+    line = "{{:<{}}}  {{:<{}}}  {{:<{}}}  {{:>{}}}".format(*widths)
+    return Table("\n".join(line.format(*row).rstrip() for row in rows))
 
 
-def _rows(
-    name: str, layer: Any, out: Array | None, depth: int
-) -> Iterator[tuple[str, str, str, str]]:
-    shape = "?" if out is None else f"({', '.join(['N', *map(str, np.shape(out)[1:])])})"
-    if depth == 0:
-        yield name, describe(layer), shape, f"{_count([layer]):,}"
-    else:  # its parameters are counted in the row of the block that holds it
-        yield "  " * depth + name, describe(layer), "", ""
+def _inner_rows(layer: Any, indent: str) -> Iterator[tuple[str, str, str, str]]:
+    """Their parameters are counted in the row of the block that holds them."""
     for attribute in members(getattr(layer, "layer_names", None)):
-        inside = getattr(layer, attribute)
-        named = with_names(inside if isinstance(inside, dict) else members(inside))
-        for inner_name, inner in named.items():
-            yield from _rows(inner_name, inner, None, depth + 1)
+        for name, inner in with_names(getattr(layer, attribute)).items():
+            yield indent + name, describe(inner), "", ""
+            yield from _inner_rows(inner, indent + "  ")
 
 
 def _count(layers: list[Any]) -> int:

@@ -81,9 +81,9 @@ def _flat_order(shape: Shape) -> Array:
     return (places.transpose(1, 2, 0) if len(shape) == 3 else places).ravel()
 
 
-def read_weights(model: Any, steps: list[Step]) -> dict[str, list[Weights]]:
-    found: dict[str, list[Weights]] = {"dense": [], "conv": [], "norm": []}
-    shapes = {kind: iter([s.input_shape for s in steps if s.kind == kind]) for kind in found}
+def read_weights(model: Any, steps: list[Step]) -> Iterator[Weights]:
+    dense_shapes = (step.input_shape for step in steps if step.kind == "dense")
+    norm_shapes = (step.input_shape for step in steps if step.kind == "norm")
     is_in_our_order = False
 
     def ours(values: Any, shape: Shape) -> Any:
@@ -101,17 +101,14 @@ def read_weights(model: Any, steps: list[Step]) -> dict[str, list[Weights]]:
         if isinstance(m, layers.Permute):
             is_in_our_order = tuple(m.dims) == (3, 1, 2)
         elif isinstance(m, layers.Dense):
-            W = ours(_array(m.kernel), next(shapes["dense"], ()))
-            found["dense"].append(dense_or_conv(W, _array(m.bias), m.units))
+            yield dense_or_conv(ours(_array(m.kernel), next(dense_shapes, ())), _array(m.bias))
         elif isinstance(m, layers.Conv2D):
-            W = _array(m.kernel).transpose(3, 2, 0, 1)
-            found["conv"].append(dense_or_conv(W, _array(m.bias), m.filters))
+            yield dense_or_conv(_array(m.kernel).transpose(3, 2, 0, 1), _array(m.bias))
         elif isinstance(m, layers.BatchNormalization):
-            shape = next(shapes["norm"], ())
+            shape = next(norm_shapes, ())
             variables = (m.gamma, m.beta, m.moving_mean, m.moving_variance)
             gamma, beta, mean, var = (ours(_array(v), shape) for v in variables)
-            found["norm"].append(norm(gamma, beta, mean, var, m.epsilon))
-    return found
+            yield norm(gamma, beta, mean, var, m.epsilon)
 
 
 def predict(model: Any, x: Array) -> Array:

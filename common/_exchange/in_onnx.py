@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import itertools
 from collections.abc import Iterator
 from typing import Any
 
@@ -14,14 +15,13 @@ _Node = tuple[str, list[Array], dict[str, Any]]  # an operator, its constant inp
 
 
 def build(steps: list[Step]) -> onnx.ModelProto:
-    operations = [node for step in steps for node in _nodes(step)]
-    values = ["x", *(f"value{n}" for n in range(1, len(operations))), "y"]
-    nodes: list[onnx.NodeProto] = []
-    constants: list[onnx.TensorProto] = []
-    for n, (operator, arrays, attributes) in enumerate(operations):
+    nodes, constants, latest = [], [], "x"
+    for n, (operator, arrays, attributes) in enumerate(itertools.chain(*map(_nodes, steps))):
         names = [f"{operator}{n}_{k}" for k in range(len(arrays))]
-        constants += map(numpy_helper.from_array, arrays, names)
-        nodes.append(helper.make_node(operator, [values[n], *names], [values[n + 1]], **attributes))
+        constants += list(map(numpy_helper.from_array, arrays, names))
+        nodes.append(helper.make_node(operator, [latest, *names], [f"value{n}"], **attributes))
+        latest = f"value{n}"
+    nodes[-1].output[0] = "y"
 
     x = helper.make_tensor_value_info("x", onnx.TensorProto.FLOAT, ["N", *steps[0].input_shape])
     y = helper.make_tensor_value_info("y", onnx.TensorProto.FLOAT, ["N", *steps[-1].output_shape])

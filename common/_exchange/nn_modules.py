@@ -1,8 +1,9 @@
-"""torch.nn and paddle.nn have nearly the same modules. This builds from either."""
+"""torch.nn and paddle.nn have nearly the same modules. This builds and runs either kind."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import contextlib
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from common._exchange.steps import Step
@@ -10,24 +11,33 @@ from common._exchange.steps import Step
 _ACTIVATIONS = {"relu": "ReLU", "sigmoid": "Sigmoid", "tanh": "Tanh"}
 
 
-def build_sequential(nn: Any, steps: list[Step], own: Callable[[Step], list[Any]]) -> Any:
-    """`own` makes the modules that differ: dense, conv, pool, norm and dropout."""
+def modules_for(
+    steps: list[Step], nn: Any, conv: Any, fill: Callable[..., Any], own: Callable[[Step], Any]
+) -> Iterator[Any]:
+    """`fill` gives a module its weights. `own` makes pooling, normalisation and dropout."""
+    for step in steps:
+        layer, w, reshapes = step.layer, step.weights, step.is_per_value or step.kind == "reshape"
+        if reshapes or (step.kind == "dense" and (step is steps[0] or len(step.input_shape) > 1)):
+            yield nn.Flatten()
+        if step.kind == "dense":
+            yield fill(nn.Linear(*w["W"].shape), w)
+        elif step.kind == "conv":
+            FN, C, FH, FW = w["W"].shape
+            yield fill(conv(C, FN, (FH, FW), layer.stride, layer.pad), w)
+        elif step.kind == "leaky relu":
+            yield nn.LeakyReLU(layer.slope)
+        elif step.kind in _ACTIVATIONS:
+            yield getattr(nn, _ACTIVATIONS[step.kind])()
+        elif step.kind != "reshape":
+            yield from own(step)
+        if reshapes:
+            yield nn.Unflatten(1, step.output_shape)
 
-    def modules() -> Iterator[Any]:
-        for step in steps:
-            needs_rows = step.kind == "dense" and (step is steps[0] or len(step.input_shape) > 1)
-            reshapes = step.is_per_value or step.kind == "reshape"
-            if needs_rows or reshapes:
-                yield nn.Flatten()
-            if step.kind in _ACTIVATIONS:
-                yield getattr(nn, _ACTIVATIONS[step.kind])()
-            elif step.kind == "leaky relu":
-                yield nn.LeakyReLU(step.layer.slope)
-            elif step.kind != "reshape":
-                yield from own(step)
-            if reshapes:
-                yield nn.Unflatten(1, step.output_shape)
 
-    model = nn.Sequential(*modules())
-    model.eval()
-    return model
+@contextlib.contextmanager
+def in_inference_mode(modules: Iterable[Any]) -> Iterator[None]:
+    with contextlib.ExitStack() as afterwards:
+        for module in modules:
+            afterwards.callback(setattr, module, "training", module.training)
+            module.training = False
+        yield

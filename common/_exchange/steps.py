@@ -85,14 +85,14 @@ def _flattened(network: Sequential) -> Iterator[tuple[str, Any]]:
 
 
 def _likely_shapes(found: list[tuple[str, Any]]) -> list[Shape]:
-    sized = (pair for pair in found if pair[0] in ("dense", "reshape", "conv", "pool"))
-    first_kind, first_layer = next(sized, ("", Any))
+    sized = [pair for pair in found if pair[0] in ("dense", "reshape", "conv", "pool")]
+    first_kind, first_layer = (sized or found)[0]
     if first_kind == "dense":
         return [(len(first_layer.W),)]
     if first_kind == "reshape":
         return [(784,), (abs(math.prod(first_layer.sample_shape)),)]
     channels = next((layer.W.shape[1] for kind, layer in found if kind == "conv"), 1)
-    return [(channels, side, side) for side in (28, *range(1, 129)) if first_kind]
+    return [(channels, side, side) for side in (28, *range(1, 129)) if sized]
 
 
 def _with_shapes(found: list[tuple[str, Any]], shape: Shape) -> list[Step]:

@@ -25,16 +25,17 @@ def give_weights(steps: list[Step]) -> list[Step]:
     return steps
 
 
-def take_weights(steps: list[Step], theirs: dict[str, list[Weights]]) -> None:
-    """`theirs` has the model's layers of each kind, in order."""
+def take_weights(steps: list[Step], models_weights: list[Weights]) -> None:
+    """`models_weights` has those of each of the model's layers, in order."""
     for kind, name in _NAMES.items():
         own = [step for step in steps if step.kind == kind]
-        if len(own) != len(theirs[kind]):
+        theirs = [weights for weights in models_weights if weights["kind"] == kind]
+        if len(own) != len(theirs):
             raise ValueError(
-                f"The network has {len(own)} {name} layers, but the model has {len(theirs[kind])} "
+                f"The network has {len(own)} {name} layers, but the model has {len(theirs)} "
                 "of that kind. Build both with the same layers."
             )
-        for number, (step, weights) in enumerate(zip(own, theirs[kind]), 1):
+        for number, (step, weights) in enumerate(zip(own, theirs), 1):
             key = "gamma" if kind == "norm" else "W"
             if weights[key].shape != _ours(step)[key].shape:
                 raise ValueError(
@@ -57,7 +58,7 @@ def _ours(step: Step) -> Weights:
 
 def _rescaled(weights: Weights, input_factor: float, output_factor: float) -> Weights:
     """The weights of: multiply by `input_factor`, apply the layer, multiply by `output_factor`."""
-    w = {name: np.asarray(value, np.float64) for name, value in weights.items()}
+    w = {name: np.asarray(value, np.float64) for name, value in weights.items() if name != "kind"}
     if "W" in w:
         return {"W": w["W"] * input_factor * output_factor, "b": w["b"] * output_factor}
     # var + epsilon is what counts. Where our epsilon alone is too much, gamma makes up for it.
@@ -81,14 +82,16 @@ def _assign(layer: Any, weights: dict[str, Array]) -> None:
             setattr(layer, name, value.astype(np.float32))
 
 
-def dense_or_conv(W: Array, b: Array | None, size: int) -> Weights:
-    return {"W": W, "b": np.zeros(size) if b is None else b}
+def dense_or_conv(W: Array, b: Array | None) -> Weights:
+    kind, size = ("dense", W.shape[1]) if W.ndim == 2 else ("conv", len(W))
+    return {"kind": kind, "W": W, "b": np.zeros(size) if b is None else b}
 
 
 def norm(gamma: Array | None, beta: Array | None, mean: Any, var: Any, epsilon: float) -> Weights:
     if mean is None:
         raise ValueError("The model's batch normalisation keeps no running values, but ours does.")
     return {
+        "kind": "norm",
         "gamma": np.ones_like(mean) if gamma is None else gamma,
         "beta": np.zeros_like(mean) if beta is None else beta,
         "mean": mean,

@@ -5,21 +5,20 @@ The layout. Callers see images as (N, C, H, W), but the images made here lie in 
 under a filter are one block, which a matrix product can use without a copy. Any other layout is
 accepted, and costs one copy.
 
-The bands. Work is cut into bands, such as rows or channels, that are small enough to stay in the
-processor's cache. Threads take bands one after another. Which thread takes a band never changes
-the result. No function keeps anything between calls.
+The bands. Work is cut into bands of rows that are small enough to stay in the processor's cache.
+Threads take bands one after another. Which thread takes a band never changes the result. No
+function keeps anything between calls.
 """
 
-from common._kernels.convolution import convolve, convolve_backward_filters, convolve_backward_input
-from common._kernels.dense import flatten, matmul
+from common._kernels.convolution import convolve, convolve_backward
 from common._kernels.layout import Window
 from common._kernels.pooling import max_pool, send_to_max
+from common._kernels.products import flatten, matmul
 
 __all__ = [
     "Window",
     "convolve",
-    "convolve_backward_filters",
-    "convolve_backward_input",
+    "convolve_backward",
     "flatten",
     "matmul",
     "max_pool",

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,12 +9,7 @@ import numpy as np
 from common._core.arrays import Array
 from common.util import conv_output_size
 
-# Linux's allocator gives large arrays back to the system after each step, and getting them again
-# is slow. Once it has seen a block of this size freed, it keeps the smaller ones for reuse.
-np.empty(31 * 2**20, np.uint8)
-
-BAND_BYTES = 400_000
-Overlaps = list[tuple[int, slice, slice]]
+_BAND_BYTES = 2_000_000
 
 
 class Window(NamedTuple):
@@ -27,6 +21,10 @@ class Window(NamedTuple):
     def output_size(self, H: int, W: int) -> tuple[int, int]:
         OH = conv_output_size(H, self.height, self.stride, self.pad)
         return OH, conv_output_size(W, self.width, self.stride, self.pad)
+
+    def rows_under(self, band: slice) -> slice:
+        """The rows of the padded image that a band of output rows needs."""
+        return slice(band.start * self.stride, (band.stop - 1) * self.stride + self.height)
 
 
 def as_rows(images: Array, dtype: np.dtype[Any]) -> Array:
@@ -48,21 +46,25 @@ def pad_rows(rows: Array, pad: int, value: float) -> Array:
     return padded
 
 
+def view(array: Array, shape: tuple[int, ...], steps: tuple[int, ...]) -> Array:
+    """Of a contiguous array: each axis moves on by its step, so values may show several times."""
+    return np.ndarray(shape, array.dtype, array, strides=[step * array.itemsize for step in steps])
+
+
+def sliding(padded: Array, window: Window) -> Array:
+    """A view, (FH, FW, OH, C, OW, N), of each place of the window in every position."""
+    (H, C, W, N), (FH, FW, stride, _) = padded.shape, window
+    shape = (FH, FW, (H - FH) // stride + 1, C, (W - FW) // stride + 1, N)
+    return view(padded, shape, steps=(C * W * N, N, stride * C * W * N, W * N, stride * N, 1))
+
+
 def equal_parts(length: int, count: int) -> list[slice]:
     """At most `count` slices that cover an axis, and at least one."""
     count = max(min(count, length), 1)
     return [slice(n * length // count, (n + 1) * length // count) for n in range(count)]
 
 
-@functools.lru_cache(maxsize=256)
-def column_overlaps(window: Window, W: int) -> Overlaps:
-    """For each column j of the window: the outputs where it is over the image, and its pixels."""
-    OW = conv_output_size(W, window.width, window.stride, window.pad)
-    overlaps = []
-    for j in range(window.width):
-        inside = [o for o in range(OW) if 0 <= o * window.stride + j - window.pad < W]
-        if inside:
-            first, last = (o * window.stride + j - window.pad for o in (inside[0], inside[-1]))
-            outputs = slice(inside[0], inside[-1] + 1)
-            overlaps.append((j, outputs, slice(first, last + 1, window.stride)))
-    return overlaps
+def bands(length: int, size: int, longest: int = 2**30) -> list[slice]:
+    """For work on `length` rows that goes through `size` bytes in all."""
+    count = size // _BAND_BYTES
+    return equal_parts(length, max(count + count % 2, -(-length // longest)))

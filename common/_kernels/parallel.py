@@ -16,11 +16,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from common._kernels.thread_count import is_chosen_by_user, thread_count
+from common._kernels.thread_count import chosen_count, thread_count
 
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
-_MIN_SHARED_BYTES = 500_000  # less work than this is done before a second thread has woken
 
 
 class _Helpers:
@@ -48,9 +47,9 @@ class _Helpers:
             self.tasks.get()()
 
     def hold_blas(self) -> None:
-        # The limits are noted before they are changed, so that they can be put back at any moment.
-        self.earlier_limits = [(blas, blas.get_num_threads()) for blas in _blas_libraries()]
+        # A limit is noted before it is changed, so that it can be put back at any moment.
         for blas in _blas_libraries():
+            self.earlier_limits.append((blas, blas.get_num_threads()))
             blas.set_num_threads(1)
 
     def release_blas(self) -> None:
@@ -84,33 +83,43 @@ def _blas_libraries() -> list[Any]:
     return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
-def _hold_blas_in_helper() -> None:
-    """NumPy's own BLAS has one limit for all threads. Others, such as MKL, may have one each."""
-    for blas in _blas_libraries():
-        if getattr(blas, "threading_layer", "") != "pthreads":
-            blas.set_num_threads(1)
+@functools.cache
+def _keep_memory() -> None:
+    """Linux's allocator gives large arrays back to the system after each step, and getting them
+    again is slow. Once it has seen a block of this size freed, it keeps smaller ones for reuse."""
+    np.empty(31 * 2**20, np.uint8)
 
 
-def can_share() -> bool:
+def can_share(size: int) -> bool:
+    """Whether work of this size goes to our threads."""
+    if size < 500_000:  # this is done before a second thread has woken, and BLAS wakes none
+        return False
+    _keep_memory()
     return bool(_blas_libraries())
 
 
-def blas_is_within_thread_count() -> bool:
-    if not is_chosen_by_user():
-        return True  # BLAS has the same default
-    return all(blas.get_num_threads() <= thread_count() for blas in _blas_libraries())
+def small_product_limit() -> int:
+    """With AVX-512, OpenBLAS is quickest up to this many multiplications, since it then leaves out
+    its own copying. It also uses just one thread then, so this pays only beside our threads."""
+    kinds = {getattr(blas, "architecture", None) for blas in _blas_libraries()}
+    return 10**6 if kinds & {"SkylakeX", "Cooperlake", "SapphireRapids"} else 0
+
+
+def blas_may_choose() -> bool:
+    """Whether BLAS's own threads stay within the count that the user may have set."""
+    chosen = chosen_count()
+    return not chosen or all(blas.get_num_threads() <= chosen for blas in _blas_libraries())
 
 
 def for_each(work: Callable[[_Job], _Result], jobs: Sequence[_Job], size: int) -> list[_Result]:
     """[work(job) for job in jobs]. `size` is about how many bytes they go through together."""
     helpers = _helpers
-    if not can_share() or helpers.in_use.locked():
-        return [work(job) for job in jobs]
-    wanted = min(thread_count(), len(jobs)) - 1 if size > _MIN_SHARED_BYTES else 0
+    if not can_share(size) or helpers.in_use.locked():
+        return list(map(work, jobs))
     with helpers.in_use:
         try:
             helpers.hold_blas()
-            results = _share(work, jobs, helpers, helpers.hire(wanted))
+            results = _share(work, jobs, helpers, helpers.hire(min(thread_count(), len(jobs)) - 1))
             helpers.release_blas()  # here too, since Ctrl-C could cut a lone `finally` short
             return results
         finally:
@@ -120,31 +129,26 @@ def for_each(work: Callable[[_Job], _Result], jobs: Sequence[_Job], size: int) -
 def _share(
     work: Callable[[_Job], _Result], jobs: Sequence[_Job], helpers: _Helpers, helper_count: int
 ) -> list[_Result]:
-    if helper_count < 1:
-        return [work(job) for job in jobs]
-    results: list[Any] = [None] * len(jobs)
-    waiting, on_float_errors = set(range(len(jobs))), np.geterr()
+    waiting, results, on_float_errors = dict(enumerate(jobs)), {}, np.geterr()
     endings: SimpleQueue[BaseException | None] = SimpleQueue()  # each helper's error, or None
 
     def take_jobs(thread: int) -> None:
         # Each thread starts on its own stretch, whose data it left in its cache in the last call.
         start = thread * len(jobs) // (helper_count + 1)
         for index in [*range(start, len(jobs)), *reversed(range(start))]:
-            try:
-                waiting.remove(index)
-            except KeyError:  # another thread has it
-                continue
-            results[index] = work(jobs[index])
+            if waiting.pop(index, None) is not None:  # or else another thread has it
+                results[index] = work(jobs[index])
 
     def help_out(thread: int) -> None:
         try:
-            _hold_blas_in_helper()
+            for blas in _blas_libraries():  # NumPy's own has one limit, but MKL one for each thread
+                if getattr(blas, "threading_layer", "") != "pthreads":
+                    blas.set_num_threads(1)
             with np.errstate(**on_float_errors):  # each thread has its own setting
                 take_jobs(thread)
+            endings.put(None)
         except BaseException as error:
             endings.put(error)
-        else:
-            endings.put(None)
 
     for thread in range(1, helper_count + 1):
         helpers.tasks.put(functools.partial(help_out, thread))
@@ -153,7 +157,6 @@ def _share(
     finally:
         waiting.clear()  # after an error or Ctrl-C, the others stop too
         errors = [endings.get() for _ in range(helper_count)]
-    for error in errors:
-        if error is not None:
-            raise error
-    return results
+    if any(errors):
+        raise next(filter(None, errors))
+    return [results[index] for index in range(len(jobs))]

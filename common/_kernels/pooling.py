@@ -1,77 +1,48 @@
-"""Max pooling and its gradient, a band at a time. Places count in row order."""
+"""Max pooling and its gradient, a band at a time."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from common._core.arrays import Array, float_type
-from common._kernels.layout import BAND_BYTES, Window, as_images, as_rows, equal_parts, pad_rows
+from common._kernels.layout import Window, as_images, as_rows, bands, pad_rows, sliding
 from common._kernels.parallel import for_each
-from common._kernels.thread_count import thread_count
 
 
 def max_pool(x: Array, window: Window) -> tuple[Array, Array]:
-    """Each window's maximum, and the first place in the window that has it: (N, C, OH, OW)."""
-    N, C, H, W = x.shape
+    """Each window's maximum, (N, C, OH, OW), and which place won it, (N, C, OH, OW, FH*FW)."""
+    (N, C, H, W), (FH, FW, _, pad) = x.shape, window
     OH, OW = window.output_size(H, W)
-    rows = pad_rows(as_rows(x, float_type(x)), window.pad, -np.inf)  # the padding never wins
-    first, *others = _at_each_place(rows, window, OH, OW)
-    out = np.empty((OH, C, OW, N), rows.dtype)
-    arg_max = np.empty(out.shape, np.min_scalar_type(len(others)))
+    places = sliding(pad_rows(as_rows(x, float_type(x)), pad, -np.inf), window)  # -inf never wins
+    out, has_won = np.empty((OH, C, OW, N), places.dtype), np.empty((FH * FW, OH, C, OW, N), bool)
 
     def pool(band: slice) -> None:
-        best = first[band].copy()
-        winner = np.zeros(best.shape, arg_max.dtype)
-        for place, values in enumerate(others, 1):
-            value = values[band].copy()  # contiguous, since it is read twice
-            np.maximum(winner, (value > best).view(np.uint8) * winner.dtype.type(place), out=winner)
-            np.maximum(best, value, out=best)
-        out[band], arg_max[band] = best, winner
+        values = places[:, :, band].reshape(has_won[:, band].shape)  # a copy, to be read twice
+        np.maximum.reduce(values, out=out[band])
+        is_taken, *later = np.equal(values, out[band], out=has_won[:, band])
+        for wins in later:  # in a tie, only the first in row order wins
+            np.greater(wins, is_taken, out=wins)
+            is_taken = is_taken | wins
 
-    for_each(pool, _row_bands(out), rows.nbytes)
-    return as_images(out), as_images(arg_max)
+    for_each(pool, bands(OH, 2 * places.nbytes), places.nbytes)
+    return as_images(out), has_won.transpose(4, 2, 1, 3, 0)
 
 
-def send_to_max(dout: Array, arg_max: Array, window: Window, shape: tuple[int, ...]) -> Array:
+def send_to_max(dout: Array, has_won: Array, window: Window, shape: tuple[int, ...]) -> Array:
     """Add each window's gradient onto the pixel that won it. `shape` is the input's."""
     (N, C, H, W), (FH, FW, stride, pad) = shape, window
-    douts, winners = dout.transpose(2, 1, 3, 0), as_rows(arg_max, arg_max.dtype)
-    OH, OW = dout.shape[2:]
-    padded_shape = (H + 2 * pad, C, W + 2 * pad, N)
+    douts, wins = dout.transpose(2, 1, 3, 0), has_won.transpose(4, 2, 1, 3, 0)
+    dx = np.empty((H + 2 * pad, C, W + 2 * pad, N), float_type(dout))
+    places = sliding(dx, window)
 
-    if FH == FW == stride and (H + 2 * pad, W + 2 * pad) == (OH * stride, OW * stride):
-        # The windows tile the image, so each pixel is written once, and all places at a time.
-        dx = np.empty(padded_shape, float_type(dout))
-        by_place = dx.reshape(OH, FH, C, OW, FW, N).transpose(1, 4, 0, 2, 3, 5)
-        places = np.arange(FH * FW, dtype=winners.dtype).reshape(FH, FW, 1, 1, 1, 1)
+    def send(band: slice) -> None:
+        shares = np.ascontiguousarray(douts[band]) * wins[:, band]
+        places[:, :, band] = shares.reshape(places[:, :, band].shape)
 
-        def send(band: slice) -> None:
-            has_won = winners[band] == places
-            by_place[:, :, band] = np.ascontiguousarray(douts[band]) * has_won
-
-        bands = _row_bands(douts)
+    if stride == FH == FW and places.size == dx.size:  # the windows tile the image
+        for_each(send, bands(len(douts), 2 * dx.nbytes), dx.nbytes)
     else:
-        dx = np.zeros(padded_shape, float_type(dout))
-
-        def send(band: slice) -> None:
-            for place, pixels in enumerate(_at_each_place(dx, window, OH, OW)):
-                pixels[:, band] += douts[:, band] * (winners[:, band] == place)
-
-        bands = equal_parts(C, douts.nbytes // BAND_BYTES)  # of channels, since rows may overlap
-
-    for_each(send, bands, dx.nbytes)
+        dx[...] = 0
+        for place, (i, j) in enumerate(np.ndindex(FH, FW)):
+            places[i, j] += douts * wins[place]
     return as_images(dx[pad : pad + H, :, pad : pad + W])
-
-
-def _row_bands(rows: Array) -> list[slice]:
-    return equal_parts(len(rows), max(rows.nbytes // BAND_BYTES, thread_count()))
-
-
-def _at_each_place(rows: Array, window: Window, OH: int, OW: int) -> list[Array]:
-    """For each place, a view of its value in every window: (OH, C, OW, N)."""
-    step = window.stride
-    return [
-        rows[i : i + OH * step : step, :, j : j + OW * step : step]
-        for i in range(window.height)
-        for j in range(window.width)
-    ]

@@ -6,7 +6,6 @@ import operator
 import os
 
 _chosen: int | None = None
-_MOST_BY_DEFAULT = 8  # a batch has too little work for more
 
 
 def set_thread_count(count: int | None) -> None:
@@ -19,13 +18,12 @@ def set_thread_count(count: int | None) -> None:
 
 def thread_count() -> int:
     """By default, one for each core that this process may use, up to 8 and OMP_NUM_THREADS."""
-    if _chosen is not None:
-        return _chosen
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    limit = int(asked) if asked.isdecimal() and int(asked) > 0 else _MOST_BY_DEFAULT
-    return min(cores or 1, limit)
+    # A batch has too little work for more than 8.
+    limit = int(asked) if asked.isdecimal() and int(asked) > 0 else 8
+    return _chosen or min(cores or 1, limit)
 
 
-def is_chosen_by_user() -> bool:
-    return _chosen is not None
+def chosen_count() -> int | None:
+    return _chosen

@@ -22,12 +22,15 @@ class Attributes(dict[str, Any]):
     """An object's attributes, to be put back into an object that was built alike."""
 
 
+_CONTAINERS: dict[str, Any] = {"list": list, "tuple": tuple, "dict": dict, "object": Attributes}
+
+
 def attributes_of(item: Any) -> Attributes:
     """Functions are left out: they are part of how the object was built."""
     return Attributes({name: v for name, v in vars(item).items() if not callable(v)})
 
 
-def restore(item: Any, attributes: Attributes) -> None:
+def restore(item: Any, attributes: dict[str, Any]) -> None:
     for name, value in attributes.items():
         current = getattr(item, name, None)
         if isinstance(current, GENERATORS):
@@ -83,7 +86,5 @@ def _decode(value: Any, arrays: dict[str, Array]) -> Any:
     if kind in ("array", "scalar"):
         return arrays[content] if kind == "array" else arrays[content][()]
     if kind in ("list", "tuple"):
-        items = [_decode(item, arrays) for item in content]
-        return items if kind == "list" else tuple(items)
-    pairs = {_decode(key, arrays): _decode(item, arrays) for key, item in content}
-    return Attributes(pairs) if kind == "object" else pairs
+        return _CONTAINERS[kind](_decode(item, arrays) for item in content)
+    return _CONTAINERS[kind]((_decode(key, arrays), _decode(item, arrays)) for key, item in content)

@@ -17,8 +17,10 @@ import numpy as np
 from common._core.arrays import Array
 
 _DICTS = ("collections.OrderedDict", "builtins.dict", "__builtin__.dict")
-_ARRAYS = ("numpy.dtype", "numpy.ndarray", "numpy._reconstruct", "numpy._frombuffer")
-_BYTES = ("_codecs.encode", "__builtin__.bytes")  # before protocol 3
+_ARRAYS = (
+    *("numpy.dtype", "numpy.ndarray", "numpy._reconstruct", "numpy._frombuffer"),
+    *("_codecs.encode", "__builtin__.bytes"),  # their bytes, before protocol 3
+)
 
 
 def unpickle(content: bytes) -> dict[str, Array]:
@@ -42,7 +44,7 @@ class _Call:
 class _InertUnpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> Any:
         call = f"{module.partition('.')[0]}.{name}"
-        if call not in _DICTS + _ARRAYS + _BYTES:
+        if call not in _DICTS + _ARRAYS:
             raise PermissionError(f"it would run {module}.{name}")
         return dict if call in _DICTS else type(name, (_Call,), {})
 

@@ -10,7 +10,7 @@ import threading
 import warnings
 from collections.abc import Iterator, Mapping, MutableMapping
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -23,11 +23,10 @@ _RENAMING = threading.Lock()  # Windows refuses two renames onto one name at onc
 _OLD_TORCH_OPENING = b"\x80\x02\x8a\x0al\xfc\x9cF"
 
 
-class _PortableArray:
+class _PortableArray(NamedTuple):
     """Unpickles as an ndarray under NumPy 1 and 2 alike, which NumPy's own pickles do not."""
 
-    def __init__(self, array: Array) -> None:
-        self.array = np.asarray(array)
+    array: Array
 
     def __reduce__(self) -> tuple[Any, ...]:
         return np.ndarray, (self.array.shape, self.array.dtype.str, bytearray(self.array.tobytes()))
@@ -53,7 +52,9 @@ def write_arrays(path: Path, arrays: dict[str, Any], as_pickle: bool = False) ->
             raise ValueError(f"{key} cannot be saved. Keep it as a number or an array of numbers.")
     with writing_whole(path) as file:
         if as_pickle:
-            pickle.dump({key: _PortableArray(a) for key, a in arrays.items()}, file, protocol=5)
+            pickle.dump(
+                {key: _PortableArray(np.asarray(a)) for key, a in arrays.items()}, file, protocol=5
+            )
         else:
             np.savez(file, **arrays)
 
@@ -124,7 +125,7 @@ def load_weights(path: Path, params: Params, dtype: np.dtype[Any]) -> None:
         else:
             value = value.astype(dtype if value.dtype.kind == "f" else value.dtype)
             (params.slots | states)[key].set(value if value.ndim else value.item())
-    absent = [key for key in states if key not in stored]
+    absent = sorted(states.keys() - stored.keys())
     for key in absent:
         if states[key].name in ("running_mean", "running_var"):
             states[key].set(None)  # the old ones belong to the old weights

@@ -90,17 +90,15 @@ class Run:
 def ctrl_c_held() -> Iterator[None]:
     """A first Ctrl-C is raised at the block's end, and a second one at once."""
     usual = signal.default_int_handler
-    is_main = threading.current_thread() is threading.main_thread()  # only that one gets Ctrl-C
-    if not is_main or signal.getsignal(signal.SIGINT) is not usual:
-        yield
-        return
+    pressed = []
 
     def hold(*_: object) -> None:
         pressed.append(signal.signal(signal.SIGINT, usual))
 
-    pressed: list[object] = []
+    is_main = threading.current_thread() is threading.main_thread()  # only that one gets Ctrl-C
     try:
-        signal.signal(signal.SIGINT, hold)
+        if is_main and signal.getsignal(signal.SIGINT) is usual:
+            signal.signal(signal.SIGINT, hold)
         yield
     finally:
         if signal.getsignal(signal.SIGINT) is hold:  # on_epoch may have set a handler of its own

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import collections
 import itertools
 from collections.abc import Iterable, Iterator, Sized
 from typing import Any
@@ -9,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from common._core.arrays import Array, draws
+from common._storage.snapshot import restore
 
 Batch = tuple[Array, Array]
 NO_BATCH = "batches= gave no batch. Give it at least one for each epoch."
@@ -24,14 +26,14 @@ class Sampling:
         return trainer.current_iter >= int(trainer.current_epoch * trainer.iter_per_epoch)
 
     def begin_epoch(self) -> None:
-        pass
+        """One epoch is like another."""
 
     def current_batch(self, trainer: Any) -> Batch | None:
         chosen = draws(self.rng).choice(trainer.train_size, trainer.batch_size)
         return trainer.x_train[chosen], trainer.t_train[chosen]
 
     def advance(self) -> None:
-        pass
+        """There is no place to keep."""
 
     def place(self, trainer: Any) -> dict[str, Any]:
         return {"rng": self.rng and self.rng.bit_generator.state}
@@ -85,28 +87,24 @@ class Passes:
         self._current, self.used = None, (self.used or 0) + 1
 
     def place(self, trainer: Any) -> dict[str, Any]:
-        is_under_way = self.used is not None and self._start
-        return {
-            "used": self.used,
-            "start": self._start if is_under_way else _order_of(trainer.batches),
-        }
+        start_if_under_way = self.used is not None and self._start
+        return {"used": self.used, "start": start_if_under_way or _order_of(trainer.batches)}
 
     def go_to(self, place: dict[str, Any], trainer: Any) -> None:
         self.used, self._rest, self._current = place["used"], None, None
         self._start = place["start"] if self.used else {}
-        _rewind(trainer.batches, place["start"])
+        restore(trainer.batches, place["start"]["attributes"])
 
     def _open(self, batches: Iterable[Batch]) -> Iterator[Batch]:
         if not self._start:
             self._start = _order_of(batches)
             return iter(batches)
-        _rewind(batches, self._start)
+        restore(batches, self._start["attributes"])
         now = np.random.get_state()
         np.random.set_state(self._start["global generator"])
         try:
             rest = iter(batches)
-            for _ in itertools.islice(rest, self.used):
-                pass
+            collections.deque(itertools.islice(rest, self.used), maxlen=0)  # runs through them
         finally:
             np.random.set_state(now)
         return rest
@@ -114,11 +112,9 @@ class Passes:
 
 def _order_of(batches: Any) -> dict[str, Any]:
     """What decides the order of the next pass: a Batches's seed and epoch, or NumPy's generator."""
-    values = {name: getattr(batches, name, None) for name in ("seed", "epoch")}
-    numbers = {name: int(v) for name, v in values.items() if isinstance(v, (int, np.integer))}
+    numbers = {
+        name: getattr(batches, name)
+        for name in ("seed", "epoch")
+        if isinstance(getattr(batches, name, None), (int, np.integer))
+    }
     return {"attributes": numbers, "global generator": np.random.get_state()}
-
-
-def _rewind(batches: Any, start: dict[str, Any]) -> None:
-    for name, value in start["attributes"].items():
-        setattr(batches, name, value)

@@ -192,3 +192,30 @@ def test_wrong_shapes_say_what_was_expected():
     ]:
         with pytest.raises(ValueError, match=words):
             layer.forward(flat)
+
+
+@given(
+    sizes=st.tuples(st.integers(1, 3), st.integers(8, 11), st.integers(8, 10)),
+    sides=st.tuples(st.sampled_from([2, 4, 7, 18, 40]), st.integers(1, 9)),
+    pad=st.integers(1, 2),
+    dtype=st.sampled_from(["f4", "f8"]),
+)
+def test_3x3_filters_on_many_channels_give_the_plain_layers_numbers(sizes, sides, pad, dtype):
+    """Whole numbers, so that every method must agree exactly."""
+    (N, C, FN), rng = sizes, np.random.default_rng(0)
+    shapes = [(N, C, *sides), (FN, C, 3, 3), (FN,), (N, FN, *np.add(sides, 2 * pad - 2))]
+    x, W, b, dout = (rng.integers(-4, 5, shape).astype(dtype) for shape in shapes)
+    ours, theirs = (
+        [layer.forward(x), layer.backward(dout), layer.dW, layer.db]
+        for layer in (Convolution(W, b, 1, pad), plain.Convolution(W, b, 1, pad))
+    )
+    for got, want in zip(ours, theirs):
+        assert got.dtype == want.dtype
+        assert_array_equal(got, want)
+
+
+def test_a_blank_window_gives_exactly_0(digits):
+    x = np.repeat(digits[2][:4, None] / 255, 8, axis=1)
+    W = np.random.default_rng(0).normal(size=(8, 8, 3, 3))
+    got, want = (kind(W, 0, 1, 1).forward(x) for kind in (Convolution, plain.Convolution))
+    assert_array_equal(got == 0, want == 0)

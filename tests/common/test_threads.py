@@ -14,6 +14,9 @@ from common.threads import set_thread_count, thread_count
 from tests.support import run_python
 
 threadpoolctl = pytest.importorskip("threadpoolctl")
+needs_blas_control = pytest.mark.skipif(
+    not _blas_libraries(), reason="threadpoolctl cannot set the threads of this NumPy's BLAS"
+)
 
 
 @pytest.fixture(autouse=True)
@@ -65,6 +68,7 @@ def blas_limits():
     ]
 
 
+@needs_blas_control
 @pytest.mark.parametrize("error", [None, ZeroDivisionError, KeyboardInterrupt])
 @pytest.mark.parametrize("in_helper", [False, True])
 def test_work_is_shared_and_the_blas_limit_is_put_back(error, in_helper):
@@ -87,6 +91,7 @@ def test_work_is_shared_and_the_blas_limit_is_put_back(error, in_helper):
         assert blas_limits() == before
 
 
+@needs_blas_control
 def test_ctrl_c_while_the_blas_limit_is_being_put_back(monkeypatch):
     blas = _blas_libraries()[0]
     set_limit, interruptions = blas.set_num_threads, [KeyboardInterrupt]
@@ -103,6 +108,7 @@ def test_ctrl_c_while_the_blas_limit_is_being_put_back(monkeypatch):
         assert blas.get_num_threads() == 3
 
 
+@needs_blas_control
 def test_another_thread_can_set_the_blas_limit_afterwards():
     def limits_when_set_to_three():
         with threadpoolctl.threadpool_limits(3, "blas"):
@@ -132,6 +138,7 @@ def test_the_default_respects_the_environment(monkeypatch):
 
 SITUATIONS = {
     "NumPy alone": "sys.modules['threadpoolctl'] = None",
+    "a Mac's BLAS": "import threadpoolctl\nthreadpoolctl._ALL_CONTROLLERS.clear()",
     "no thread can start": "def refuse(_): raise RuntimeError\nthreading.Thread.start = refuse",
     "after fork": "step()\nif hasattr(os, 'fork') and os.fork(): sys.exit(os.wait()[1])",
 }
@@ -151,3 +158,8 @@ print(step())
 """
     want = SimpleConvNet(rng=0).gradient(np.ones((50, 1, 28, 28)), np.zeros(50))["W1"].sum()
     assert float(run_python("-c", program, timeout=60).stdout) == pytest.approx(want)
+
+
+def test_importing_takes_no_large_block():
+    program = "import numpy, tracemalloc; tracemalloc.start(); import common.layers\n"
+    assert int(run_python("-c", program + "print(tracemalloc.get_traced_memory()[1])").stdout) < 9e6

@@ -1,3 +1,5 @@
+import tracemalloc
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -7,8 +9,10 @@ from PIL import Image
 
 from common.multi_layer_net import MultiLayerNet
 from common.trainer import Trainer
+from dataset import _arrays, augment
 from dataset.batches import Batches
 from dataset.subsets import long_tailed, partition, sample_per_class
+from dataset.transforms import Resize
 from dataset.variants import Binarize, PermutePixels, RandomBinarize, Rotate, add_label_noise
 
 seeds = st.integers(0, 999)
@@ -113,3 +117,23 @@ def test_batches_without_labels(t):
 def test_label_noise_refuses_more_classes_than_the_labels_can_hold(t):
     with pytest.raises(ValueError, match="cannot hold 300 classes"):
         add_label_noise(t, 1, class_count=300)
+
+
+@pytest.mark.parametrize("transform", [Rotate(15), augment.ElasticDistortion(), Resize(14)])
+def test_a_whole_array_is_changed_in_chunks(digits, transform):
+    tracemalloc.start()
+    changed = transform(digits[2][:5000])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < changed.nbytes + 10e6  # as float32, the images alone are 16 MB
+
+
+@pytest.mark.parametrize(
+    "transform",
+    [augment.RandomAffine(10, 0.1), augment.ElasticDistortion(), augment.GaussianNoise()],
+)
+def test_chunks_change_no_seeded_result(digits, transform, monkeypatch):
+    x, in_parts = digits[2][:400], transform(digits[2][:400], np.random.default_rng(0))
+    for module in (_arrays, augment):
+        monkeypatch.setattr(module, "chunks", lambda x: [slice(0, len(x))])
+    assert np.array_equal(transform(x, np.random.default_rng(0)), in_parts)
