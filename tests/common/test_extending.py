@@ -11,17 +11,22 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
+from common import build as common_build
 from common.checks import check_layer
 from common.convnets import DeepConvNet, SimpleConvNet, SmallConvNet
 from common.gradient import numerical_gradient
 from common.layers import (
     Affine,
     BatchNormalization,
+    Convolution,
     Dropout,
+    LeakyRelu,
     Relu,
+    Reshape,
     Sigmoid,
     SigmoidWithLoss,
     SquaredError,
+    Tanh,
 )
 from common.multi_layer_net import MultiLayerNet
 from common.multi_layer_net_extend import MultiLayerNetExtend
@@ -304,3 +309,66 @@ def test_mistakes_are_named(tmp_path):
         Sequential([Relu])
     with pytest.warns(UserWarning, match="optimizer_param is ignored"):
         Trainer(network, X, T, optimizer=SGD(), optimizer_param={"lr": 0.1})
+
+
+@pytest.mark.parametrize(
+    ("layer", "formula"),
+    [
+        (Tanh(), lambda x: (np.exp(2 * x) - 1) / (np.exp(2 * x) + 1)),
+        (LeakyRelu(), lambda x: np.where(x > 0, x, x / 100)),
+        (LeakyRelu(1.5), lambda x: np.where(x > 0, x, 1.5 * x)),
+        (Reshape(1, 2, 2), lambda x: x.reshape(6, 1, 2, 2)),
+        (Reshape(-1, 1), lambda x: x[:, :, None]),
+    ],
+)
+def test_the_layers_for_generative_models(layer, formula):
+    assert_allclose(layer.forward(X), formula(X))
+    assert check_layer(layer, X).ok and layer.forward(X.astype("f4")).dtype == np.float32
+
+
+def test_build_gives_ordinary_layers_with_hes_weights():
+    np.random.seed(3)
+    want = np.random.randn(50, 20) * 0.2, np.random.randn(6, 2, 3, 3) / 3
+    np.random.seed(3)
+    dense, conv = common_build.affine(50, 20), common_build.convolution(2, 6, 3, 2, 1)
+    assert_allclose(dense.W, want[0])
+    assert_allclose(conv.W, want[1])
+    assert (type(dense), dense.b.tolist(), conv.stride, conv.pad) == (Affine, [0] * 20, 2, 1)
+    assert_array_equal(*(common_build.affine(5, 2, rng=1).W for _ in range(2)))
+    assert common_build.batch_norm(2).gamma.tolist() == [1, 1]
+
+
+def test_sizes_in_place_of_weights_name_common_build():
+    for make in (lambda: Affine(784, 32), lambda: Convolution(1, 8, 3)):
+        with pytest.raises(TypeError, match=r"common\.build"):
+            make()
+    with pytest.raises(ValueError, match="without the batch size"):
+        Reshape(6, 4).forward(X)
+
+
+def test_grads_trains_one_network_through_another(rng):
+    generator = Sequential([affine(rng, 4, 5), Tanh()], weight_decay_lambda=0.1)
+    judge = Sequential([affine(rng, 5, 3)])
+    with pytest.raises(ValueError, match="backward pass first"):
+        _ = generator.grads
+    judge.loss(generator.forward(X), T)
+    generator.backward(judge.backward(judge.last_layer.backward()))
+    grads, W = generator.grads, generator.params["W1"]
+    want = numerical_gradient(lambda _: judge.loss(generator.forward(X), T), W) + 0.1 * W
+    assert list(grads) == ["W1", "b1"]
+    assert_allclose(grads["W1"], want, atol=1e-5)
+    del generator.params["W1"]
+    assert list(generator.grads) == ["b1"]
+
+
+def test_a_subclass_may_keep_its_own_grads():
+    network = MultiLayerNet(4, [], 3)
+    network.grads = {"mine": 1}
+    assert list(network.gradient(X, T)) == ["W1", "b1"] and network.grads == {"mine": 1}
+
+
+def test_an_autoencoder_without_its_loss_gets_a_warning(digits):
+    x, network = digits[2][:20].reshape(20, -1) / 255, MultiLayerNet(784, [8], 784)
+    with pytest.warns(UserWarning, match="not class probabilities.*SigmoidWithLoss"):
+        network.gradient(x, x)
+    MultiLayerNet(4, [], 3).gradient(X, 0.98 * np.eye(3)[T] + 0.01)  # nearly one-hot is quiet

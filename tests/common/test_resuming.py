@@ -1,7 +1,9 @@
 """Stopping, Ctrl-C, a second run, and save_state."""
 
+import functools
 import json
 import os
+import signal
 
 import numpy as np
 import pytest
@@ -162,3 +164,70 @@ def test_a_state_that_does_not_fit_changes_nothing():
         with pytest.raises(ValueError, match=words):
             trainer.load_state(name)
         assert_array_equal(trainer.network.predict(X), before)
+    with pytest.raises(ValueError, match="load_state"):
+        saved.network.load_params("state.npz")
+
+
+def test_frozen_weights_are_saved_and_restored():
+    saved, loaded = (make_trainer("Batches", ["affine"], seed=seed) for seed in (0, 2))
+    saved.train()
+    del saved.network.params["W1"], loaded.network.params["W1"]
+    saved.train()
+    saved.save_state("state.npz")
+    loaded.load_state("state.npz")
+    assert_same_run(loaded, saved)
+    assert "W1" not in loaded.network.params
+
+
+def presses_ctrl_c(function, at_call, times=1):
+    calls = iter(range(1, 999))
+
+    @functools.wraps(function)
+    def wrapper(*arguments, **options):
+        if next(calls) == at_call:
+            for _ in range(times):
+                signal.raise_signal(signal.SIGINT)
+        return function(*arguments, **options)
+
+    return wrapper
+
+
+@pytest.fixture
+def usual_ctrl_c():
+    """A shell starts a background job with Ctrl-C ignored."""
+    earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    assert signal.signal(signal.SIGINT, earlier) is signal.default_int_handler
+
+
+@pytest.mark.parametrize("source", ["book", "Batches"])
+@pytest.mark.parametrize(
+    ("where", "call", "times"),
+    [("update", 2, 1), ("update", 4, 1), ("loss", 3, 1), ("on_epoch", 2, 1), ("on_epoch", 2, 2)],
+)
+def test_a_state_saved_after_ctrl_c_gives_the_unbroken_run(
+    usual_ctrl_c, source, where, call, times
+):
+    def shrink(trainer):
+        trainer.network.params["W1"] *= 0.9
+
+    unbroken = make_trainer(source, on_epoch=shrink)
+    unbroken.train()
+    trainer = make_trainer(source, on_epoch=shrink)
+    owner = {"update": trainer.optimizer, "loss": trainer.network, "on_epoch": trainer}[where]
+    setattr(owner, where, presses_ctrl_c(getattr(owner, where), call, times))
+    with pytest.raises(KeyboardInterrupt):
+        trainer.train()
+    trainer.save_state("state.npz")
+    resumed = make_trainer(source, seed=2, on_epoch=shrink)
+    resumed.load_state("state.npz")
+    resumed.train()
+    assert_same_run(resumed, unbroken)
+
+
+def test_a_second_ctrl_c_does_not_wait(usual_ctrl_c):
+    trainer = make_trainer("book")
+    trainer.optimizer.update = presses_ctrl_c(trainer.optimizer.update, 3, times=2)
+    with pytest.raises(KeyboardInterrupt):
+        trainer.train()
+    assert trainer.current_iter == 2

@@ -138,3 +138,9 @@ def test_the_final_accuracy_is_of_the_weights_that_on_epoch_left():
     trainer = Trainer(network, None, None, x, x, 1, batches=[(x, x)], on_epoch=swap_the_classes)
     trainer.train()
     assert (trainer.test_acc_list, trainer.final_test_acc) == ([1], 0)
+
+
+def test_the_line_says_when_the_books_way_measures(capsys):
+    x = np.zeros(20)
+    Trainer(Minimal(), x, x, x, x, 1, 10).train()
+    assert "test 50.00%  (after the epoch's first step)" in capsys.readouterr().out

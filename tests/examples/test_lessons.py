@@ -139,3 +139,13 @@ def test_experiment_forgetting():
     output = run_lesson("experiment_forgetting")
     first, (plain, replay) = numbers_after("at first", output)[0], numbers_after("at last", output)
     assert plain + 10 < replay < first
+
+
+def test_experiment_vae():
+    output = run_lesson("experiment_vae")
+    (whole,), (drawing,), (kl,) = (numbers_after(w, output) for w in ("test loss", "drawing", "KL"))
+    assert whole == pytest.approx(drawing + kl, abs=0.11) and kl > 3 and whole < 190
+
+
+def test_experiment_gan():
+    assert 0 < numbers_after("discriminator loss", run_lesson("experiment_gan"))[-1] < 0.75

@@ -1,5 +1,8 @@
 """Randomly built networks, against the real frameworks and onnxruntime."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -7,13 +10,16 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
 from common import exchange, layers, plain
+from common._storage import weights
+from common.build import affine, convolution
 from common.convnets import DeepConvNet, SmallConvNet
 from common.network import Sequential
 from tests.common.own_layers import PReLU
+from tests.support import snapshot
 
 FRAMEWORKS = ["torch", "paddle", "keras", "onnx"]
-IMAGE_KINDS = ["conv", "plain conv", "pool", "channel norm"]
-ANY_KINDS = ["relu", "sigmoid", "dropout", "norm", "nested"]
+IMAGE_KINDS = ["conv", "plain conv", "pool", "channel norm", "reshape"]
+ANY_KINDS = ["relu", "sigmoid", "dropout", "norm", "nested", "tanh", "leaky"]
 
 
 def scores_in(framework, network, x):
@@ -52,6 +58,10 @@ def build(kinds, shape_seed, seed):
             layer = layers.Pooling(h, w, stride, pad)
         elif kind.endswith("norm"):
             layer = norm(x.size if kind == "norm" else x.shape[1])
+        elif kind == "reshape":
+            layer = Sequential([layers.Reshape(-1), layers.Reshape(*x.shape[:0:-1])])
+        elif kind == "leaky":
+            layer = layers.LeakyRelu(0.2)
         elif kind == "nested":
             layer = Sequential([layers.Dropout(0.1), layers.Relu()])
         else:
@@ -158,3 +168,33 @@ def test_what_cannot_be_converted_is_named():
     state = torch.random.get_rng_state()
     exchange.to_torch(SmallConvNet())
     assert_array_equal(torch.random.get_rng_state(), state)
+
+
+@pytest.mark.parametrize("data_format", ["channels_last", "channels_first"])
+def test_a_keras_model_with_padded_pooling_loads_again(data_format):
+    keras = pytest.importorskip("keras")
+    stack = [layers.Reshape(1, 28, 28), convolution(1, 2, 3, pad=1), layers.Pooling(3, 3, 2, 1)]
+    network, x = Sequential([*stack, affine(392, 3)]), -np.random.default_rng(0).random((2, 784))
+    keras.config.set_image_data_format(data_format)
+    try:
+        exchange.to_keras(network).save("model.keras")
+        model = keras.saving.load_model("model.keras")
+        assert_allclose(model.predict(x, verbose=0), network.predict(x), atol=1e-4)
+        exchange.copy_weights(model, network)
+    finally:
+        keras.config.set_image_data_format("channels_last")
+
+
+def test_a_failed_save_onnx_keeps_the_earlier_file(monkeypatch):
+    def write_to_a_full_disk(path, mode):
+        file = open(path, mode)  # noqa: SIM115
+        file.write = lambda content: os.write(-1, content)
+        return file
+
+    pytest.importorskip("onnx")
+    exchange.save_onnx(SmallConvNet(), "model.onnx")
+    before = snapshot(Path())
+    monkeypatch.setattr(weights, "open", write_to_a_full_disk, raising=False)
+    with pytest.raises(OSError):
+        exchange.save_onnx(SmallConvNet(), "model.onnx")
+    assert snapshot(Path()) == before

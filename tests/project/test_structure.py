@@ -109,8 +109,10 @@ def borrowed_private_names(path):
         if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] in PROJECT:
             package = ROOT.joinpath(*node.module.split("."))
             names = [a.name for a in node.names if not list(package.glob(f"{a.name}*"))]
+        elif isinstance(node, ast.Attribute) and getattr(node.value, "id", "") != "self":
+            names = {node.attr} - own
         else:
-            names = [node.attr] if isinstance(node, ast.Attribute) and node.attr not in own else []
+            continue
         yield from (name for name in names if re.match("_[^_]", name))
 
 
@@ -122,3 +124,10 @@ def test_no_module_uses_anothers_underscored_names(part):
     library_names = {"_replace"}  # NamedTuple's is public
     for path in ROOT.glob(part):
         assert set(borrowed_private_names(path)) <= library_names, path
+
+
+@pytest.mark.parametrize("part", ["common", "dataset", "ch_examples"])
+def test_no_folder_is_a_heap_of_private_modules(part):
+    paths = [path for path in (ROOT / part).rglob("*.py") if not path.name.startswith("__")]
+    private = [path.parent for path in paths if "_" in (path.name[0], path.parent.name[0])]
+    assert max(map(private.count, private)) <= 10
