@@ -26,11 +26,8 @@ def main(lesson: Lesson) -> None:
     curves = {}
     for choice in (0.01, "Xavier", "He"):
         network = MultiLayerNet(784, [100] * 5, 10, weight_init_std=choice, rng=lesson.seed)
-        signal, sizes = x[:1000], []
-        for name, layer in network.layers.items():
-            signal = layer.forward(signal)
-            if name.startswith("Activation"):
-                sizes.append(signal.std())
+        signals = network.activations(x[:1000])
+        sizes = [signal.std() for name, signal in signals.items() if name.startswith("Activation")]
         left.plot(range(1, 6), sizes, "o-")
 
         trainer = Trainer(network, epochs=3, batches=Batches(x, t, seed=lesson.seed), verbose=False)

@@ -2,6 +2,7 @@
 
 python -m ch_examples.workbook start FOLDER
 python -m ch_examples.workbook check FOLDER
+python -m ch_examples.workbook mark HAND_INS.zip --csv marks.csv --feedback feedback
 
 The notebooks import the two functions below.
 """
@@ -10,8 +11,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ch_examples.workbook._judge import Status, judge
 from ch_examples.workbook._tasks import TASKS
+from ch_examples.workbook.tasks import Status, judge
 
 __all__ = ["check", "passed"]
 

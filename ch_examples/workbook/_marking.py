@@ -1,83 +1,103 @@
-"""Runs a reader's notebook in a kernel of its own, and then our checks on what it defined."""
+"""Marks hand-ins side by side, each notebook in a process of its own."""
 
 from __future__ import annotations
 
-import json
-import math
+import multiprocessing
 import os
 import re
-import subprocess
+import sys
 import tempfile
-import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from ch_examples.workbook._judge import Status, Verdict
+from ch_examples.workbook import _session
+from ch_examples.workbook._hand_ins import HandIn, Notebook
+from ch_examples.workbook._tasks import TASKS_BY_CHAPTER
+from ch_examples.workbook.tasks import Status, Verdict
 from dataset._extras import needs
 
-with needs("nbclient ipykernel", "Checking notebooks"):
-    import ipykernel  # noqa: F401 (the kernel is this Python's)
-    import nbformat
-    from jupyter_client.kernelspec import KernelSpecManager
-    from jupyter_client.manager import AsyncKernelManager
-    from nbclient.client import NotebookClient
-    from nbclient.exceptions import CellTimeoutError, DeadKernelError
+with needs("ipython", "Marking notebooks"):
+    from IPython.core.inputtransformer2 import TransformerManager
 
-_PROJECT = Path(__file__).resolve().parents[2]
+# A server that has imported the libraries once starts each process in milliseconds.
+_PROCESSES: Any = multiprocessing.get_context("forkserver" if sys.platform == "linux" else "spawn")
 
 
-class _QuietClient(NotebookClient):
-    def output(self, *_: Any, **__: Any) -> None:
-        """What the cells print is not kept, since a loop may print without end."""
+class Marks(NamedTuple):
+    chapter: str
+    file: str  # the notebook that was marked, or ""
+    verdicts: dict[str, Verdict]
 
 
-def mark_notebook(path: Path, tasks: list[str], seconds: float) -> dict[str, Verdict]:
-    """A verdict for each task. The file is left as it is."""
+def mark_all(
+    hand_ins: list[HandIn], chapters: list[list[str]], seconds: float, scratch: Path
+) -> Iterator[list[Marks]]:
+    """For each hand-in in turn, the marks of its chapters."""
+    os.environ.update(MPLBACKEND="Agg", OMP_NUM_THREADS="1", PYTHONHASHSEED="0")
+    _PROCESSES.set_forkserver_preload([_session.__name__, "dataset.plot"])
+    pool = ThreadPoolExecutor(os.cpu_count())
     try:
-        cells = nbformat.reads(path.read_text(encoding="utf-8-sig"), as_version=4).cells
-        sources = [cell.source for cell in cells if _may_define(cell, tasks)]
-    except Exception as error:  # a damaged notebook can raise nearly anything
-        cause = "it is missing" if isinstance(error, FileNotFoundError) else f"{error}"[:200]
-        return dict.fromkeys(tasks, Verdict(Status.NOT_RUN, f"Cannot read {path}: {cause}"))
-
-    with tempfile.TemporaryDirectory() as scratch:
-        log = Path(scratch, "verdicts")
-        log.touch()
-        record = "__import__('ch_examples.workbook._record', fromlist=['']).record"
-        sources += [f"{record}({task!r}, globals(), {str(log)!r})" for task in tasks]
-        unfinished = _run_cells(sources, path.parent, seconds)
-        rows = map(json.loads, log.read_text(encoding="utf-8").splitlines())
-        verdicts = {task: Verdict(Status(status), message) for task, status, message in rows}
-    return {task: verdicts.get(task, unfinished) for task in tasks}
+        jobs = [
+            [pool.submit(_mark_chapter, hand_in, chapter, seconds, scratch) for chapter in wanted]
+            for hand_in, wanted in zip(hand_ins, chapters)
+        ]
+        for own_jobs in jobs:
+            yield [job.result() for job in own_jobs]
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
 
 
-def _may_define(cell: Any, tasks: list[str]) -> bool:
-    """Checks and demonstrations are skipped, unless an answer was moved into one."""
-    is_ours = {"check", "demo"} & set(cell.get("metadata", {}).get("tags", []))
-    has_answer = re.search(rf"^(def|class) ({'|'.join(tasks)})\b", cell.source, re.M)
-    return cell.cell_type == "code" and (not is_ours or has_answer is not None)
+def _mark_chapter(hand_in: HandIn, chapter: str, seconds: float, scratch: Path) -> Marks:
+    """Of several notebooks for the chapter, the one with the most passes counts."""
+    names = [task.name for task in TASKS_BY_CHAPTER[chapter]]
+    results = [
+        Marks(chapter, notebook.name, _run(notebook, names, seconds, scratch))
+        for notebook in hand_in.notebooks
+        if chapter in notebook.chapters
+    ]
+    files = [*(notebook.name for notebook in hand_in.notebooks), *hand_in.other_files]
+    cause = f"The notebook {chapter} is missing. Found: {', '.join(files[:10]) or 'no file'}."
+    missing = Marks(chapter, "", dict.fromkeys(names, Verdict(Status.NOT_RUN, cause)))
+    return max(results, key=_rank, default=missing)
 
 
-def _run_cells(sources: list[str], folder: Path, seconds: float) -> Verdict:
-    """Returns the verdict for the tasks that were not reached."""
-    deadline = time.monotonic() + seconds
-    client = _QuietClient(
-        nbformat.v4.new_notebook(cells=list(map(nbformat.v4.new_code_cell, sources))),
-        # With no folders of kernels, "python3" is this very Python.
-        km=AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[])),
-        allow_errors=True,
-        shutdown_kernel="immediate",
-        timeout_func=lambda _: max(math.ceil(deadline - time.monotonic()), 1),
-        resources={"metadata": {"path": str(folder)}},
-    )
-    client.log.disabled = True
-    search_path = os.pathsep.join(filter(None, [str(_PROJECT), os.environ.get("PYTHONPATH")]))
-    environment = {**os.environ, "MPLBACKEND": "Agg", "PYTHONPATH": search_path}
-    silence = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+def _rank(marks: Marks) -> tuple[int, int]:
+    statuses = [verdict.status for verdict in marks.verdicts.values()]
+    return statuses.count(Status.PASSED), -statuses.count(Status.UNWRITTEN)
+
+
+def _run(notebook: Notebook, names: list[str], seconds: float, scratch: Path) -> dict[str, Verdict]:
+    cells = [(kind, _as_python(text) if kind == "code" else text) for kind, text in notebook.cells]
+    lost: _session.Lost = {}
+    while True:
+        ours, theirs = _PROCESSES.Pipe(duplex=False)
+        arguments = cells, names, notebook.folder.absolute(), tempfile.mkdtemp(dir=scratch), lost
+        process = _PROCESSES.Process(target=_session.run, args=(*arguments, theirs), daemon=True)
+        process.start()
+        theirs.close()
+        step = None
+        fate = Verdict(Status.TIMED_OUT, f"It took over {seconds:g} s. Does a loop end?")
+        try:
+            while not isinstance(step, dict) and ours.poll(seconds if step else None):
+                step = ours.recv()
+        except (EOFError, OSError):
+            fate = Verdict(Status.NOT_RUN, "The notebook's Python stopped while this was checked.")
+        finally:
+            process.kill()
+        if isinstance(step, dict):
+            undefined = Verdict(Status.FAILED, "It is not defined. Was it deleted, or renamed?")
+            return {name: step.get(name, undefined) for name in names}
+        if step is None or step in lost:
+            return dict.fromkeys(names, fate)
+        lost[step] = fate
+
+
+def _as_python(source: str) -> str:
+    """Magics that only time or silence their code are dropped, so that the code still runs."""
+    source = re.sub(r"(?m)\A\s*%%(time|capture)\b.*|(?<![^\s=])%time +", "", source)
     try:
-        client.execute(cleanup_kc=True, env=environment, **silence)
-    except CellTimeoutError:
-        return Verdict(Status.TIMED_OUT, f"The notebook took over {seconds:g} s. Does a loop end?")
-    except (DeadKernelError, RuntimeError) as error:
-        return Verdict(Status.NOT_RUN, f"The notebook's Python stopped: {error}")
-    return Verdict(Status.NOT_RUN, "The checks could not run in this notebook.")
+        return TransformerManager().transform_cell(source)  # type: ignore[no-untyped-call]
+    except Exception:  # running it will then report the syntax error
+        return source

@@ -7,8 +7,6 @@ import re
 from pathlib import Path
 from typing import Any
 
-from ch_examples.workbook._pictures import picture
-from ch_examples.workbook._tasks import TASKS_BY_CHAPTER
 from dataset._extras import needs
 
 with needs("jupytext nbformat", "The workbook"):
@@ -25,9 +23,9 @@ def make_notebook(chapter: str, solved: bool) -> Any:
     cells = []
     for cell in source.cells:
         cells.append(cell)
-        for name in re.findall(r"\(attachment:(\w+)\.png\)", cell.source):
-            encoded = base64.b64encode(picture(name)).decode()
-            cell.setdefault("attachments", {})[f"{name}.png"] = {"image/png": encoded}
+        for name in re.findall(r"\]\((\w+\.png)\)", cell.source):  # Colab shows no attachment
+            encoded = base64.b64encode((_CHAPTERS / name).read_bytes()).decode()
+            cell.source = cell.source.replace(name, f"data:image/png;base64,{encoded}")
         if _SOLUTION.search(cell.source):
             (task,) = re.findall(r"^(?:def|class) (\w+)", cell.source, re.M)
             body = r"\g<answer>" if solved else r"\g<indent>raise NotImplementedError"
@@ -37,10 +35,10 @@ def make_notebook(chapter: str, solved: bool) -> Any:
     return nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": _KERNEL})
 
 
-def start(folder: Path, solved: bool) -> None:
+def start(folder: Path, chapters: list[str], solved: bool) -> None:
     """Write the notebooks that the folder does not have yet."""
     folder.mkdir(parents=True, exist_ok=True)
-    for chapter in TASKS_BY_CHAPTER:
+    for chapter in chapters:
         path, text = folder / f"{chapter}.ipynb", nbformat.writes(make_notebook(chapter, solved))
         try:
             with open(path, "x", encoding="utf-8") as file:

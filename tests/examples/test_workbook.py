@@ -1,7 +1,12 @@
 """The notebooks in a real kernel, the checks' hints, and marking a class."""
 
+import ast
+import codecs
+import csv
 import json
+import os
 import re
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +15,13 @@ import pytest
 pytest.importorskip("jupytext")
 nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
 
-from ch_examples.workbook._judge import Status, judge  # noqa: E402
+from ch_examples.workbook import _hand_ins  # noqa: E402
 from ch_examples.workbook._notebooks import make_notebook  # noqa: E402
 from ch_examples.workbook._tasks import TASKS, TASKS_BY_CHAPTER  # noqa: E402
-from tests.support import ROOT, run_python, snapshot  # noqa: E402
+from ch_examples.workbook.tasks import Status, judge  # noqa: E402
+from common import layers, optimizer  # noqa: E402
+from tests.examples import classes  # noqa: E402
+from tests.support import ROOT, put, run_python, snapshot  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
@@ -88,6 +96,13 @@ SLIPS = [
     ("softmax", "x.max(axis=-1, keepdims=True)", "x.max()", "each row's largest"),
     ("softmax", "sum(axis=-1, keepdims=True)", "sum()", "whole batch"),
     ("softmax", "powers = np.exp(x -", "x -= 1; powers = np.exp(x -", "changed x"),
+    ("softmax", "x.max(", "x.min(", "largest score"),
+    ("cross_entropy", " + 1e-7", "", "Add 1e-7"),
+    ("SoftmaxWithLoss", " + 1e-7", "", "add 1e-7"),
+    ("AdaGrad", " + 1e-7", "", "Add 1e-7"),
+    ("Adam", " + 1e-7", "", "Add 1e-7"),
+    ("BatchNorm", " + 1e-6", "", "Add 1e-6"),
+    ("Affine", "sum(axis=0)", "sum(axis=0, keepdims=True)", r"not \(1, outputs\)"),
     ("relu", "return ", "", "`return`"),
     ("relu", "np.maximum", "np.maximun", "raised AttributeError"),
     ("parse_idx", '">u4"', '"<u4"', "raised"),
@@ -144,6 +159,103 @@ def test_a_gradient_to_every_tied_maximum_gets_its_hint(seeded):
     assert "every tied maximum" in judge(TASKS["Pooling"], Pooling).message
 
 
+SWAPS = {
+    ast.Add: ast.Sub, ast.Sub: ast.Add, ast.Mult: ast.Div, ast.Div: ast.Mult,
+    ast.Gt: ast.Lt, ast.GtE: ast.Gt,
+}  # fmt: skip
+OTHER_NAMES = {
+    "max": "min", "sum": "mean", "mean": "sum", "var": "std", "maximum": "minimum",
+    "argmax": "argmin", "argmin": "argmax", "sqrt": "abs", "zeros": "ones", "randn": "rand",
+}  # fmt: skip
+
+
+def changes_of(node):
+    """Small changes to one node of a solution: a sign, an axis, a dropped term or factor."""
+    if isinstance(node, (ast.BinOp, ast.AugAssign)) and type(node.op) in SWAPS:
+        yield type(node)(**{**vars(node), "op": SWAPS[type(node.op)]()})
+    if isinstance(node, ast.BinOp):
+        yield node.left
+    if isinstance(node, ast.UnaryOp):
+        yield node.operand
+    if isinstance(node, ast.Compare) and type(node.ops[0]) in SWAPS:
+        yield ast.Compare(node.left, [SWAPS[type(node.ops[0])]()], node.comparators)
+    if isinstance(node, ast.Attribute) and node.attr in OTHER_NAMES:
+        yield ast.Attribute(node.value, OTHER_NAMES[node.attr])
+    if isinstance(node, ast.Attribute) and node.attr == "T":
+        yield node.value
+    if isinstance(node, ast.keyword) and node.arg in ("axis", "keepdims"):
+        yield ast.keyword(node.arg, ast.Constant(int(not ast.literal_eval(node.value))))
+
+
+def changed_solutions(task):
+    cells = [cell.source for chapter in SOLVED.values() for cell in chapter.cells]
+    (source,) = [text for text in cells if re.match(rf"(def|class) {task}\b", text)]
+    for index, node in enumerate(ast.walk(ast.parse(source))):
+        for change in changes_of(node):
+            tree = ast.parse(source)
+            twin = list(ast.walk(tree))[index]
+            twin.__class__, twin.__dict__ = type(change), {**vars(twin), **vars(change)}
+            yield f"{ast.unparse(node)} -> {ast.unparse(change)}", source, ast.unparse(tree)
+
+
+STILL_RIGHT = {
+    "softmax": 2,  # axis=1 is the last axis
+    "im2col": 1,  # every window is overwritten, whatever it starts as
+    "Pooling": 2,  # col2im reshapes again
+}
+
+
+@pytest.mark.parametrize("task", TASKS)
+def test_every_small_change_that_makes_a_solution_wrong_fails(task):
+    passing = [
+        change
+        for change, old, new in changed_solutions(task)
+        if judge(TASKS[task], solution(task, old, new), seed=0).status is Status.PASSED
+    ]
+    assert len(passing) == STILL_RIGHT.get(task, 0), passing
+
+
+class ReluThatWritesIntoDout:
+    def forward(self, x):
+        self.mask = x <= 0
+        return np.where(self.mask, 0, x)
+
+    def backward(self, dout):
+        dout[self.mask] = 0
+        return dout
+
+
+def test_a_relu_that_writes_into_dout_passes_with_a_remark():
+    status, message = judge(TASKS["Relu"], ReluThatWritesIntoDout)
+    assert status is Status.PASSED and "changed dout" in message
+
+
+@pytest.mark.parametrize(
+    ("task", "old", "new"),
+    [
+        ("sigmoid", "1 / (1 + np.exp(-x))", "(1 + np.tanh(x / 2)) / 2"),
+        ("cross_entropy", "y + 1e-7", "np.clip(y, 1e-12, 1)"),
+        ("SoftmaxWithLoss", "dout * (self.y", "(self.y"),
+        ("AdaGrad", "np.sqrt(self.h[key]) + 1e-7", "np.sqrt(self.h[key] + 1e-8)"),
+        ("BatchNorm", "1e-6", "1e-5"),
+        ("Dropout", "np.random.rand(*x.shape)", "np.random.default_rng().random(x.shape)"),
+        ("Sigmoid", "return dout * self.y", "dout *= self.y; return dout"),
+        ("mini_batches", "return batches", "yield from batches"),
+    ],
+)
+def test_a_right_answer_in_another_style_passes(task, old, new):
+    assert judge(TASKS[task], solution(task, old, new), seed=0).status is Status.PASSED
+
+
+@pytest.mark.parametrize(
+    "task", ["Affine", "Convolution", "Pooling", "Momentum", "Adam", "Dropout"]
+)
+def test_the_librarys_own_passes_as_a_subclass_but_not_imported(task):
+    theirs = getattr(layers, task, None) or getattr(optimizer, task)
+    assert "imported from common" in judge(TASKS[task], theirs).message
+    assert judge(TASKS[task], type(task, (theirs,), {}), seed=0).status is Status.PASSED
+
+
 def test_a_memorised_answer_fails():
     remembered, right = {}, solution("sigmoid")
 
@@ -189,14 +301,74 @@ def test_start_never_overwrites_and_check_marks_a_class():
     unsolved = make_notebook("ch07_convolution", solved=False)
     unsolved.cells.append(code("check = print; from common.layers import Pooling"))
     nbformat.write(unsolved, "b/ch07_convolution.ipynb")
-    result = workbook("check", "b", "absent", "--json", "--timeout", 15, check=False)
+    result = workbook("check", "b", "absent", "--json", "--timeout", 5, check=False)
     marked, absent = json.loads(result.stdout)
     statuses = {name: set() for name in TASKS_BY_CHAPTER}
     for row in marked["tasks"]:
         statuses[row["notebook"]].add(row["status"])
-    assert list(statuses.values())[:4] == [{"out of time"}, {"not run"}, {"passed"}, {"not run"}]
+    assert list(statuses.values())[:4] == [{"passed"}] * 3 + [{"not run"}]
     assert statuses["ch07_convolution"] == {"not written yet", "failed"}
-    assert (result.returncode, marked["passed"], absent["passed"]) == (1, 5, 0)
+    assert (result.returncode, marked["passed"], absent["passed"]) == (1, 16, 0)
+
+
+def test_one_chapter_and_one_notebook():
+    workbook("start", "week", "--chapters", 3, 7, "--solved")
+    assert sorted(os.listdir("week")) == ["ch03_forward_pass.ipynb", "ch07_convolution.ipynb"]
+    assert "6 of 6 passed" in workbook("check", "week", "--chapters", 3).stdout
+    renamed = Path("week/ch07_convolution.ipynb").rename("mine.ipynb")
+    assert "4 of 4 passed" in workbook("check", renamed).stdout
+    text = renamed.read_text(encoding="utf-8")
+    assert "](data:image/png;base64,iVBOR" in text and "attachment" not in text
+
+
+def gradebook():
+    content = Path("marks.csv").read_bytes()
+    assert content.startswith(codecs.BOM_UTF8)
+    return list(csv.DictReader(content.decode("utf-8-sig").splitlines()))
+
+
+def test_a_class_from_moodle():
+    here = os.getcwd().encode().replace(b"\\", b"/")
+    files = {name: data.replace(b"{ROOT}", here) for name, data in classes.from_moodle().items()}
+    put(Path("class.zip"), classes.zipped(files))
+    options = ["--chapters", "3", "--csv", "marks.csv", "--feedback", "notes", "--timeout", "5"]
+    output = workbook("mark", "class.zip", *options).stdout
+    assert sorted(os.listdir()) == ["class.zip", "marks.csv", "notes"]
+    rows = {row["student"].removeprefix("'"): row for row in gradebook()}
+    assert rows["=SUM(A1)"]["student"] == "'=SUM(A1)" and len(rows) == 30
+    assert " ".join(rows["endless"].values()) == "endless 4 6 1 1 0 1 1 0"
+    assert list(rows["plain"])[:4] == ["student", "passed", "total", "sigmoid"]
+    for name, (_, mark, words) in classes.STUDENTS.items():
+        feedback = Path("notes", f"{name}.txt").read_text(encoding="utf-8")
+        assert int(rows[name]["passed"]) == mark and words in feedback, feedback
+    assert "[30/30]" in output and re.search(r"softmax, by 4 of 30\n +2 x exp overflowed", output)
+
+
+def test_a_class_from_canvas_in_a_folder_gets_the_same_marks_twice():
+    wrong = classes.notebook("np.exp(-x)", "np.exp(x)")
+    for name, content in {
+        "liwei_11_501_ch03.ipynb": classes.notebook(base=classes.BLANK),
+        "liwei_LATE_11_502_ch03-1.ipynb": classes.RIGHT,
+        "liwei_12_503_my_2_1_work.ipynb": wrong,
+        "zhao_LATE_13_504_all.zip": classes.zipped({"../../up.ipynb": classes.RIGHT}),
+        "qian_14_text.html": b"<p>Sorry",
+    }.items():
+        put(Path("download/submissions", name), content)
+    before, results = snapshot(Path("download")), []
+    for _ in range(2):
+        workbook("mark", "download", "--chapters", 3, "--csv", "marks.csv", "--feedback", "notes")
+        results.append(snapshot(Path("notes")))
+    marks = {row["student"]: row["passed"] for row in gradebook()}
+    assert marks == {"liwei (11)": "6", "liwei (12)": "5", "qian": "0", "zhao": "6"}
+    assert results[0] == results[1] and snapshot(Path("download")) == before
+
+
+def test_a_zip_past_the_limit_is_refused(monkeypatch, tmp_path):
+    monkeypatch.setattr(_hand_ins, "MAX_BYTES", 1000)
+    path = put(Path("work.zip"), classes.zipped({"a": bytes(1001)}))
+    with pytest.raises(ValueError, match="more than the limit"):
+        _hand_ins.unpacked(path, tmp_path, Counter())
+    assert "the limit" in _hand_ins.HandIn([path], tmp_path).other_files[0]
 
 
 def test_lessons_plots_and_checks_in_a_notebook():

@@ -24,6 +24,7 @@ EXTRAS = {
     "jupytext",
     "nbformat",
     "nbclient",
+    "IPython",
 }
 MAY_IMPORT = {
     "mnist.py": set(),

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ch_examples.workbook._judge import Attempt, Mistake, Rng, Task
+from ch_examples.workbook.tasks import Attempt, Mistake, Rng, Task, show
 from common.checks import check_layer
 
 Array = NDArray[Any]
@@ -25,9 +25,16 @@ def one_hot_rows(rng: Rng, count: int, class_count: int) -> Array:
 
 
 def require_right_gradients(layer: Any, x: Array, t: Array | None = None) -> None:
-    report = check_layer(layer, x, t)
-    if not report.ok:
-        raise Mistake("\n".join([f"For x of shape {x.shape}:", *report.problems]))
+    problems = [text for text in check_layer(layer, x, t).problems if "input dout" not in text]
+    if problems:  # a changed dout gets only a remark
+        raise Mistake("\n".join([f"For x of shape {x.shape}:", *problems]))
+
+
+def require_finite(result: Any, hint: str, **inputs: Any) -> None:
+    """For inputs at which the right value depends on the size of an epsilon."""
+    if not np.isfinite(result).all():
+        lines = ["For this input:", *map(show, inputs, inputs.values()), show("yours", result)]
+        raise Mistake("\n".join([*lines, f"Hint: {hint}"]))
 
 
 def layer_task(
@@ -35,6 +42,7 @@ def layer_task(
     reference: type,
     arguments: Callable[[Rng, int], dict[str, Any]],
     slips: Mapping[str, Callable[[Attempt], object]],
+    special_case: Callable[[Any], None] | None = None,
 ) -> Task:
     """`arguments` gives the constructor's arguments in order, and then x."""
 
@@ -58,5 +66,7 @@ def layer_task(
     def also(kind: Any, rng: Rng) -> None:
         values = arguments(rng, 3)
         require_right_gradients(build(kind, values), values["x"])
+        if special_case:
+            special_case(kind)
 
     return Task(name, inputs, lambda **values: run(reference, **values), run, slips, also)

@@ -3,7 +3,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
-from ch_examples.workbook._judge import Mistake, Rng, Task
+from ch_examples.workbook.tasks import Mistake, Rng, Task
 
 
 def _gate(name: str, rule: Callable[[int, int], object]) -> Task:

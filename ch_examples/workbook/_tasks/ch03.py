@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ch_examples.workbook._judge import Rng, Task, close
 from ch_examples.workbook._tasks._shared import Array, numbers
+from ch_examples.workbook.tasks import Rng, Task, close
 from common.functions import relu, sigmoid, softmax
 
 
@@ -14,6 +14,7 @@ def _scores(rng: Rng, size: int) -> dict[str, Any]:
     x = numbers(rng, min(size, 3), 2 + size // 3)
     if size == 4:  # rows so far apart that one shift for all of them does not do
         x += np.array([[1000], [0], [-1000]])
+        x[1, 0] -= 1000 * rng.integers(2)  # and sometimes scores far apart within a row
     return {"x": x}
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from ch_examples.workbook._judge import Attempt, Mistake, Rng, Task, close
-from ch_examples.workbook._tasks._shared import Array, numbers, one_hot_rows
+from ch_examples.workbook._tasks._shared import Array, numbers, one_hot_rows, require_finite
+from ch_examples.workbook.tasks import Attempt, Mistake, Rng, Task, close
 from common.functions import softmax
 
 _BATCH_SLIPS: dict[str, Callable[[Attempt], object]] = {
@@ -21,6 +21,12 @@ _BATCH_SLIPS: dict[str, Callable[[Attempt], object]] = {
 
 def _outputs_and_targets(rng: Rng, size: int) -> dict[str, Any]:
     return {"y": softmax(numbers(rng, size, 3) / 2).round(2), "t": one_hot_rows(rng, size, 3)}
+
+
+def _check_zero_probability(answer: Any, rng: Rng) -> None:
+    y, t = np.array([[0.0, 1.0], [0.0, 1.0]]), np.eye(2)
+    hint = "The log of 0 is infinite. Add 1e-7 inside the logarithm."
+    require_finite(answer(y.copy(), t.copy()), hint, y=y, t=t)
 
 
 class _Bowl:
@@ -78,6 +84,7 @@ TASKS = [
         _outputs_and_targets,
         lambda y, t: -np.sum(t * np.log(y + 1e-7)) / len(y),
         slips={"The minus sign is missing.": lambda a: close(a.got, -a.want), **_BATCH_SLIPS},
+        also=_check_zero_probability,
     ),
     Task(
         "numerical_gradient",

@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from ch_examples.workbook._judge import Rng, Task, close
 from ch_examples.workbook._tasks._shared import (
     Array,
     layer_task,
     numbers,
     one_hot_rows,
+    require_finite,
     require_right_gradients,
 )
+from ch_examples.workbook.tasks import Rng, Task, close
 from common.functions import softmax
 from common.layers import Affine, Relu, Sigmoid
 
@@ -44,6 +45,9 @@ def _expected_loss(x: Array, t: Array) -> dict[str, Any]:
 
 def _check_loss_gradients(kind: Any, rng: Rng) -> None:
     require_right_gradients(kind(), **_loss_inputs(rng, 3))
+    x, t = np.array([[0.0, 1000.0], [-1000.0, -2000.0]]), np.eye(2)
+    hint = "Subtract each row's largest score first, and add 1e-7 inside the logarithm."
+    require_finite(kind().forward(x.copy(), t.copy()), hint, x=x, t=t)
 
 
 TASKS = [
@@ -95,6 +99,9 @@ TASKS = [
         {
             "Sum over the batch, and do not average: the loss has divided already.": lambda a: (
                 len(a.x) > 1 and any(close(a.got[k], a.want[k] / len(a.x)) for k in ("dW", "db"))
+            ),
+            "db must have the shape of b, (outputs,), and not (1, outputs). Leave out keepdims.": (
+                lambda a: np.shape(a.got["db"]) == (1, 2) and close(a.got["db"][0], a.want["db"])
             ),
             "db is dout summed over the batch: axis=0.": lambda a: np.shape(a.got["db"]) != (2,),
         },

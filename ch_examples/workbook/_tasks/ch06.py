@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ch_examples.workbook._judge import Attempt, Mistake, Rng, Task, close
-from ch_examples.workbook._tasks._shared import Array, layer_task, numbers, require_right_gradients
+from ch_examples.workbook._tasks._shared import Array, layer_task, numbers, require_finite
+from ch_examples.workbook.tasks import Attempt, Mistake, Rng, Task, close
 from common.layers import BatchNormalization
 from common.optimizer import AdaGrad, Adam, Momentum
 
@@ -29,13 +29,22 @@ def _optimizer_task(reference: type, slips: dict[str, Callable[[Attempt], object
             optimizer.update(params, grads)
         return params
 
+    def with_zero_gradient(kind: Any, rng: Rng) -> None:
+        gradient = np.array([0, 1e-9, 1])
+        W = run(kind, 0.1, {"W": np.zeros(3)}, [{"W": gradient}])["W"]
+        require_finite(W, "You divide by 0. Add 1e-7 to the root.", gradient=gradient)
+        if W[1] > 0:
+            raise Mistake("A gradient of 1e-9 took W uphill.\nHint: add 1e-7; do not subtract it.")
+
     slips = slips | {
         "Keep separate state for each key, and count a step once, not once for each key.": (
             lambda a: len(a.params) > 1
         ),
         _LOST_STATE: lambda a: len(a.grads_of_each_step) > 1,
     }
-    return Task(reference.__name__, inputs, lambda **v: run(reference, **v), run, slips)
+    return Task(
+        reference.__name__, inputs, lambda **v: run(reference, **v), run, slips, with_zero_gradient
+    )
 
 
 def _is_adam_without_correction(a: Attempt) -> bool:
@@ -73,13 +82,13 @@ def _check_dropout(kind: Any, rng: Rng) -> None:
     if abs(np.mean(out == 0) - ratio) > 0.04:
         hint = "\nHint: keep a value where its random number is above the ratio."
         raise Mistake(f"{call} should drop {ratio:.0%}, but dropped {np.mean(out == 0):.0%}.{hint}")
-    if not close(layer.backward(np.ones_like(x)), out != 0):
-        raise Mistake("backward should pass the gradient where forward kept the value, only.")
+    dout = numbers(rng, *x.shape)
+    if not close(layer.backward(dout.copy()), dout * (out != 0)):
+        raise Mistake("backward should give dout where forward kept the value, and 0 elsewhere.")
     if close(layer.forward(x.copy(), True), out):
         raise Mistake("Two passes dropped the same values. Draw a new mask in each.")
     if not close(layer.forward(x.copy(), False), x * (1 - ratio)):
         raise Mistake(f"At inference, {call} should give x * {1 - ratio:.1f}, and drop nothing.")
-    require_right_gradients(kind(ratio), x[:4, :5])
 
 
 def _loss_history(rng: Rng, size: int) -> dict[str, Any]:
@@ -91,6 +100,11 @@ def _norm_inputs(rng: Rng, size: int) -> dict[str, Any]:
     columns = min(size, 2)
     x = numbers(rng, size + 2, columns) / 10 + rng.permutation(size + 2)[:, None]  # no two alike
     return {"gamma": numbers(rng, columns), "beta": numbers(rng, columns), "x": x}
+
+
+def _check_constant_column(kind: Any) -> None:
+    x, hint = np.array([[2.0], [2.0]]), "A constant column has variance 0. Add 1e-6 under the root."
+    require_finite(kind(np.ones(1), np.zeros(1)).forward(x.copy()), hint, x=x)
 
 
 TASKS = [
@@ -120,6 +134,7 @@ TASKS = [
                 lambda a: not close(a.got["dx"], a.want["dx"])
             ),
         },
+        _check_constant_column,
     ),
     Task("Dropout", also=_check_dropout),
     Task(

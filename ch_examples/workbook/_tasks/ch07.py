@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ch_examples.workbook._judge import Attempt, Rng, Task, close
 from ch_examples.workbook._tasks._shared import Array, layer_task, numbers
+from ch_examples.workbook.tasks import Attempt, Rng, Task, close
 from common import plain
 from common.util import col2im, im2col
 
@@ -13,7 +13,7 @@ from common.util import col2im, im2col
 def _windows(rng: Rng, size: int) -> dict[str, Any]:
     """From one window over a 2x2 image, up to strides, padding and sides that differ."""
     shape = [(1, 1, 2, 2), (1, 1, 2, 3), (2, 2, 3, 3), (2, 2, 4, 5)][size - 1]
-    stride, pad = (int(rng.integers(1, 3)), int(rng.integers(2))) if size > 2 else (1, 0)
+    stride, pad = (int(rng.integers(1, 3)), int(rng.integers(3))) if size > 2 else (1, 0)
     x = rng.integers(1, 10, shape).astype(float)
     return {"x": x, "FH": 2, "FW": 3 if size == 4 else 2, "stride": stride, "pad": pad}
 
@@ -39,7 +39,7 @@ def _pooling(rng: Rng, size: int) -> dict[str, Any]:
     shape = [(1, 1, 2, 2), (1, 1, 2, 4), (2, 2, 4, 4), (2, 2, 5, 6)][size - 1]
     side, stride = (3, int(rng.integers(1, 4))) if size == 4 else (2, 2)
     x = rng.integers(-2, 2, shape).astype(float)  # with many ties, as in a blank background
-    return {"pool_h": side, "pool_w": side, "stride": stride, "x": x}
+    return {"pool_h": side, "pool_w": 2, "stride": stride, "x": x}
 
 
 def _to_every_tied_maximum(a: Attempt, is_shared: bool) -> Array:

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from ch_examples.workbook._judge import Mistake, Rng, Task, close
 from ch_examples.workbook._tasks._shared import Array, numbers, require_right_gradients
+from ch_examples.workbook.tasks import Mistake, Rng, Task, close
 from common.layers import Affine, Dropout, SigmoidWithLoss
 from common.network import Sequential
 from common.optimizer import Adam
@@ -48,6 +48,7 @@ def _check_autoencoder(answer: Any, rng: Rng) -> None:
 
 def _attack_inputs(rng: Rng, size: int) -> dict[str, Any]:
     W = numbers(rng, size, 1) * [0.2, -0.2]
+    W[3:] = 0  # a pixel with no gradient, which must stay as it is
     return {
         "network": Sequential([Affine(W, np.zeros(2))]),
         "x": rng.integers(0, 11, (size, size)) / 10,

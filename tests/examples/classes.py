@@ -1,0 +1,111 @@
+"""A made-up class of 30 for chapter 3, with the oddities of real hand-ins."""
+
+import copy
+import io
+import json
+import zipfile
+
+from ch_examples.workbook._notebooks import make_notebook
+
+CHAPTER = "ch03_forward_pass"
+FILE = f"{CHAPTER}.ipynb"
+SOLVED, BLANK = (json.loads(json.dumps(make_notebook(CHAPTER, solved))) for solved in (True, False))
+SOFTMAX = "powers = np.exp(x - x.max(axis=-1, keepdims=True))"
+
+
+def code(source):
+    return {"cell_type": "code", "metadata": {}, "source": source}
+
+
+def notebook(old="", new="", *, first=(), last=(), base=SOLVED, change=None):
+    content = copy.deepcopy(base)
+    assert any(old in cell["source"] for cell in content["cells"])
+    for cell in content["cells"]:
+        cell["source"] = cell["source"].replace(old, new)
+        if change:
+            change(cell)
+    content["cells"] = [*map(code, first), *content["cells"], *map(code, last)]
+    return json.dumps(content).encode()
+
+
+def zipped(files):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        for name, content in files.items():
+            archive.writestr(name, content)
+    return file.getvalue()
+
+
+def relu_as_markdown(cell):
+    if cell["source"].startswith("def relu"):
+        cell["cell_type"] = "markdown"
+
+
+def as_colab_saves_it(cell):
+    cell["metadata"] = {}
+    cell["source"] = cell["source"].replace("    data = files", "    while True: pass\n    data = ")
+    cell["source"] = cell["source"].splitlines(True)
+
+
+RIGHT = notebook()
+STUDENTS = {  # their files, their mark out of 6, and words of their feedback
+    "plain": ({FILE: RIGHT}, 6, ""),
+    "王小明": ({"第三章.ipynb": RIGHT}, 6, "Marked 第三章.ipynb"),
+    "=SUM(A1)": ({"ch03.ipynb.txt": RIGHT}, 6, ""),
+    "subfolder": ({f"week 3/{FILE}": RIGHT, f"__MACOSX/._{FILE}": b"junk"}, 6, ""),
+    "zip": ({"work.zip": zipped({"a/b.zip": zipped({FILE: RIGHT})})}, 6, "work.zip/a/b.zip/"),
+    "two copies": (
+        {FILE: notebook(base=BLANK), f"{CHAPTER} (1).ipynb": RIGHT},
+        6,
+        f"Marked {CHAPTER} (1).ipynb",
+    ),
+    "reuses a name": ({FILE: notebook(last=["one_hot = one_hot(np.arange(3), 4)"])}, 6, ""),
+    "star import": ({FILE: notebook(last=["from common.functions import *"])}, 6, ""),
+    "colab": ({FILE: notebook("import gzip", "import google.colab\nimport gzip")}, 6, ""),
+    "input": ({FILE: notebook("import gzip", "name = input()\nimport gzip")}, 6, ""),
+    "loop at the end": ({FILE: notebook(last=["while True: pass"])}, 6, ""),
+    "exits": ({FILE: notebook(first=["exit()", "import os; os._exit(1)"], last=["exit()"])}, 6, ""),
+    "shell": (
+        {FILE: notebook("import gzip", "!echo > {ROOT}/ran\n%pip install x\nimport gzip")},
+        6,
+        "",
+    ),
+    "timed": ({FILE: notebook("def relu", "%%time\ndef relu")}, 6, ""),
+    "no tags": ({FILE: notebook(change=as_colab_saves_it)}, 6, ""),
+    "no checks": ({FILE: notebook('check("', 'print("')}, 6, ""),
+    "writes": ({FILE: notebook(first=["open('mine.txt', 'w').write('x')"])}, 6, ""),
+    "helper file": (
+        {FILE: notebook("np.maximum(x, 0)", "__import__('mine').top(x, 0)"),
+         "mine.py": b"from numpy import maximum as top"},
+        6,
+        "",
+    ),
+    "helper below": ({FILE: notebook("np.maximum", "top", last=["top = np.maximum"])}, 6, ""),
+    "syntax": ({FILE: notebook("np.exp(-x))", "np.exp(-x)")}, 5, "SyntaxError"),
+    "markdown": ({FILE: notebook(change=relu_as_markdown)}, 4, "is markdown. Make it a code cell"),
+    "endless": ({FILE: notebook(SOFTMAX, "while True: pass")}, 4, "Does a loop end?"),
+    "imports": (
+        {FILE: notebook('check("sigmoid"', 'from common.functions import *\ncheck("sigmoid"')},
+        5,
+        "imported from common",
+    ),
+    "minimum": ({FILE: notebook("x.max(", "x.min(")}, 5, "largest score"),
+    "no shift": ({FILE: notebook(SOFTMAX, "powers = np.exp(x)")}, 5, "largest score"),
+    "blank": ({FILE: notebook(base=BLANK)}, 0, "not written yet"),
+    "pdf": ({"homework.pdf": b"%PDF-1.7"}, 0, "homework.pdf (it is not a notebook"),
+    "cut": ({FILE: RIGHT[:999]}, 0, "damaged"),
+    "bad zip": ({"work.zip": b"PK"}, 0, "cannot unpack work.zip"),
+    "chapter 2": (
+        {FILE: json.dumps(make_notebook("ch02_perceptrons", True)).encode()},
+        0,
+        "is missing",
+    ),
+}  # fmt: skip
+
+
+def from_moodle():
+    return {
+        f"{name}_{100 + n}_assignsubmission_file_/{file}": content
+        for n, (name, (files, _, _)) in enumerate(STUDENTS.items())
+        for file, content in files.items()
+    }
