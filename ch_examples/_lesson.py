@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dataset._console import add_name_option
 from dataset._extras import needs
-from dataset._options import add_name_option
 from dataset.mnist import DATASETS, MnistError, load_mnist
 
 with needs("matplotlib", "The lessons' figures"):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from ch_examples._lesson import Array
-from dataset._pictures import Image, ImageDraw
+from dataset._images.pictures import Image, ImageDraw
 from dataset.handwriting._fit import like_mnist
 
 _SIDE = 160  # of the picture that is drawn, before it is shrunk to 28x28

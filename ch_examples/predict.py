@@ -11,7 +11,6 @@ from __future__ import annotations
 
 import argparse
 import glob
-import io
 import sys
 from collections.abc import Iterator
 from pathlib import Path
@@ -23,8 +22,9 @@ from ch_examples._lesson import WEIGHTS, Array, Figure, show_figures
 from ch_examples.ch08_deep_convnet import make_network
 from common.functions import softmax
 from common.network import Sequential
-from dataset._drawing import fill_grid, new_figure
-from dataset._pictures import open_picture
+from dataset._console import print_any_name
+from dataset._images.drawing import fill_grid, new_figure
+from dataset._images.pictures import open_picture
 from dataset.handwriting import Digit, find_digits
 from dataset.transforms import Standardize
 
@@ -100,8 +100,7 @@ def main() -> int:
     parser.add_argument("pictures", nargs="+", metavar="PICTURE")
     parser.add_argument("--out", type=Path, help="a folder in which to draw what the network saw")
     options = parser.parse_args()
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be outside the console's code page
-        sys.stdout.reconfigure(errors="backslashreplace")
+    print_any_name()
 
     network, readings, failures = load_network(), {}, 0
     for path in expand(options.pictures):

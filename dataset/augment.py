@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from dataset._arrays import Array, as_nchw, chunks, in_chunks, like
-from dataset._warp import affine_warp, read_between_pixels, single
+from dataset._images.warp import affine_warp, read_between_pixels, single
 from dataset.transforms import ToUnit
 
 

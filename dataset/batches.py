@@ -15,7 +15,6 @@ from typing import Any
 import numpy as np
 
 from dataset._arrays import Array, labels_and_type, require_pairs, to_numpy
-from dataset._signatures import takes_rng
 from dataset.transforms import Compose, Transform
 
 
@@ -119,8 +118,9 @@ class Batches:
         return order[1]
 
     def _is_random(self) -> bool:
+        """Making a generator takes as long as a small batch, so only random transforms get one."""
         if self.transform is not None and self._inspected[0] is not self.transform:
-            self._inspected = self.transform, _needs_rng(self.transform)
+            self._inspected = self.transform, Compose([self.transform]).is_random
         return self._inspected[1]
 
     def __getstate__(self) -> dict[str, Any]:
@@ -135,10 +135,3 @@ class Batches:
         vars(self).update(state)
         if isinstance(state["x"], tuple):
             self.x = np.memmap(*state["x"])
-
-
-def _needs_rng(transform: Transform) -> bool:
-    """Making a generator takes as long as a small batch, so only random transforms get one."""
-    if isinstance(transform, Compose):
-        return any(map(_needs_rng, transform.transforms))
-    return takes_rng(transform)

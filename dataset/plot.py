@@ -12,7 +12,8 @@ from typing import Any, cast
 import numpy as np
 
 from dataset._arrays import class_indices, require_pairs, to_numpy
-from dataset._drawing import (
+from dataset._extras import needs
+from dataset._images.drawing import (
     add_cells,
     draw_image,
     figure_for,
@@ -23,7 +24,6 @@ from dataset._drawing import (
     new_figure,
     signed_maps,
 )
-from dataset._extras import needs
 from dataset.transforms import Compose, Transform
 
 with needs("matplotlib", "Plotting"):

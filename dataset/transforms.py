@@ -11,6 +11,7 @@ given a NumPy generator by Batches and Compose.
 from __future__ import annotations
 
 import dataclasses
+import inspect
 import json
 import math
 import os
@@ -31,17 +32,17 @@ from dataset._arrays import (
     pad_with_background,
 )
 from dataset._loader import loader
-from dataset._signatures import takes_rng
 
 Transform = Callable[..., Array]
 
 
 class Compose:
-    """Applies transforms in order."""
+    """Applies transforms in order. `is_random` says whether any of them takes a generator."""
 
     def __init__(self, transforms: Iterable[Transform]) -> None:
         self.transforms = tuple(transforms)
-        self._random = [takes_rng(transform) for transform in self.transforms]
+        self._random = list(map(_takes_rng, self.transforms))
+        self.is_random = any(self._random)
 
     def __call__(self, x: Array, rng: np.random.Generator | None = None) -> Array:
         for transform, random in zip(self.transforms, self._random):
@@ -50,6 +51,19 @@ class Compose:
 
     def __repr__(self) -> str:
         return f"Compose({list(self.transforms)})"
+
+
+def _takes_rng(transform: object) -> bool:
+    if isinstance(transform, type) or not callable(transform):
+        raise TypeError(
+            f"Expected a transform such as ToUnit() or Compose([...]), but got {transform!r}."
+        )
+    if isinstance(transform, Compose):
+        return transform.is_random
+    try:
+        return "rng" in inspect.signature(transform).parameters
+    except ValueError:  # a built-in function may have no signature
+        return False
 
 
 @dataclass(frozen=True)

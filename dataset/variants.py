@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from dataset._arrays import Array, as_nchw, class_indices, in_layout, layout_of, to_numpy
-from dataset._warp import affine_warp
+from dataset._images.warp import affine_warp
 from dataset.transforms import ToUnit
 
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import argparse
-import io
 import json
 import sys
 import tempfile
@@ -13,6 +12,7 @@ from pathlib import Path
 from ch_examples.workbook import _reports
 from ch_examples.workbook._hand_ins import HandIn, students_in, unpacked
 from ch_examples.workbook._tasks import TASKS_BY_CHAPTER
+from dataset._console import print_any_name, user_path
 
 _CHAPTERS = {int(chapter[2:4]): chapter for chapter in TASKS_BY_CHAPTER}
 
@@ -20,8 +20,7 @@ _CHAPTERS = {int(chapter[2:4]): chapter for chapter in TASKS_BY_CHAPTER}
 def main() -> int:
     options = _parser().parse_args()
     chapters = [name for n, name in _CHAPTERS.items() if n in (options.chapters or _CHAPTERS)]
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a name may be outside the console's code page
-        sys.stdout.reconfigure(errors="backslashreplace")
+    print_any_name()
     try:
         if options.command == "start":
             from ch_examples.workbook._notebooks import start
@@ -37,23 +36,19 @@ def main() -> int:
         return 130
 
 
-def _path(text: str) -> Path:
-    return Path(text).expanduser()  # Windows's shells leave ~ as it is
-
-
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m ch_examples.workbook", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
     start = commands.add_parser("start", help="write the notebooks; never overwrites one")
-    start.add_argument("folder", type=_path, metavar="FOLDER")
+    start.add_argument("folder", type=user_path, metavar="FOLDER")
     start.add_argument("--solved", action="store_true", help="with the answers filled in")
     check = commands.add_parser("check", help="run one person's notebooks, and mark each task")
-    check.add_argument("folders", type=_path, nargs="+", metavar="FOLDER", help="or a notebook")
+    check.add_argument("folders", type=user_path, nargs="+", metavar="FOLDER", help="or a notebook")
     check.add_argument("--json", action="store_true", help="report as JSON")
     mark = commands.add_parser("mark", help="mark a class. This runs the students' code")
-    mark.add_argument("hand_ins", type=_path, metavar="HAND_INS", help="a zip, or its folder")
-    mark.add_argument("--csv", type=_path, metavar="FILE", help="write a gradebook")
-    mark.add_argument("--feedback", type=_path, metavar="FOLDER", help="write a file a student")
+    mark.add_argument("hand_ins", type=user_path, metavar="HAND_INS", help="a zip, or its folder")
+    mark.add_argument("--csv", type=user_path, metavar="FILE", help="write a gradebook")
+    mark.add_argument("--feedback", type=user_path, metavar="FOLDER", help="write a file a student")
     for command, run, seconds in ((check, _check, 60), (mark, _mark, 10)):
         command.set_defaults(run=run)
         text = f"for one statement, or for one task's check (default {seconds})"

@@ -6,17 +6,18 @@ of ours, since a script may have its own dataset.py or mnist.py, and no framewor
 
 from __future__ import annotations
 
-import functools
 import gzip
 import hashlib
 import importlib.machinery
 import io
 import json
 import os
+import pkgutil
 import re
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import lru_cache, partial, wraps
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -98,25 +99,43 @@ class Files:
 
 
 class Patch:
-    """Changes each framework's module when it is imported, or at once if it has been."""
+    """Changes each framework when it is imported, or at once if it has been."""
 
     def __init__(self, get_loader: Callable[[], Any]) -> None:
-        self._files = Files(get_loader)
+        self._files = files = Files(get_loader)
+        self._arff = lru_cache(maxsize=1)(files.arff)
         self._originals: list[tuple[Any, str, Any]] = []
-        self._patchers = {
-            "torchvision.datasets.mnist": self._patch_torchvision,
-            "paddle.vision.datasets.mnist": self._patch_paddle,
-            "keras.src.datasets.mnist": self._patch_keras_mnist,
-            "keras.src.datasets.fashion_mnist": self._patch_keras_fashion,
-            "sklearn.datasets._openml": self._patch_openml,
+        # Every private name that we replace is here. None of these frameworks has a public way to
+        # supply its files. Keras's public load_data has a copy under each of its import paths.
+        # By module: (the public loader, the name that is replaced, its replacement).
+        self._hooks: dict[str, list[tuple[str, str, Callable[..., Any]]]] = {
+            "torchvision.datasets": [
+                ("MNIST.__init__", "MNIST.download", partial(self._supply, download=True)),
+                ("MNIST.__init__", "MNIST._check_exists", partial(self._supply, download=False)),
+            ],
+            "paddle.vision.datasets": [
+                ("MNIST.__init__", "mnist._check_exists_and_download", self._find_for_paddle)
+            ],
+            "keras": [
+                (
+                    "datasets.mnist.load_data",
+                    "src.datasets.mnist.get_file",
+                    lambda *_, **__: files.keras_npz(),
+                ),
+                (
+                    "datasets.fashion_mnist.load_data",
+                    "src.datasets.fashion_mnist.get_file",
+                    lambda _, fname, **__: files.packed_file("fashion", fname),
+                ),
+            ],
+            "sklearn.datasets": [("fetch_openml", "_openml._open_openml_url", self._answer)],
         }
 
     def apply(self) -> Patch:
         if self not in sys.meta_path:
             sys.meta_path.insert(0, self)
-            for name, patcher in self._patchers.items():
-                if sys.modules.get(name) is not None:
-                    patcher(sys.modules[name])
+            for name in filter(sys.modules.get, self._hooks):
+                self._patch(name)
         return self
 
     def undo(self) -> None:
@@ -137,79 +156,69 @@ class Patch:
 
     def find_spec(self, name: str, path: Any, target: Any = None) -> Any:
         """Python asks this at every import."""
-        if name not in self._patchers:
-            return None
-        spec = importlib.machinery.PathFinder.find_spec(name, path)
-        if spec is not None:
+        spec = importlib.machinery.PathFinder.find_spec(name, path) if name in self._hooks else None
+        if spec is not None and spec.loader is not None:
             module_loader: Any = spec.loader
             execute = module_loader.exec_module
 
             def execute_and_patch(module: ModuleType) -> None:
                 execute(module)
-                self._patchers[name](module)
+                self._patch(name)
 
             module_loader.exec_module = execute_and_patch
         return spec
 
-    def _replace(self, owner: Any, name: str, replacement: Any) -> None:
-        """The replacement gets the original as its first argument."""
-        original = getattr(owner, name)
+    def _patch(self, module: str) -> None:
+        for public, private, replacement in self._hooks[module]:
+            if not self._replace(f"{module}.{private}", replacement):
+                self._replace(f"{module}.{public}", partial(_refuse, f"{module}.{private}"))
+
+    def _replace(self, path: str, replacement: Callable[..., Any]) -> bool:
+        """The replacement gets the original as its first argument. False if there is none."""
+        owner_path, _, name = path.rpartition(".")
+        try:
+            owner = pkgutil.resolve_name(owner_path)
+            original = getattr(owner, name)
+        except (ImportError, AttributeError):
+            return False
         self._originals.append((owner, name, original))
+        setattr(owner, name, wraps(original)(lambda *a, **k: replacement(original, *a, **k)))
+        return True
 
-        @functools.wraps(original)
-        def patched(*args: Any, **kwargs: Any) -> Any:
-            return replacement(original, *args, **kwargs)
+    def _supply(self, original: Any, dataset: Any, download: bool) -> Any:
+        name = name_of_md5s([md5 for _, md5 in dataset.resources])
+        paths = (Path(dataset.raw_folder, Path(url).stem) for url, _ in dataset.resources)
+        if name and not all(map(os.path.isfile, paths)):
+            self._files.write_unpacked(self._files.arrays(name, download), dataset.raw_folder)
+        return original(dataset)
 
-        setattr(owner, name, patched)
+    def _find_for_paddle(self, original: Any, path: Any, url: str, md5: str, *others: Any) -> Any:
+        if path is None and md5 in NAME_OF_MD5:
+            return self._files.packed_file(NAME_OF_MD5[md5], url.rpartition("/")[2])
+        return original(path, url, md5, *others)
 
-    def _patch_torchvision(self, module: Any) -> None:
-        def supply(original: Any, dataset: Any, download: bool) -> Any:
-            name = name_of_md5s([md5 for _, md5 in dataset.resources])
-            paths = (Path(dataset.raw_folder, Path(url).stem) for url, _ in dataset.resources)
-            if name and not all(map(os.path.isfile, paths)):
-                self._files.write_unpacked(self._files.arrays(name, download), dataset.raw_folder)
-            return original(dataset)
-
-        self._replace(module.MNIST, "download", functools.partial(supply, download=True))
-        self._replace(module.MNIST, "_check_exists", functools.partial(supply, download=False))
-
-    def _patch_paddle(self, module: Any) -> None:
-        def find(original: Any, path: Any, url: str, md5: str, *others: Any) -> Any:
-            if path is None and md5 in NAME_OF_MD5:
-                return self._files.packed_file(NAME_OF_MD5[md5], url.rpartition("/")[2])
-            return original(path, url, md5, *others)
-
-        self._replace(module, "_check_exists_and_download", find)
-
-    def _patch_keras_mnist(self, module: Any) -> None:
-        self._replace(module, "get_file", lambda *_, **__: self._files.keras_npz())
-
-    def _patch_keras_fashion(self, module: Any) -> None:
-        self._replace(
-            module, "get_file", lambda _, fname, **__: self._files.packed_file("fashion", fname)
-        )
-
-    def _patch_openml(self, module: Any) -> None:
+    def _answer(self, original: Any, url: str, *args: Any, **kwargs: Any) -> Any:
         """scikit-learn gets OpenML's own answers, and so makes its own types of them."""
-        arff = functools.lru_cache(maxsize=1)(self._files.arff)
+        for number, (title, name) in _OPENML.items():
+            if content := _openml_answer(url, number, title, partial(self._arff, name)):
+                return io.BytesIO(content)
+        return original(url, *args, **kwargs)
 
-        def answer(original: Any, url: str, *args: Any, **kwargs: Any) -> Any:
-            for number, (title, name) in _OPENML.items():
-                content = _openml_answer(url, number, title, functools.partial(arff, name))
-                if content is not None:
-                    return io.BytesIO(content)
-            return original(url, *args, **kwargs)
 
-        self._replace(module, "_open_openml_url", answer)
+def _refuse(missing: str, /, *_: Any, **__: Any) -> None:
+    raise RuntimeError(
+        f"fishbook-mnist cannot serve this version of the framework, which has no {missing}. "
+        "Upgrade both, or call load_mnist, or let the framework download: leave out `dataset run` "
+        "and patch()."
+    )
 
 
 def _openml_answer(url: str, number: int, title: str, arff: Callable[[], bytes]) -> bytes | None:
     facts = {"name": title, "version": "1", "status": "active"}
-    content: dict[str, Any]
     if url.endswith(f"download/fishbook-{number}"):
         return arff()
     if re.search(rf"/data_name/{title}/limit/2/(status/active|data_version/1)/?$", url, re.I):
-        content = {"data": {"dataset": [{"did": number, **facts}]}}
+        content: Any = {"data": {"dataset": [{"did": number, **facts}]}}
     elif url.endswith(f"/data/{number}"):
         facts |= {
             "id": str(number),

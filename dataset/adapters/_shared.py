@@ -32,11 +32,38 @@ def load_parts(
     return (train[0][:, 0], train[1]), (test[0][:, 0], test[1])
 
 
-def next_epoch_keys(batches: Batches) -> Iterator[tuple[int, int]]:
-    """The (epoch, index) of each batch of the next pass, which starts at the first of them."""
-    epoch = batches.epoch
-    batches.epoch += 1
-    yield from ((epoch, index) for index in range(len(batches)))
+class EpochKeys:
+    """A sampler of (epoch, index). Each key carries its epoch, so workers need keep no count."""
+
+    def __init__(self, batches: Batches) -> None:
+        self.batches = batches
+
+    def __len__(self) -> int:
+        return len(self.batches)
+
+    def __iter__(self) -> Iterator[tuple[int, int]]:
+        epoch = self.batches.epoch
+        self.batches.epoch += 1
+        yield from ((epoch, index) for index in range(len(self)))
+
+    def set_epoch(self, epoch: int) -> None:
+        """Lightning and other trainers call this before each pass, also when they resume."""
+        self.batches.epoch = epoch
+
+
+class WholeBatches:
+    """Each batch as one "sample" under its key, for a framework's Dataset to inherit."""
+
+    def __init__(self, batches: Batches) -> None:
+        self.batches = batches
+
+    def __len__(self) -> int:
+        return self.batches.sample_count  # training loops divide by len(loader.dataset)
+
+    def __getitem__(self, key: Any) -> tuple[Any, ...]:
+        if not isinstance(key, tuple):
+            raise TypeError("This dataset holds whole batches. For samples, use ArrayDataset.")
+        return framework_batch(self.batches, *key)
 
 
 def framework_batch(batches: Batches, epoch: int, index: int) -> tuple[Array, ...]:

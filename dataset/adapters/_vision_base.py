@@ -24,7 +24,7 @@ class _PlainMNIST(Dataset[tuple[Any, Any]]):
         self.transform, self.target_transform = transform, target_transform
         if download:
             self.download()
-        self._check_exists()
+        self._check_exists()  # the drop-in defines these three
         self.data, self.targets = self._load_data()
 
     def __len__(self: Any) -> int:
@@ -38,12 +38,6 @@ class _PlainMNIST(Dataset[tuple[Any, Any]]):
 
     def __repr__(self) -> str:
         return f"Dataset {type(self).__name__}\n    Number of datapoints: {len(self)}"
-
-    def _check_exists(self) -> bool:
-        raise NotImplementedError
-
-    def _load_data(self) -> Any:
-        raise NotImplementedError
 
     @property
     def raw_folder(self: Any) -> str:

@@ -7,7 +7,8 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from typing import Any
+from operator import itemgetter
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,11 +17,11 @@ from dataset._extras import needs
 from dataset.adapters._serving import name_of_md5s
 from dataset.adapters._shared import (
     FILES,
+    EpochKeys,
     Samples,
     SampleTransform,
-    framework_batch,
+    WholeBatches,
     load_parts,
-    next_epoch_keys,
     to_picture,
 )
 from dataset.batches import Batches
@@ -98,32 +99,23 @@ class ArrayDataset(Samples, Dataset[Any]):
 
 def loader(batches: Batches) -> DataLoader:
     """A DataLoader whose every pass is the next epoch of `batches`, as tensors."""
-    return DataLoader(_WholeBatches(batches), batch_sampler=_EpochKeys(batches), collate_fn=_only)
+    keys = _BatchKeys(sampler=cast(Any, EpochKeys(batches)), batch_size=batches.batch_size)
+    return DataLoader(
+        _WholeBatches(batches), batch_sampler=keys, collate_fn=cast(Any, itemgetter(0))
+    )
 
 
-def _only(batch: Any) -> Any:
-    return batch[0]
+class _BatchKeys(BatchSampler):
+    """Paddle asks for a list of keys for each batch. Ours have one."""
 
-
-class _EpochKeys(BatchSampler):
-    """To Paddle, each batch is one "sample", whose key is (epoch, index)."""
-
-    def __init__(self, batches: Batches) -> None:
-        self.batches, self.batch_size, self._acc_steps = batches, batches.batch_size, 1
+    sampler: Any
 
     def __len__(self) -> int:
-        return len(self.batches)
+        return len(self.sampler)
 
     def __iter__(self) -> Iterator[Any]:
-        return ([key] for key in next_epoch_keys(self.batches))
+        return ([key] for key in self.sampler)
 
 
-class _WholeBatches(Dataset[Any]):
-    def __init__(self, batches: Batches) -> None:
-        self.batches = batches
-
-    def __len__(self) -> int:
-        return self.batches.sample_count
-
-    def __getitem__(self, key: Any) -> tuple[Array, ...]:
-        return framework_batch(self.batches, *key)
+class _WholeBatches(WholeBatches, Dataset[Any]):
+    """To Paddle, a Dataset."""

@@ -8,7 +8,6 @@ from __future__ import annotations
 import contextlib
 import os
 import warnings
-from collections.abc import Iterator
 from typing import Any
 
 from dataset._arrays import Array
@@ -17,11 +16,11 @@ from dataset._loader import loader as _loader
 from dataset.adapters._serving import name_of_md5s
 from dataset.adapters._shared import (
     FILES,
+    EpochKeys,
     Samples,
     SampleTransform,
-    framework_batch,
+    WholeBatches,
     load_parts,
-    next_epoch_keys,
 )
 from dataset.batches import Batches
 from dataset.mnist import MnistError
@@ -155,31 +154,10 @@ def loader(
     )
 
 
-class _EpochKeys(Sampler[tuple[int, int]]):
-    """Runs in the main process. Each key carries its epoch, so workers need keep no count."""
-
-    def __init__(self, batches: Batches) -> None:
-        self.batches = batches
-
-    def __len__(self) -> int:
-        return len(self.batches)
-
-    def __iter__(self) -> Iterator[tuple[int, int]]:
-        return next_epoch_keys(self.batches)
-
-    def set_epoch(self, epoch: int) -> None:
-        """Lightning and other trainers call this before each pass, also when they resume."""
-        self.batches.epoch = epoch
+class _EpochKeys(EpochKeys, Sampler[tuple[int, int]]):
+    """To torch, a Sampler."""
 
 
-class _WholeBatches(Dataset[tuple[torch.Tensor, ...]]):
-    def __init__(self, batches: Batches) -> None:
-        self.batches = batches
-
-    def __len__(self) -> int:
-        return self.batches.sample_count  # training loops divide by len(loader.dataset)
-
-    def __getitem__(self, key: tuple[int, int]) -> tuple[torch.Tensor, ...]:
-        if not isinstance(key, tuple):
-            raise TypeError("This dataset holds whole batches. For samples, use ArrayDataset.")
-        return tuple(map(torch.from_numpy, framework_batch(self.batches, *key)))
+class _WholeBatches(WholeBatches, Dataset[Any]):
+    def __getitem__(self, key: Any) -> tuple[torch.Tensor, ...]:
+        return tuple(map(torch.from_numpy, super().__getitem__(key)))

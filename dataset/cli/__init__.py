@@ -3,14 +3,11 @@
 from __future__ import annotations
 
 import argparse
-import io
-import os
 import sys
 import warnings
 from collections.abc import Callable, Sequence
-from pathlib import Path
 
-from dataset._options import add_name_option
+from dataset._console import add_name_option, print_any_name, user_path
 from dataset.cli import _doctor, _run, _show, _transfer
 from dataset.formats._forms import WRITERS
 from dataset.mnist import MnistError, __version__
@@ -25,8 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     if "source" in options and not any(options[name] for name in ("source", "train", "test")):
         parser.error("import needs a SOURCE, or --train and --test")
     run = options.pop("run")
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a path may be outside the console's code page
-        sys.stdout.reconfigure(errors="backslashreplace")
+    print_any_name()
     try:
         with warnings.catch_warnings():
             warnings.showwarning = lambda text, *_: print(f"warning: {text}", file=sys.stderr)
@@ -37,10 +33,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         print("interrupted", file=sys.stderr)
         return 130
-
-
-def _path(text: str) -> Path:
-    return Path(os.path.expanduser(text))  # Windows's shells leave ~ as it is
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -57,7 +49,9 @@ def _parser() -> argparse.ArgumentParser:
         if "name" in shared:
             add_name_option(sub)
         if "data-dir" in shared:
-            sub.add_argument("--data-dir", type=_path, metavar="FOLDER", help="the loader's folder")
+            sub.add_argument(
+                "--data-dir", type=user_path, metavar="FOLDER", help="the loader's folder"
+            )
         if "no-verify" in shared:
             sub.add_argument(
                 "--no-verify", dest="verify", action="store_false", help="use your own IDX files"
@@ -67,8 +61,9 @@ def _parser() -> argparse.ArgumentParser:
         return sub
 
     sub = command("run", _run.run)
+    sub.add_argument("-m", dest="is_module", action="store_true", help="as in: run -m jupyterlab")
     sub.add_argument(
-        "command", nargs=argparse.REMAINDER, metavar="SCRIPT [ARGS...]", help="as for python"
+        "command", nargs=argparse.REMAINDER, metavar="SCRIPT [ARGS...]", help="or a notebook"
     )
 
     sub = command("fetch", _transfer.fetch, "name", "data-dir")
@@ -82,34 +77,34 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = command("doctor", _doctor.doctor, "name")
     sub.add_argument(
-        "folder", nargs="?", type=_path, metavar="FOLDER", help="as load_mnist's data_dir"
+        "folder", nargs="?", type=user_path, metavar="FOLDER", help="as load_mnist's data_dir"
     )
     sub.add_argument("--json", dest="as_json", action="store_true", help="report as JSON")
 
     sub = command("show", _show.show, "name", "data-dir", "no-verify", "force")
     sub.add_argument(
-        "--out", type=_path, metavar="FILE", help="save the picture, such as digits.png"
+        "--out", type=user_path, metavar="FILE", help="save the picture, such as digits.png"
     )
 
     sub = command("import", _transfer.import_source, "data-dir", "force")
     sub.add_argument(
-        "source", nargs="?", type=_path, metavar="SOURCE", help="a file, a folder or an archive"
+        "source", nargs="?", type=user_path, metavar="SOURCE", help="a file, a folder or an archive"
     )
     sub.add_argument("--choose", metavar="NAME", help="which data set, if SOURCE holds several")
     for part in ("train", "test"):
         summary = f"a file or folder of the {part} part; may be repeated"
-        sub.add_argument(f"--{part}", action="append", type=_path, metavar="FILE", help=summary)
+        sub.add_argument(f"--{part}", action="append", type=user_path, metavar="FILE", help=summary)
     sub.add_argument(
         "--label", metavar="COLUMN", help="the labels' column: a name, or 0 for the first"
     )
 
     sub = command("export", _transfer.export, "name", "data-dir", "no-verify", "force")
     sub.add_argument(
-        "dest", nargs="?", type=_path, metavar="DEST", help="a folder; by default NAME-FORM"
+        "dest", nargs="?", type=user_path, metavar="DEST", help="a folder; by default NAME-FORM"
     )
     sub.add_argument("--to", required=True, choices=WRITERS, help="the form to write")
 
     sub = command("copy", _transfer.copy, "force")
-    sub.add_argument("dest", type=_path, metavar="DEST", help="your project's folder")
+    sub.add_argument("dest", type=user_path, metavar="DEST", help="your project's folder")
     sub.add_argument("--with-data", action="store_true", help="add MNIST itself (11 MB)")
     return parser

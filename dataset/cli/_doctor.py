@@ -1,81 +1,127 @@
-"""The `doctor` command: a Diagnosis, as text or as JSON."""
+"""The `doctor` command: the files, the cache and the imports, and what to do next."""
 
 from __future__ import annotations
 
+import importlib.machinery
+import importlib.util
 import json
 import os
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from dataset._loader import loader
-from dataset.cli._diagnosis import Diagnosis, diagnose
+from dataset.cli._diagnosis import BROKEN, findings_in
+from dataset.cli._transfer import call_to_load, command_line
+from dataset.mnist import MnistError
 
 
 def doctor(folder: Path | None, name: str, as_json: bool) -> int:
     """Say what is where, and what to do next"""
-    diagnosis = diagnose(name, folder)
-    print(json.dumps(_as_json(diagnosis), indent=2) if as_json else "\n".join(_as_lines(diagnosis)))
-    return 0 if diagnosis.ok else 1
+    report = _report(loader.Plan(name, folder), folder)
+    print(json.dumps(report, indent=2) if as_json else "\n".join(_as_lines(report)))
+    return 0 if report["ok"] else 1
 
 
-def _next_steps(diagnosis: Diagnosis) -> list[str]:
-    steps = [diagnosis.verdict]
-    wants_other_data = diagnosis.plan.folder_is_named or not diagnosis.loads
-    for place in diagnosis.places:
-        for finding in place.findings:
-            if wants_other_data or finding.kind not in ("to import", "not read"):
-                steps.append(finding.advice)
-    for name, module in diagnosis.modules.items():
-        if module.hidden_copy:
-            steps.append(
-                f"This project's {name} can hide your own {module.hidden_copy}. To use yours, give "
-                "it an __init__.py, and write sys.path.insert(0, ...) for sys.path.append(...)."
-            )
-        elif not module.is_ours:
-            steps.append(
-                f"`import {name}` gives {module.path or 'nothing'}, not this project's. If you "
-                "did not mean that, rename it, or install into a fresh virtual environment."
-            )
-    if diagnosis.cache_is_in_the_way:
-        steps.append(f"Move {diagnosis.plan.cache_path} away, so that a cache can be written.")
-    return list(dict.fromkeys(filter(None, steps)))
+def _report(plan: loader.Plan, folder: Path | None) -> dict[str, Any]:
+    (state, detail), (loads, verdict) = _cache_state(plan), _verdict(plan, folder)
+    names = {module: _resolve(module) for module in ("mnist", "dataset", "common")}
+    obstacles = list(_name_clashes(names, folder))
+    if state == "foreign":
+        obstacles.append(f"Move {plan.cache_path} away, so that a cache can be written.")
 
-
-def _as_json(diagnosis: Diagnosis) -> dict[str, Any]:
-    state, detail = diagnosis.cache_state
-    places = [
-        {
-            "folder": str(folder),
-            "exists": folder.is_dir(),
-            "files": [{"path": f.path, "kind": f.kind, "detail": f.detail} for f in findings],
-        }
-        for folder, findings in diagnosis.places
-    ]
+    places, advice, is_ok = [], [], loads and not obstacles
+    seen = set() if state == "foreign" else {str(plan.cache_path)}
+    for place in plan.search_folders:
+        findings = {f.path: f for f in findings_in(place, plan) if f.path not in seen}.values()
+        files = [{"path": f.path, "kind": f.kind, "detail": f.detail} for f in findings]
+        places.append({"folder": str(place), "exists": place.is_dir(), "files": files})
+        for finding in findings:
+            seen.add(finding.path)
+            is_ok = is_ok and finding.kind not in BROKEN.values()
+            if plan.folder_is_named or not loads or finding.kind not in ("to import", "not read"):
+                advice.append(finding.advice)
     return {
         "version": loader.__version__,
-        "ok": diagnosis.ok,
+        "ok": is_ok,
         "places": places,
-        "cache": {"path": str(diagnosis.plan.cache_path), "state": state, "detail": detail},
-        "names": {
-            name: {"path": m.path, "ours": m.is_ours} for name, m in diagnosis.modules.items()
-        },
-        "next": _next_steps(diagnosis),
+        "cache": {"path": str(plan.cache_path), "state": state, "detail": detail},
+        "names": names,
+        "next": list(dict.fromkeys(filter(None, [verdict, *advice, *obstacles]))),
     }
 
 
-def _as_lines(diagnosis: Diagnosis) -> Iterator[str]:
-    yield f"fishbook-mnist {loader.__version__}\n\nThe loader looks in:"
-    for folder, findings in diagnosis.places:
-        if findings:
-            yield f"  {folder}"
-        else:
-            yield f"  {folder} ({'nothing more' if folder.is_dir() else 'no such folder'})"
-        for finding in findings:
-            yield f"    {os.path.relpath(finding.path, folder)}: {finding.kind} ({finding.detail})"
-    yield f"\nCache: {diagnosis.plan.cache_path}: {diagnosis.cache_state.detail}\n"
-    for name, module in diagnosis.modules.items():
-        whose = "this project's" if module.is_ours else "NOT this project's"
-        yield f"import {name}: {whose} ({module.path})"
-    yield "\nNext:"
-    yield from (f"  {step}" for step in _next_steps(diagnosis))
+def _cache_state(plan: loader.Plan) -> tuple[str, str]:
+    found = loader.Found(plan)
+    arrays, seal, is_debris = found.cache
+    if not plan.cache_path.exists():
+        return "missing", "none yet; the first load writes it"
+    if is_debris:
+        return "damaged", "damaged; the next load rebuilds it"
+    if seal.get("source") == plan.source:
+        return "sealed", "whole; a load rebuilds it if it is out of date"
+    if found.cached:
+        return "book", "the book's, whole"
+    if arrays and not seal:
+        return "foreign", "edited; it is left alone, and verify=False loads it"
+    return "foreign", "not a cache of this data; it is left alone"
+
+
+def _verdict(plan: loader.Plan, folder: Path | None) -> tuple[bool, str]:
+    call = call_to_load(plan.name, folder)
+    try:
+        found = loader.find_on_disk(plan)
+    except MnistError as error:
+        return False, f"{call} would fail: {error}"
+    if found.missing:
+        files = ", ".join(plan.file_names[key] for key in found.missing)
+        fetch = command_line("fetch", "--name", plan.name, "--data-dir", plan.folder)
+        return (
+            False,
+            f"{call} would have to download {files}. Put them in {plan.download_folder}, or "
+            f"run: {fetch}",
+        )
+    origins = sorted({os.path.dirname(str(origin)) for origin in found.origins.values()})
+    return True, f"{call} works offline, from {' and '.join(origins)}."
+
+
+def _resolve(module: str) -> dict[str, Any]:
+    """What a script in the working directory would get."""
+    spec = importlib.machinery.PathFinder.find_spec(module, [os.getcwd(), *sys.path])
+    spec = spec or importlib.util.find_spec(module)
+    path = spec and (spec.origin or next(iter(spec.submodule_search_locations or ()), None))
+    own = Path(loader.__file__).parent / (
+        "mnist.py" if module == "mnist" else f"{module}/__init__.py"
+    )
+    is_ours = path and os.path.isfile(path) and Path(path).read_bytes() == own.read_bytes()
+    return {"path": path, "ours": bool(is_ours)}
+
+
+def _name_clashes(names: dict[str, dict[str, Any]], folder: Path | None) -> Iterator[str]:
+    # The book's scripts lie a folder below its root, which they add at the end of sys.path.
+    for root in (Path.cwd(), Path.cwd().parent, folder or Path.cwd()):
+        if any(root.glob("common/*.py")) and not (root / "common/_kernels").is_dir():
+            yield (
+                f"This project's common can hide your own {root / 'common'}. To use yours, give "
+                "it an __init__.py, and write sys.path.insert(0, ...) for sys.path.append(...)."
+            )
+    for name, module in names.items():
+        if not module["ours"]:
+            yield (
+                f"`import {name}` gives {module['path'] or 'nothing'}, not this project's. If you "
+                "did not mean that, rename it, or install into a fresh virtual environment."
+            )
+
+
+def _as_lines(report: dict[str, Any]) -> Iterator[str]:
+    yield f"fishbook-mnist {report['version']}\n\nThe loader looks in:"
+    for folder, exists, files in map(dict.values, report["places"]):
+        state = "nothing more" if exists else "no such folder"
+        yield f"  {folder}" if files else f"  {folder} ({state})"
+        for file in files:
+            yield f"    {os.path.relpath(file['path'], folder)}: {file['kind']} ({file['detail']})"
+    yield f"\nCache: {report['cache']['path']}: {report['cache']['detail']}\n"
+    for name, module in report["names"].items():
+        yield f"import {name}: {'' if module['ours'] else 'NOT '}this project's ({module['path']})"
+    yield "\n  ".join(["\nNext:", *report["next"]])

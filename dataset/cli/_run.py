@@ -12,18 +12,22 @@ from pathlib import Path
 _STARTUP = Path(__file__).resolve().parent.parent / "adapters" / "_startup"
 
 
-def run(command: list[str]) -> int:
+def run(command: list[str], is_module: bool) -> int:
     """Run a tutorial as it is, with the frameworks' MNIST loaders served by ours
 
     The script gets a Python of its own, so its arguments, imports and tracebacks are as ever.
     """
-    if not command or not os.path.exists(command[0]):
+    if not command or not (is_module or os.path.exists(command[0])):
         given = f"There is no file {command[0]}" if command else "No script was named"
         raise FileNotFoundError(f"{given}. Use: python -m dataset run SCRIPT [ARGS...]")
     search_path = os.pathsep.join(filter(None, [str(_STARTUP), os.environ.get("PYTHONPATH")]))
-    script = subprocess.Popen(
-        [sys.executable, *command], env={**os.environ, "PYTHONPATH": search_path}
-    )
+    environment = {**os.environ, "PYTHONPATH": search_path}
+    if command[0].lower().endswith(".ipynb"):
+        from dataset.cli._notebook import run_notebook
+
+        return run_notebook(Path(command[0]), environment)
+    python = [sys.executable, "-m"] if is_module else [sys.executable]
+    script = subprocess.Popen([*python, *command], env=environment)
     with contextlib.suppress(ValueError):  # only the main thread may handle signals
         signal.signal(signal.SIGTERM, lambda *_: script.terminate())
     while script.returncode is None:

@@ -29,7 +29,7 @@ def show(name: str, data_dir: Path | None, verify: bool, out: Path | None, force
     titles = DATASETS[name].classes if verify else ()
     classes = [titles[label] if label < len(titles) else str(label) for label in labels]
     try:
-        from dataset._drawing import fill_counts, fill_grid
+        from dataset._images.drawing import fill_counts, fill_grid
     except ModuleNotFoundError as error:
         _print(x, t, classes)
         if out is not None:

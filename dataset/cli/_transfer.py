@@ -15,10 +15,10 @@ import numpy as np
 from dataset._arrays import Array
 from dataset._loader import loader
 from dataset.cli._staging import staged
-from dataset.formats._account import Account, Fate
+from dataset.formats._account import Account
 from dataset.formats._content import Data
+from dataset.formats._finding.picture_sets import ARRANGE
 from dataset.formats._forms import FORM, WRITERS
-from dataset.formats._picture_folders import ARRANGE
 from dataset.formats._read import checked_account
 from dataset.mnist import DATASETS, MnistError, load_mnist
 
@@ -48,7 +48,8 @@ def import_source(
     data = _complete(source, account)
     name = loader.identify(*data[0], *data[1])
     if name is None and data_dir is None:  # keep other data apart from the official files
-        stem = (choose or Path(os.path.abspath(source)).name).split(".")[0].replace("/", "-")
+        stem = (choose or Path(os.path.abspath(source)).name).replace("/", "-")
+        stem = stem if source.is_dir() else re.sub(r"(\.[a-zA-Z]\w*)+$", "", stem)  # not v1.1's
         data_dir = loader.Plan().folder / "imported" / stem
     plan = loader.Plan(name or "mnist", data_dir)
     _require_no_part_emptied(plan.download_folder, data)
@@ -71,7 +72,7 @@ def _print_origins(account: Account, data: Data) -> None:
         print(f"{len(x):,} {title} images of {x.shape[1]}x{x.shape[2]}{official}")
         if not len(x):
             continue
-        files = [entry.file.shown for entry in account.with_fate(Fate.USED) if part in entry.detail]
+        files = [file.shown for file, parts in account.used.items() if part in parts]
         more = f" and {len(files) - 4:,} more files" if len(files) > 4 else ""
         print(f"  from {', '.join(files[:4])}{more}" if files else "  from the validation part")
         labels, counts = np.unique(t, return_counts=True)
@@ -105,17 +106,13 @@ def arrays_in(path: Path) -> list[Array]:
         return []
 
 
-def is_importable(account: Account) -> bool:
-    return any(x is not None and t is not None for x, t in map(account.part, ("train", "test")))
-
-
 def _complete(source: Path, account: Account) -> Data:
     """load_mnist needs two labelled parts, so one that is missing or unlabelled is left empty."""
     parts = account.part("train"), account.part("test")
     whole = [(x, t) if x is not None and t is not None else None for x, t in parts]
     sample = whole[0] or whole[1]
     if sample is None:
-        has_pictures = account.with_fate(Fate.USED)[0].file.form is FORM["picture"]
+        has_pictures = next(iter(account.used)).form is FORM["picture"]
         remedy = ARRANGE if has_pictures else "Name the folder that holds both"
         raise MnistError(
             f"{source} does not have both images and their labels. {remedy}, or read it with "

@@ -1,44 +1,57 @@
-"""What a scan says of a source: its data, and what became of every file."""
+"""What a scan says of a source: its data, and what became of its files."""
 
 from __future__ import annotations
 
-import enum
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple, Optional
 
 import numpy as np
 
 from dataset._arrays import Array
-from dataset.formats._files import File
+from dataset.formats._content import LeftOut, NotData, OverLimit
+from dataset.formats._forms import Form
+from dataset.formats._streams import cause_of
+from dataset.mnist import MnistError
 
 Part = tuple[Optional[Array], Optional[Array]]
 
 
-class Fate(enum.Enum):
-    USED = "used"
-    COPY = "a copy"
-    UNRELATED = "passed over"  # and not worth a word
-    LEFT_OUT = "not used"  # though it looks like data
-    NEEDS_ARGUMENT = "needs an argument"
-    ERROR = "an error"
+class File(NamedTuple):
+    location: Path  # on disk. An archive's member has a number there, so any name is safe
+    shown: str  # its name in messages
+    names: tuple[str, ...]  # its folders and its own name, below the source
+    form: Form
+    is_only_named_so: bool = False  # its name gives the form, but its content does not
+    part: str | None = None  # "train", "test" or "validation", if the path says so
+    is_part_given: bool = False  # by train= or test=, which beats what the content says
+    shard: tuple[int, int | None] | None = None
+    class_name: str | None = None  # a picture's class folder
+    cause: type[Exception] = Exception  # of the problem; see _content
+    problem: str = ""  # why it is not used
 
+    def unused(self, error: Exception) -> File:
+        """The same file, with the reason why it is not used."""
+        if isinstance(error, (OverLimit, ImportError)):  # which no other file would escape
+            raise MnistError(f"{self.shown}: {error}.") from None
+        return self._replace(cause=type(error), problem=cause_of(error))
 
-class Entry(NamedTuple):
-    file: File
-    fate: Fate
-    detail: str = ""  # the part that it was used as, or the reason
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.problem) and not issubclass(self.cause, (NotData, LeftOut))
 
     def __str__(self) -> str:
-        joint = ", " if self.detail.startswith("line ") else ": "
-        has_remedy = ". " in self.detail or self.fate is not Fate.ERROR
-        remedy = "" if has_remedy else " Check the path, or get another copy."
-        return f"{self.file.shown}{joint}{self.detail}.{remedy}"
+        joint = ", " if self.problem.startswith("line ") else ": "
+        lacks_remedy = self.has_failed and ". " not in self.problem
+        remedy = " Check the path, or get another copy." if lacks_remedy else ""
+        return f"{self.shown}{joint}{self.problem}.{remedy}"
 
 
 @dataclass
 class Account:
-    entries: list[Entry] = field(default_factory=list)
     arrays: dict[tuple[str, str], Array] = field(default_factory=dict)  # by (part, kind)
+    used: dict[File, str] = field(default_factory=dict)  # and as which parts
+    unused: list[File] = field(default_factory=list)  # copies are in neither
     class_names: list[str] = field(default_factory=list)  # if the labels were numbered by us
     notes: list[str] = field(default_factory=list)
     error: str = ""  # if there is one, the arrays must not be used
@@ -46,22 +59,21 @@ class Account:
     def part(self, name: str) -> Part:
         return self.arrays.get((name, "images")), self.arrays.get((name, "labels"))
 
-    def with_fate(self, *fates: Fate) -> list[Entry]:
-        return [entry for entry in self.entries if entry.fate in fates]
+    def of_kind(self, wanted: str) -> list[Array]:
+        return [array for (_, kind), array in self.arrays.items() if kind == wanted]
 
     def has_same_data(self, other: Account) -> bool:
-        if self.arrays.keys() != other.arrays.keys():
-            return False
-        return all(np.array_equal(array, other.arrays[slot]) for slot, array in self.arrays.items())
+        same = (np.array_equal(array, other.arrays[slot]) for slot, array in self.arrays.items())
+        return self.arrays.keys() == other.arrays.keys() and all(same)
 
     @property
-    def has_images(self) -> bool:
-        return any(kind == "images" for _, kind in self.arrays)
+    def troubles(self) -> list[File]:
+        """The unused files that look like data."""
+        return [file for file in self.unused if not issubclass(file.cause, NotData)]
 
     @property
     def warning(self) -> str:
-        left_out = self.with_fate(Fate.LEFT_OUT, Fate.NEEDS_ARGUMENT, Fate.ERROR)
-        lines = [f"Not used: {entry}" for entry in left_out[:10]]
-        if len(left_out) > 10:
-            lines.append(f"Not used: {len(left_out) - 10:,} more files.")
+        lines = [f"Not used: {file}" for file in self.troubles]
+        if len(lines) > 10:
+            lines[10:] = [f"Not used: {len(lines) - 10:,} more files."]
         return "\n".join(self.notes + lines)

@@ -1,6 +1,6 @@
 """The table of forms. Sniffing, scanning, doctor and export all go by it.
 
-A new form is one module with `read`, and perhaps `write`, and one row here.
+A new form is one module in `_readers` with `read`, and perhaps `write`, and one row here.
 """
 
 from __future__ import annotations
@@ -11,8 +11,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple
 
-from dataset.formats import _arff, _csv, _idx, _npz, _parquet, _pickle, _picture_folders
 from dataset.formats._content import SAVE_AS_NPZ, Data, Piece, Reading
+from dataset.formats._readers import csv, idx, npz, parquet, pickle, pictures
 from dataset.formats._streams import text_encoding, unpacked
 
 
@@ -41,24 +41,24 @@ FORMS = [
         "idx",
         rb"\0\0[\x08\x09\x0b-\x0e]",
         file_name=r"ubyte|idx\d",
-        read=_idx.read,
-        write=_idx.write,
+        read=idx.read,
+        write=idx.write,
     ),
-    Form("torchvision", write=_idx.write_for_torchvision),
+    Form("torchvision", write=idx.write_for_torchvision),
     Form(
         "npz",
         rb"\x93NUMPY",
         member=r"\.npy$",
         file_name=r"\.np[yz]$",
-        read=_npz.read,
-        write=_npz.write,
+        read=npz.read,
+        write=npz.write,
     ),
-    Form("parquet", rb"PAR1", file_name=r"\.parquet$", read=_parquet.read),
+    Form("parquet", rb"PAR1", file_name=r"\.parquet$", read=parquet.read),
     Form(
         "picture",
         _PICTURES,
         file_name=r"\.(png|jpe?g|bmp|gif|tiff?|webp|pgm)$",
-        write=_picture_folders.write,
+        write=pictures.write,
         export_name="png",
     ),
     Form(
@@ -72,7 +72,7 @@ FORMS = [
         "pickle",
         rb"\x80[\x02-\x05]|\(+(dp\d|cnumpy)",
         file_name=r"\.pkl(\.gz)?$",
-        read=_pickle.read,
+        read=pickle.read,
     ),
     Form(
         "office",
@@ -96,7 +96,7 @@ FORMS = [
         text=r"\A\s*<",
         advice="it is a web page, not data. Download the file itself, or from elsewhere",
     ),
-    Form("arff", text=r"(?m)^\s*@relation", file_name=r"\.arff(\.gz)?$", read=_arff.read),
+    Form("arff", text=r"(?m)^\s*@relation", file_name=r"\.arff(\.gz)?$", read=csv.read_arff),
     Form(
         "json",
         text=r'\A\s*[\[{]\s*[\[{"\d][\s\S]*?(\d\s*,\s*-?[\d.]*){16}',
@@ -107,14 +107,15 @@ FORMS = [
         text=r"\A\s*[+-]?\d+( \d+:\S+){4}",
         advice=_convert("in LIBSVM's form", "sklearn.datasets.load_svmlight_file"),
     ),
-    Form("csv", text=_NUMBERS, file_name=r"\.[ct]sv(\.gz)?$", read=_csv.read, write=_csv.write),
+    Form("csv", text=_NUMBERS, file_name=r"\.[ct]sv(\.gz)?$", read=csv.read, write=csv.write),
     Form("text", text=r"\S"),
 ]
+UNKNOWN = Form("unknown")
 FORM = {form.name: form for form in FORMS}
 WRITERS = {form.export_name or form.name: form.write for form in FORMS if form.write}
 
 
-def form_of_content(path: Path) -> Form | None:
+def form_of_content(path: Path) -> Form:
     with unpacked(path) as stream:
         start, members = stream.read(2**14), []
         if re.match(FORM["zip"].signature, start):
@@ -123,15 +124,14 @@ def form_of_content(path: Path) -> Form | None:
     for form in FORMS:
         # An .npz has nothing but arrays. One member is enough to tell the others.
         has_members = all if form.name == "npz" else any
-        if members and form.member and has_members(re.search(form.member, m) for m in members):
-            return form
-        if form.signature and re.match(form.signature, start, re.S):
+        fits = members and form.member and has_members(re.search(form.member, m) for m in members)
+        if fits or (form.signature and re.match(form.signature, start, re.S)):
             return form
     text = start.decode(text_encoding(start), "replace")
     fitting = (form for form in FORMS if form.text and re.search(form.text, text, re.I))
-    return None if "\0" in text else next(fitting, None)
+    return UNKNOWN if "\0" in text else next(fitting, UNKNOWN)
 
 
-def form_of_name(name: str) -> Form | None:
+def form_of_name(name: str) -> Form:
     fitting = (form for form in FORMS if form.file_name and re.search(form.file_name, name.lower()))
-    return None if name.endswith((".md5", ".sha256")) else next(fitting, None)
+    return UNKNOWN if name.endswith((".md5", ".sha256")) else next(fitting, UNKNOWN)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 
 from dataset.formats._account import Account, Part
-from dataset.formats._scan import PathLike, Paths, scanning
+from dataset.formats._finding.scan import PathLike, Paths, scanning
 from dataset.mnist import MnistError
 
 

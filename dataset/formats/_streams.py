@@ -21,15 +21,8 @@ def unpacked(path: Path) -> Iterator[Any]:
         for _ in range(3):
             for signature, module in _PACKINGS.items():
                 if stream.peek(8).startswith(signature):
-                    stream = stack.enter_context(_unpack(stream, module))
+                    stream = stack.enter_context(importlib.import_module(module).open(stream, "rb"))
         yield stream
-
-
-def _unpack(stream: Any, module: str) -> Any:
-    try:
-        return importlib.import_module(module).open(stream, "rb")
-    except ImportError:  # some Pythons are built without lzma or bz2
-        raise ValueError(f"this Python has no {module} module. Unpack the file yourself") from None
 
 
 def cause_of(error: BaseException) -> str:
@@ -43,11 +36,7 @@ def cause_of(error: BaseException) -> str:
 
 
 def text_encoding(start: bytes) -> str:
+    """By the byte-order mark. Without one, only a title or a name can be other than UTF-8."""
     if start.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
         return "utf-32"
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    even, odd = start[:200:2].count(0), start[1:200:2].count(0)
-    if max(even, odd) > len(start[:200]) / 3 and min(even, odd) < 5:
-        return "utf-16-be" if even > odd else "utf-16-le"
-    return "utf-8-sig"  # only a title or a header can be in another code page
+    return "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"

@@ -13,7 +13,7 @@ from typing import NamedTuple, cast
 import numpy as np
 
 from dataset._arrays import Array, to_numpy
-from dataset._pictures import Image, Source, open_picture
+from dataset._images.pictures import Image, Source, open_picture
 from dataset.handwriting._fit import like_mnist
 from dataset.handwriting._marks import digits_in_lines
 from dataset.handwriting._paper import difference_from_paper, ink_and_marks

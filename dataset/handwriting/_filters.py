@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from dataset._arrays import Array
-from dataset._pictures import Image
+from dataset._images.pictures import Image
 
 
 def resized(pixels: Array, height: int, width: int, method: Image.Resampling) -> Array:

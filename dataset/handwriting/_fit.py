@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from dataset._arrays import Array
-from dataset._pictures import Image
+from dataset._images.pictures import Image
 from dataset.handwriting._filters import resized, spread
 
 _ZOOM = 8  # strokes are thickened at this many times the final size

@@ -8,7 +8,7 @@ from functools import reduce
 import numpy as np
 
 from dataset._arrays import Array
-from dataset._pictures import Image
+from dataset._images.pictures import Image
 from dataset.handwriting._filters import mean_of_neighbours, resized, spread
 
 _SAME_COLOUR = 2  # of 255 levels, to allow for compression

@@ -14,7 +14,8 @@ import pytest
 
 from dataset.checks import check
 from dataset.cli import main
-from dataset.formats import _content, _files, read
+from dataset.formats import _content, read
+from dataset.formats._finding import files
 from mnist import MnistError
 from tests.formats.test_csv import HEADERS, lines_of, save
 from tests.formats.test_forms import assert_reads, png, put_pictures
@@ -246,7 +247,7 @@ def test_a_full_temporary_folder_is_the_cause(few, monkeypatch):
             raise OSError(errno.ENOSPC, "No space left on device")
 
     save(lines_of(*few[2:]), "data/train.csv")
-    monkeypatch.setattr(_files, "open", lambda *_: Full(), raising=False)
+    monkeypatch.setattr(files, "open", lambda *_: Full(), raising=False)
     with pytest.raises(MnistError, match=r"temporary folder.*No space"):
         read(shutil.make_archive("data", "zip", "data"))
 

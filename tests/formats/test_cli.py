@@ -11,8 +11,8 @@ import pytest
 from PIL import Image
 
 from dataset.cli import main
-from dataset.formats import _idx
 from dataset.formats._forms import WRITERS
+from dataset.formats._readers import idx
 from mnist import __version__, load_mnist
 from tests.support import (
     FASHION,
@@ -125,7 +125,7 @@ def test_an_interrupted_export_leaves_nothing(cli, monkeypatch):
         path.write_bytes(b"half")
         raise KeyboardInterrupt
 
-    monkeypatch.setattr(_idx, "write_idx", interrupt)
+    monkeypatch.setattr(idx, "write_idx", interrupt)
     cli("export", "out", "--to", "idx", code=130)
     assert os.listdir("out") == []
 
@@ -275,3 +275,27 @@ def test_doctor_sees_a_hidden_common(cli, monkeypatch):
     os.mkdir("ch03")
     monkeypatch.chdir("ch03")
     assert "sys.path.insert(0" in cli("doctor", code=1)
+
+
+def test_versions_are_imported_to_places_of_their_own(cli):
+    for seed, name in enumerate(["v1.0", "v1.1"]):
+        assert_holds(follow(cli("import", put_arrays(Path(name), own_data(seed)))), own_data(seed))
+        x, t, *_ = own_data(seed)
+        np.savez(f"set{name}.npz", x=x, y=t)
+        assert f'set{name}"' in cli("import", f"set{name}.npz")
+
+
+def test_doctor_goes_by_the_cause_and_not_by_words(cli):
+    put(Path("data/a.csv"), b"1," * 784 + b"1\n" + b"1," * 784 + b"1\n" + b"1," * 784 + b"web page")
+    put(Path("data/b.csv"), b"version https://git-lfs.github.com/spec/v1")
+    report = json.loads(cli("doctor", "data", "--json", code=1))
+    assert [file["kind"] for file in report["places"][0]["files"]] == ["Git LFS pointer", "damaged"]
+    assert not any("Delete" in step for step in report["next"])
+
+
+def test_a_changed_framework_is_an_error_and_not_a_download():
+    put(Path("sklearn/__init__.py"), b"")
+    put(Path("sklearn/datasets.py"), b"def fetch_openml(name): print('downloading')")
+    put(Path("main.py"), b"import sklearn.datasets as d; print('imported'); d.fetch_openml('a')")
+    result = run_python("-m", "dataset", "run", "main.py", check=False)
+    assert result.stdout == "imported\n" and "cannot serve this version" in result.stderr

@@ -33,7 +33,7 @@ def save(lines, name="digits.csv"):
     label_first=st.booleans(),
     index=st.booleans(),
     delimiter=st.sampled_from([",", ";", "\t", ", "]),
-    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "gbk"]),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "gbk"]),
     line_end=st.sampled_from(["\n", "\r\n", "\r", "\r\r\n"]),
     quote=st.sampled_from(["", '"']),
     title=st.sampled_from(["", "MNIST, 手写数字", "Digits of 1998" + "," * 784]),
@@ -126,7 +126,6 @@ def test_columns_sorted_as_text_and_a_comment(digits, reverse):
         (lambda line: line.replace(",0,", ",nan,", 1), "'nan' is not a number"),
         (lambda line: line.replace(",0,", ",256,", 1), "256 is not a pixel"),
         (lambda line: line.replace(",0,", ",-1,", 1), "-1 is not a pixel"),
-        (lambda line: line.replace(",0,", ",0.5,", 1), "0.5 is a fraction"),
     ],
 )
 def test_a_broken_row_is_named(digits, row, spoil, words):
@@ -150,3 +149,53 @@ def test_what_cannot_be_known_is_an_error(digits):
     ]:
         with pytest.raises(MnistError, match=words):
             read(save(lines))
+
+
+WORDS = np.array(["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"])
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("label_first", [True, False])
+def test_words_are_numbered_alphabetically_over_both_parts(few, header, label_first):
+    x, t, x_test, t_test = few[0], few[1], few[2][:3], few[3][:3]  # the test part lacks classes
+    for part, images, labels in [("train", x, t), ("test", x_test, t_test)]:
+        lines = [",".join(["label", *HEADERS["kaggle"]])] * header + lines_of(images, WORDS[labels])
+        if not label_first:
+            lines = [",".join(line.split(",", 1)[::-1]) for line in lines]
+        save(lines, f"words/{part}.csv")
+    numbers = np.argsort(np.argsort(WORDS))
+    with pytest.warns(UserWarning, match="'eight': 0, 'five': 1"):
+        assert_reads("words", [x, numbers[t], x_test, numbers[t_test]])
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "gbk"])
+def test_words_in_any_code_page_stay_apart(few, encoding):
+    words = np.array(list("零一二三四五六七八九"))[few[1]]
+    with pytest.warns(UserWarning, match="numbered"):
+        (_, t), _ = read(put(Path("a.csv"), "\n".join(lines_of(few[0], words)).encode(encoding)))
+    assert len(set(zip(t, few[1]))) == len(set(t)) == 10
+
+
+@pytest.mark.parametrize(
+    "scaled", [lambda x: x * 0.75 + 0.5, lambda x: x / 255, lambda x: x / 127.5 - 1]
+)
+def test_pixels_are_scaled_alike_in_every_form(few, scaled):
+    x, t = scaled(few[0].astype(float)), few[1]
+    want = np.rint(x) if x.max() > 1 else few[0]
+    np.savez("a.npz", x=x, y=t)
+    for path in ("a.npz", save(lines_of(x, t))):
+        assert_reads(path, [want, t, None, None])
+
+
+@pytest.mark.parametrize("first", [1, 255])
+def test_two_scales_in_one_file_are_refused_in_every_form(few, first):
+    x, t = few[0] / np.repeat([first, 256 - first], 60)[:, None, None], few[1]
+    np.savez("a.npz", x=x, y=t)
+    for path, words in [("a.npz", "Save all the pixels"), (save(lines_of(x, t)), "line 61")]:
+        with pytest.raises(MnistError, match=words):
+            read(path)
+
+
+def test_utf_16_without_a_mark_is_refused(few):
+    with pytest.raises(MnistError, match="Save it as UTF-8"):
+        read(put(Path("a.csv"), "\n".join(lines_of(*few[:2])).encode("utf-16-le")))

@@ -29,6 +29,14 @@ def test_any_layout_or_scaling_draws_the_same(digits, scale):
             assert_allclose(drawn(plot.image(one).axes[0]), x[0] / 255, atol=1e-6)
 
 
+def test_a_faint_picture_is_stretched_and_a_grey_one_is_not(digits):
+    x = digits[2][:2] / 255
+    for figure in (plot.grid(x * 8e-6), plot.image(x[0] * 8e-6)):
+        assert_allclose(drawn(figure.axes[0]), x[0], atol=1e-6)
+    assert_allclose(drawn(plot.image(x[0] / 2).axes[0]), x[0] / 2)
+    assert not drawn(plot.image(x[0] * 0).axes[0]).any()
+
+
 def test_wrong_predictions_are_marked(digits):
     x, t = digits[2][:3], digits[3][:3]  # 7, 2, 1
     figure = plot.grid(x, np.eye(10)[t], np.eye(10)[[7, 3, 1]])

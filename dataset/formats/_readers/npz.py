@@ -13,18 +13,9 @@ from typing import Any
 import numpy as np
 
 from dataset._arrays import Array
-from dataset.formats._content import (
-    Data,
-    NeedsArgument,
-    NotData,
-    OverLimit,
-    Piece,
-    Reading,
-    as_images,
-    as_labels,
-    is_one_hot,
-)
-from dataset.formats._names import part_in, without_part
+from dataset.formats._content import Data, NeedsArgument, NotData, OverLimit, Piece, Reading
+from dataset.formats._finding.names import part_in, without_part
+from dataset.formats._readers.values import as_images, as_labels, is_one_hot
 from dataset.formats._streams import cause_of, unpacked
 
 _IMAGE_NAME = re.compile(r"x|img|imgs|images?|data|pixels|features")
@@ -35,10 +26,8 @@ def read(path: Path, reading: Reading) -> list[Piece]:
     with unpacked(path) as stream:
         if not stream.peek(2).startswith(b"PK"):
             return [_lone_piece(_read_npy(stream, reading))]
-        arrays = {}
         with zipfile.ZipFile(stream) as archive:
-            for name in archive.namelist():
-                arrays[name.removesuffix(".npy")] = _read_member(archive, name, reading)
+            arrays = {n[:-4]: _read_member(archive, n, reading) for n in archive.namelist()}
     if len(arrays) == 1:
         ((name, array),) = arrays.items()
         return [_lone_piece(array)._replace(part=part_in(name))]
@@ -56,7 +45,7 @@ def _read_member(archive: zipfile.ZipFile, name: str, reading: Reading) -> Array
 
 
 def _read_npy(stream: Any, reading: Reading) -> Array:
-    """np.load takes the memory that a header claims before it has seen the values."""
+    """np.load would take the memory that a header claims, however much that is."""
     if not stream.peek(1):
         raise EOFError
     npy = np.lib.format
@@ -68,11 +57,9 @@ def _read_npy(stream: Any, reading: Reading) -> Array:
     if dtype.hasobject:
         raise NotData("it holds Python objects, so it was not opened. Save plain arrays")
     reading.reserve_memory(math.prod(max(side, 1) for side in shape) * max(dtype.itemsize, 1))
-    content = bytearray()
-    while len(content) < math.prod(shape) * dtype.itemsize:
-        if not (block := stream.read(min(math.prod(shape) * dtype.itemsize - len(content), 2**22))):
-            raise EOFError
-        content += block
+    content = stream.read(math.prod(shape) * dtype.itemsize)
+    if len(content) < math.prod(shape) * dtype.itemsize:
+        raise EOFError
     if stream.read(1):  # which also reaches the checksum of a zip or a gzip
         raise ValueError("it is longer than its header says. Get a new copy")
     return np.frombuffer(content, dtype).reshape(shape, order="F" if is_fortran else "C")

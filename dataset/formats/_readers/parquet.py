@@ -8,9 +8,14 @@ from pathlib import Path
 from typing import IO, Any
 
 from dataset._extras import needs
-from dataset.formats._content import SAVE_AS_NPZ, NeedsArgument, NotRead, Piece, Reading, as_labels
-from dataset.formats._picture_folders import BadPicture, stack_pictures
+from dataset.formats._content import SAVE_AS_NPZ, BadImage, NeedsArgument, NotRead, Piece, Reading
+from dataset.formats._readers.pictures import stack_pictures
+from dataset.formats._readers.values import as_labels
 from dataset.formats._streams import unpacked
+
+_NOT_PICTURES = "it is Parquet with no column of encoded pictures named image. " + (
+    SAVE_AS_NPZ.format("pandas.read_parquet")
+)
 
 
 def read(path: Path, reading: Reading) -> list[Piece]:
@@ -21,6 +26,8 @@ def read(path: Path, reading: Reading) -> list[Piece]:
     try:
         with unpacked(path) as stream:
             return _read_file(pyarrow.parquet.ParquetFile(stream), reading)
+    except BadImage as error:
+        raise ValueError(f"row {error.index + 1}: {error}") from None
     except pyarrow.ArrowException as error:
         raise ValueError(f"it is not a whole parquet file ({error}). Get a new copy") from None
 
@@ -28,8 +35,7 @@ def read(path: Path, reading: Reading) -> list[Piece]:
 def _read_file(file: Any, reading: Reading) -> list[Piece]:
     names, metadata = file.schema_arrow.names, file.metadata
     if "image" not in names:
-        advice = SAVE_AS_NPZ.format("pandas.read_parquet")
-        raise NotRead(f"it is Parquet with no column of pictures named image. {advice}")
+        raise NotRead(_NOT_PICTURES)
     label = "label" if reading.label is None else reading.label
     if label not in names and reading.label is not None:
         raise NeedsArgument(f"it has no column {label!r}. Give label= one of {names}")
@@ -37,10 +43,7 @@ def _read_file(file: Any, reading: Reading) -> list[Piece]:
         raise ValueError("it has no rows. Get a new copy")
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     reading.reserve_memory(sum(group.total_byte_size for group in groups))
-    try:
-        images = stack_pictures(_encoded_pictures(file), metadata.num_rows, reading)
-    except BadPicture as error:
-        raise ValueError(f"row {error.index + 1}: {error}") from None
+    images = stack_pictures(_encoded_pictures(file), metadata.num_rows, reading)
     if label in names:
         return [Piece(images, as_labels(file.read([label], use_threads=False)[0].to_pylist()))]
     others = [name for name in names if name != "image"]
@@ -54,6 +57,5 @@ def _encoded_pictures(file: Any) -> Iterator[IO[bytes]]:
         for cell in batch.column(0).to_pylist():
             content = cell.get("bytes") if isinstance(cell, dict) else cell
             if not isinstance(content, bytes):
-                advice = SAVE_AS_NPZ.format("pandas.read_parquet")
-                raise NotRead(f"it is Parquet whose images are not encoded pictures. {advice}")
+                raise NotRead(_NOT_PICTURES)
             yield io.BytesIO(content)

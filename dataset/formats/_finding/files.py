@@ -4,31 +4,26 @@ from __future__ import annotations
 
 import os
 import re
+import shutil
 import stat
 import tarfile
 import zipfile
 from collections.abc import Generator, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
+from itertools import filterfalse
 from pathlib import Path
-from typing import IO, NamedTuple
+from typing import IO
 
-from dataset._progress import counted
-from dataset.formats._content import MAX_TOTAL_BYTES, OverLimit, Reading
-from dataset.formats._forms import FORM, Form, form_of_content, form_of_name
+from dataset._console import counted
+from dataset.formats._account import File
+from dataset.formats._content import MAX_TOTAL_BYTES, LfsPointer, Reading, WebPage
+from dataset.formats._forms import FORM, UNKNOWN, form_of_content, form_of_name
 from dataset.formats._streams import cause_of, unpacked
 from dataset.mnist import MnistError
 
 _MAX_ARCHIVE_DEPTH = 3
 _SYSTEM_FILE = re.compile(r"^\.|^__MACOSX$|[:_\uf03a]Zone\.Identifier$")
-
-
-class File(NamedTuple):
-    location: Path  # on disk. An archive's member has a number there, so any name is safe
-    shown: str  # its name in messages
-    names: tuple[str, ...]  # its folders and its own name, below the source
-    form: Form | None
-    problem: str = ""  # why it cannot be read, if that is known already
-    is_only_named_so: bool = False  # its name gives the form, but its content does not
+_IN_THE_DATAS_PLACE = {FORM["web page"]: WebPage, FORM["git lfs"]: LfsPointer}
 
 
 class Lister:
@@ -48,16 +43,13 @@ class Lister:
         try:
             entries = sorted(os.listdir(folder))
         except OSError as error:
-            yield File(folder, str(folder), names or ("",), None, cause_of(error))
+            yield File(folder, str(folder), names or ("",), UNKNOWN).unused(error)
             return
-        for name in entries:
+        for name in filterfalse(_SYSTEM_FILE.search, entries):
             path = folder / name
-            if _SYSTEM_FILE.search(name):
-                continue
             if os.path.isdir(path):
                 yield from self._folder(path, (*names, name), above | {real})
             else:
-                self._reserve(str(path), 0)
                 yield from self._file(path, str(path), (*names, name), name, depth=0)
 
     def _file(
@@ -66,67 +58,60 @@ class Lister:
         """`names` is empty for the source itself, which as an archive adds no folder."""
         file = File(path, shown, names or (name,), form_of_name(name))
         try:
+            if depth == 0:  # a member was counted before it was unpacked
+                self.reading.reserve_file()
+            if os.path.islink(path) and not os.path.exists(path):
+                raise ValueError("it is a link to nothing")
             if not stat.S_ISREG(os.stat(path).st_mode):
                 raise ValueError("it is a pipe or a device, not a file. Save the data to a file")
             form = form_of_content(path)
             if form in (FORM["zip"], FORM["tar"]):
                 yield from list(self._archive(file._replace(form=form), names, depth))
-            elif file.form and form in (None, FORM["text"]):
+            elif file.form is not UNKNOWN and form in (UNKNOWN, FORM["text"]):
                 yield file._replace(is_only_named_so=True)
-            elif file.form and form in (FORM["web page"], FORM["git lfs"]):  # in the data's place
-                yield file._replace(problem=form.advice)
+            elif file.form is not UNKNOWN and form in _IN_THE_DATAS_PLACE:
+                yield file.unused(_IN_THE_DATAS_PLACE[form](form.advice))
             else:
                 yield file._replace(form=form)
         except MnistError:
             raise
         except Exception as error:  # zlib, lzma, zipfile and tarfile each have their own
-            is_broken_link = os.path.islink(path) and not os.path.exists(path)
-            problem = "it is a link to nothing" if is_broken_link else cause_of(error)
-            yield file._replace(problem=problem)
+            yield file.unused(error)
 
     def _archive(self, archive: File, names: tuple[str, ...], depth: int) -> Iterator[File]:
         if depth == _MAX_ARCHIVE_DEPTH:
             raise ValueError(f"archives are nested past the limit of {depth}. Unpack it yourself")
         with closing(_members(archive)) as members:
-            title = f"Unpacking {archive.names[-1]}"
-            for member, size, content in counted(members, title, "files"):
+            for member, size, content in counted(
+                members, f"Unpacking {archive.names[-1]}", "files"
+            ):
                 inner = tuple(name for name in re.split(r"[/\\]", member) if name not in ("", "."))
                 if member.startswith(("/", "\\")) or ".." in inner or re.match("[A-Za-z]:", member):
                     raise ValueError(f"its member {member!r} points outside it. Get another copy")
-                shown = os.path.join(archive.shown, *inner)
                 if not inner or any(map(_SYSTEM_FILE.search, inner)):
                     continue
-                self._reserve(archive.shown, size)
+                self.reading.reserve_file(size)
                 path = self.scratch / str(self.reading.file_count)
+                shown = os.path.join(archive.shown, *inner)
                 if content is None:
-                    problem = "it is a link out of the archive"
-                    yield File(path, shown, (*names, *inner), form_of_name(inner[-1]), problem)
+                    link = File(path, shown, (*names, *inner), form_of_name(inner[-1]))
+                    yield link.unused(ValueError("it is a link out of the archive"))
                 else:
-                    self._copy(content, path)
+                    _copy(content, path)
                     yield from self._file(path, shown, (*names, *inner), inner[-1], depth + 1)
 
-    def _reserve(self, shown: str, size: int) -> None:
-        try:
-            self.reading.reserve_file(size)
-        except OverLimit as error:
-            raise MnistError(f"{shown}: {error}.") from None
 
-    def _copy(self, content: IO[bytes], path: Path) -> None:
-        with content:
-            self._append(path, b"")
-            while block := content.read(2**22):
-                self._append(path, block)
-
-    def _append(self, path: Path, block: bytes) -> None:
-        """Apart from the reading, so that a full disk is not taken for a damaged archive."""
-        try:
-            with open(path, "ab") as file:
-                file.write(block)
-        except OSError as error:
-            raise MnistError(
-                f"Cannot unpack into the temporary folder {self.scratch.parent}: "
-                f"{cause_of(error)}. Free some space there, or set TMPDIR to another folder."
-            ) from None
+def _copy(content: IO[bytes], path: Path) -> None:
+    try:
+        with content, open(path, "wb") as file:
+            shutil.copyfileobj(content, file, 2**22)
+    except OSError as error:
+        if error.errno is None:  # it is gzip's or bz2's, and not the system's
+            raise
+        raise MnistError(
+            f"Cannot unpack into the temporary folder {path.parents[1]}: {cause_of(error)}. "
+            "Free some space there, or set TMPDIR to another folder."
+        ) from None
 
 
 def _members(archive: File) -> Generator[tuple[str, int, IO[bytes] | None], None, None]:
@@ -150,7 +135,7 @@ def _members(archive: File) -> Generator[tuple[str, int, IO[bytes] | None], None
                     links.append(member)
             stream.seek(tar.offset)  # tarfile takes a cut or damaged header for the end
             if stream.read(512) != bytes(512):
-                raise ValueError("it is cut short or damaged. Get a new copy")
+                raise EOFError
             stream.read(2**20)  # reaches a compressed file's own checksum
             yield from (_linked_member(tar, link) for link in links)
 
@@ -158,12 +143,7 @@ def _members(archive: File) -> Generator[tuple[str, int, IO[bytes] | None], None
 def _linked_member(
     tar: tarfile.TarFile, link: tarfile.TarInfo
 ) -> tuple[str, int, IO[bytes] | None]:
-    try:
-        content = tar.extractfile(link)
-    except (KeyError, RecursionError):
-        content = None
-    if content is None:
-        return link.name, 0, None
-    size = content.seek(0, os.SEEK_END)
-    content.seek(0)
-    return link.name, size, content
+    with suppress(KeyError, RecursionError):
+        if content := tar.extractfile(link):
+            return link.name, content.seek(0, os.SEEK_END), tar.extractfile(link)
+    return link.name, 0, None

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import re
-from typing import NamedTuple
+from typing import Optional
 
+_Shard = Optional[tuple[int, Optional[int]]]  # its number, and out of how many
 _PARTS = {"train": "train", "test": "test", "t10k": "test", "val": "validation"}
 _PART = re.compile(
     r"(?:(?<![a-z])|(?<=mnist))(train|test|t10k|val)(?:ing|id|idation)?[ _-]?(?:set|data)?(?![a-z])"
@@ -17,12 +18,6 @@ _KIND_WORDS = re.compile(
 )
 _SIZE_WORD = re.compile(r"\d+k?|small|large|big|mini|tiny|full|all|subset|sample")
 COPY_MARK = re.compile(r"\s*\(\d+\)|[ _-]+(copy|副本)( \d+)?(?![a-z])", re.I)
-
-
-class Name(NamedTuple):
-    part: str | None
-    stem: str  # what is left, such as "mnist"
-    shard: tuple[int, int | None] | None  # its number, and out of how many
 
 
 def words(name: str) -> str:
@@ -43,15 +38,16 @@ def without_part(name: str) -> str:
     return re.sub(r"[\W_]+", "-", _PART.sub("", words(name))).strip("-")
 
 
-def parse_name(file_name: str, is_parquet: bool) -> Name:
+def parse_name(file_name: str, is_parquet: bool) -> tuple[str | None, str, _Shard]:
+    """The part, what is left of the name, such as "mnist", and the shard."""
     text = _ENDINGS.sub("", COPY_MARK.sub("", words(file_name)))
     text = text[:-4] + _UCI_ENDINGS.get(text[-4:], text[-4:])
-    shard: tuple[int, int | None] | None = None
+    shard: _Shard = None
     if match := _SHARD.search(text):
         shard, text = (int(match[1]), int(match[2])), _SHARD.sub("", text)
     elif is_parquet and re.fullmatch(r"\d{1,6}", text):  # as in Hugging Face's train/0000.parquet
         shard, text = (int(text), None), ""
-    return Name(part_in(text), without_part(_KIND_WORDS.sub("", text)), shard)
+    return part_in(text), without_part(_KIND_WORDS.sub("", text)), shard
 
 
 def without_sizes(stem: str) -> str:

@@ -17,6 +17,7 @@ with needs("matplotlib", "Plotting"):
     from matplotlib.figure import Figure, FigureBase
 
 _WRONG = "#d62728"
+_FAINT = 0.25  # no ordinary image is dimmer than this
 
 
 class _ShownOnce(Figure):
@@ -63,11 +64,13 @@ def fill_counts(axes: Axes, t: Any, classes: Sequence[str] | None) -> None:
 
 
 def for_display(x: Array) -> Array:
-    """(N, H, W, C) on [0, 1]. Floats on another scale are stretched to fill it."""
+    """(N, H, W, C) on [0, 1]. Floats on another scale, or faint ones, are stretched to fill it."""
     images = as_nchw(x).transpose(0, 2, 3, 1).astype(float)
     low, high = np.nanmin(images), np.nanmax(images)
-    if low >= 0 and high <= (255 if x.dtype.kind in "iu" else 1):
-        low, high = 0, 255 if x.dtype.kind in "iu" and high > 1 else 1
+    if low >= 0 and 1 < high <= 255 and x.dtype.kind in "iu":
+        low, high = 0, 255
+    elif low >= 0 and _FAINT <= high <= 1:
+        low, high = 0, 1
     scaled: Array = (images - low) / ((high - low) or 1)
     return scaled
 

@@ -9,8 +9,9 @@ from typing import Any
 import numpy as np
 
 from dataset._loader import loader
-from dataset.formats._content import NotData, Piece, Reading, as_images, as_labels
-from dataset.formats._npz import named_pieces
+from dataset.formats._content import NotData, Piece, Reading
+from dataset.formats._readers.npz import named_pieces
+from dataset.formats._readers.values import as_images, as_labels
 from dataset.formats._streams import unpacked
 
 
@@ -30,18 +31,17 @@ def read(path: Path, reading: Reading) -> list[Piece]:
     except PermissionError as error:
         raise NotData(f"{error}, so it was not opened. Save plain arrays with np.savez") from None
     except Exception as error:  # damage can make pickle raise nearly anything
-        cause = error if pickled.endswith(pickle.STOP) else "it is cut short"
-        raise ValueError(f"it is not a whole pickle of arrays ({cause}). Get a new copy") from None
+        if not pickled.endswith(pickle.STOP):
+            raise EOFError from None
+        raise ValueError(f"it is not a whole pickle of arrays ({error}). Get a new copy") from None
 
     if isinstance(content, dict):
-        arrays = {k: np.asarray(v) for k, v in content.items() if isinstance(v, np.ndarray)}
+        arrays = {key: value for key, value in content.items() if isinstance(value, np.ndarray)}
         return named_pieces(arrays, reading)
-    if not (_has_length(content, 2, 3) and all(map(_is_pair, content))):
+    if not (isinstance(content, list) and len(content) in (2, 3) and all(map(_is_pair, content))):
         raise NotData("it holds neither the book's dict, nor two or three pairs of (x, y) arrays")
-    *training, test = [
-        (as_images(np.asarray(x)), as_labels(t)) for x, t in content
-    ]  # a validation set joins
-    x, t = map(np.concatenate, zip(*training))
+    *training, test = [(as_images(x), as_labels(t)) for x, t in content]
+    x, t = map(np.concatenate, zip(*training))  # a validation set joins
     return [Piece(x, t, "train"), Piece(*test, "test")]
 
 
@@ -55,9 +55,5 @@ def _with_arrays(value: Any, depth: int = 2) -> Any:
     return loader.as_array(value) if is_array else value
 
 
-def _has_length(value: Any, *lengths: int) -> bool:
-    return isinstance(value, (tuple, list)) and len(value) in lengths
-
-
 def _is_pair(value: Any) -> bool:
-    return _has_length(value, 2) and all(isinstance(item, np.ndarray) for item in value)
+    return isinstance(value, list) and list(map(type, value)) == [np.ndarray, np.ndarray]

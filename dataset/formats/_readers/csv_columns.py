@@ -10,7 +10,7 @@ import numpy as np
 
 from dataset._arrays import Array
 from dataset.formats._content import NeedsArgument, NotData
-from dataset.formats._text_table import Table
+from dataset.formats._readers.text_table import Table
 
 _LABEL_NAMES = {"label", "labels", "class", "target", "digit", "y", "t", "标签", "类别"}
 _INDEX_NAME = re.compile(r"|unnamed: 0|index|idx|imageid|(.*[ _-])?id")
@@ -26,18 +26,16 @@ def find_columns(table: Table, asked: str | int | None) -> tuple[slice | list[in
             f"line {table.first_line}: rows of {table.width} values are not square images. "
             "Give 784 pixels to a row, with a label first or last"
         )
-    names = [name.lower() for name in table.names or []]
-    label = _asked_column(table, names, asked) if asked is not None and spare else None
-    if label is not None:
-        extra = [] if spare == 1 else [_other_spare_column(table, names, label)]
-    else:
+    names = [name.lower() for name in table.names]
+    if asked is None or not spare:
         extra, label = _find_roles(table, names, spare)
+    else:
+        label = _asked_column(table, names, asked)
+        extra = [] if spare == 1 else [_other_spare_column(table, names, label)]
     columns = [column for column in range(table.width) if column not in (*extra, label)]
-    header = f"line {table.first_line - 1}: the header"
-    if len(columns) != pixel_count:
-        raise NeedsArgument(
-            f"{header} leaves {len(columns)} pixels, which are not a square. {_ASK}"
-        )
+    header = f"line {table.first_line - 1}: the header" if names else "its first row"
+    if len(columns) != pixel_count or table.word_column in columns:
+        raise NeedsArgument(f"{header} does not leave a square of {pixel_count} pixels. {_ASK}")
     if columns[-1] - columns[0] >= pixel_count:
         raise NeedsArgument(f"{header} puts the label among the pixels. {_ASK}")
     return _in_image_order(columns, names), label
@@ -100,8 +98,7 @@ def _odd_names(names: list[str]) -> list[int]:
 
 
 def _first_rows(table: Table) -> Array:
-    blocks = [rows for _, rows in itertools.islice(table.blocks(), 3)]
-    return np.concatenate(blocks) if blocks else np.zeros((0, table.width))
+    return next(table.blocks(), ([], np.zeros((0, table.width))))[1]
 
 
 def _counts_up(values: Array, fewest: int) -> bool:

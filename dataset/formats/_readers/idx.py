@@ -13,9 +13,10 @@ from typing import Any
 import numpy as np
 
 from dataset._arrays import Array
+from dataset._console import counted
 from dataset._loader import loader
-from dataset._progress import counted
-from dataset.formats._content import Data, Piece, Reading, as_images, as_labels
+from dataset.formats._content import Data, Piece, Reading
+from dataset.formats._readers.values import as_images, as_labels
 from dataset.formats._streams import cause_of, unpacked
 
 

@@ -1,0 +1,1 @@
+"""Work on pixels: opening picture files, warping batches, and drawing with matplotlib."""
