@@ -34,21 +34,63 @@ KINDS = {
 }
 
 
-def text_of(network: Sequential, picture: Any) -> str:
+NUMBERS = {  # how to make one, and the share that should be read exactly
+    "on a desk": (synthetic.on_a_desk, 0.93),
+    "of uneven height": (partial(synthetic.number, uneven=True), 0.9),
+    "with a touching pair": (partial(synthetic.number, touching=True), 0.75),
+}
+
+
+def answer_to(network: Sequential, picture: Any) -> tuple[str, bool]:
+    """The text, and whether the reader was warned. A refusal counts as a mistake."""
     try:
-        return predict.read(network, picture).text
-    except ValueError:
-        return "refused"  # which counts as a mistake
+        reading = predict.read(network, picture)
+    except ValueError as error:
+        return "blank" if "looks blank" in str(error) else "refused", True
+    return reading.text, "unsure" in predict.describe(reading)
 
 
-def accuracies(count: int, seed: int, names: Iterable[str] = KINDS) -> dict[str, float]:
+def text_of(network: Sequential, picture: Any) -> str:
+    return answer_to(network, picture)[0]
+
+
+def number_shares(name: str, x: Any, t: Any, count: int) -> tuple[float, float]:
+    """Of numbers with four or five digits: those read exactly, and those wrong with no warning."""
+    network, rng, outcomes = predict.load_network(), np.random.default_rng(0), []
+    for _ in range(count):
+        rows = rng.integers(len(x), size=rng.integers(4, 6))
+        text, is_warned = answer_to(network, NUMBERS[name][0](x[rows], rng))
+        is_right = text == "".join(map(str, t[rows]))
+        outcomes.append((is_right, not (is_right or is_warned)))
+    right, silently_wrong = np.mean(outcomes, axis=0)
+    return right, silently_wrong
+
+
+def measure_synthetic(count: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         _, (x, t) = load_mnist(normalize=False, flatten=False, data_dir=folder, cache=False)
+    for title, score in accuracies(x[:, 0], t, count, seed=0).items():
+        print(f"{title:<40}{score:.1%}")
+    for name, (_, target) in NUMBERS.items():
+        right, silent = number_shares(name, x[:, 0], t, 3 * count)
+        print(
+            f"{'numbers ' + name:<40}{right:.1%} (target {target:.0%}), "
+            f"wrong without 'unsure' {silent:.1%} (target 5%)"
+        )
+    network, rng = predict.load_network(), np.random.default_rng(0)
+    for ruling in ("ruled", "squared", "dotted"):
+        texts = [text_of(network, synthetic.blank_paper(ruling, rng)) for _ in range(8)]
+        print(f"{f'blank {ruling} paper, called blank':<40}{texts.count('blank')} of {len(texts)}")
+
+
+def accuracies(
+    x: Any, t: Any, count: int, seed: int, names: Iterable[str] = KINDS
+) -> dict[str, float]:
     network, rng = predict.load_network(), np.random.default_rng(seed)
     x, t = x[:count], t[:count]
-    scores = {"clean test digits": network.accuracy(Standardize.of("mnist")(x), t)}
+    scores = {"clean test digits": network.accuracy(Standardize.of("mnist")(x[:, None]), t)}
     for name in names:
-        make, sources = KINDS[name], x[:, 0] if "test digits" in name else t
+        make, sources = KINDS[name], x if "test digits" in name else t
         for kind in ("drawing", "photo"):
             texts = [text_of(network, make(source, rng, kind == "photo")) for source in sources]
             scores[f"{name}, {kind}"] = float(np.mean(np.array(texts) == t.astype(str)))
@@ -84,5 +126,4 @@ if __name__ == "__main__":
     if Path(argument).is_dir():
         measure_folder(Path(argument))
     else:
-        for title, score in accuracies(int(argument), seed=0).items():
-            print(f"{title:<40}{score:.1%}")
+        measure_synthetic(int(argument))

@@ -13,6 +13,7 @@ import argparse
 import glob
 import sys
 from collections.abc import Iterator
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ from common.network import Sequential
 from dataset._console import print_any_name
 from dataset._images.drawing import fill_grid, new_figure
 from dataset._images.pictures import open_picture
-from dataset.handwriting import Digit, find_digits
+from dataset.handwriting import Digit, TouchingDigit, find_digits
 from dataset.transforms import Standardize
 
 UNSURE_BELOW = 0.8
@@ -43,10 +44,6 @@ class Reading(NamedTuple):
         return "/".join("".join(str(next(answers)) for _ in line) for line in self.lines)
 
 
-def in_reading_order(lines: list[list[Digit]]) -> list[Digit]:
-    return [digit for line in lines for digit in line]
-
-
 def load_network() -> Sequential:
     network = make_network()
     network.load_params(WEIGHTS / "deep_convnet.npz")
@@ -54,10 +51,11 @@ def load_network() -> Sequential:
 
 
 def read(network: Sequential, picture: str | Path | Array) -> Reading:
-    lines = find_digits(picture)
-    images = np.array([digit.image for digit in in_reading_order(lines)])
-    x = Standardize.of("mnist")(images[:, None])  # as in training
-    return Reading(lines, softmax(network.predict(x)))
+    def probabilities(images: Array) -> Array:
+        return softmax(network.predict(Standardize.of("mnist")(images[:, None])))  # as in training
+
+    lines = find_digits(picture, probabilities)
+    return Reading(lines, probabilities(np.array([digit.image for digit in chain(*lines)])))
 
 
 def describe(reading: Reading) -> str:
@@ -67,6 +65,8 @@ def describe(reading: Reading) -> str:
         second, best = np.argsort(reading.probabilities[place])[-2:]
         which = f"digit {place + 1}, the {best}," if len(confidences) > 1 else "it"
         text += f" unsure: {which} may be {second}."
+    if TouchingDigit in map(type, chain(*reading.lines)):
+        text += " unsure: some digits seem to touch."
     return text
 
 
@@ -76,7 +76,7 @@ def draw(readings: dict[str, Reading]) -> Figure:
     rows = figure.subfigures(len(readings), 2, squeeze=False)
     for (left, right), (path, reading) in zip(rows, readings.items()):
         picture, (width, height) = open_picture(path, 800)
-        axes, digits = left.add_subplot(), in_reading_order(reading.lines)
+        axes, digits = left.add_subplot(), list(chain(*reading.lines))
         axes.imshow(picture.convert("RGB"), extent=(0, width, height, 0))
         for x0, y0, x1, y1 in (digit.box for digit in digits):
             axes.plot([x0, x1, x1, x0, x0], [y0, y0, y1, y1, y0], color="#d62728", linewidth=1)

@@ -1,5 +1,6 @@
 import os
 import socket
+from collections import Counter
 
 # With `pytest -n`, each core has a worker already, and more threads would only compete.
 if "PYTEST_XDIST_WORKER" in os.environ:
@@ -31,6 +32,24 @@ def pytest_runtest_makereport(item, call):
     forbidden = item.config.getoption("--forbid-skips")
     if forbidden and report.skipped and "Fashion-MNIST" not in str(report.longrepr):
         report.outcome, report.longrepr = "failed", f"not allowed to skip: {report.longrepr[2]}"
+
+
+def pytest_terminal_summary(terminalreporter):
+    reasons = Counter(
+        str(report.longrepr[2]) for report in terminalreporter.stats.get("skipped", [])
+    )
+    remedies = Counter()
+    for reason, count in reasons.items():
+        if "could not import" in reason:
+            remedies['need more libraries: pip install -r .ci/requirements.txt ".[workbook]"'] += (
+                count
+            )
+        elif "Fashion-MNIST" in reason:
+            remedies[f"need Fashion-MNIST's four .gz files in {support.FASHION}"] += count
+        else:
+            remedies["need another system, Python or NumPy. For each reason: pytest -rs"] += count
+    for remedy, count in remedies.items():
+        terminalreporter.write_line(f"Skipped {count} that {remedy}")
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -96,3 +96,82 @@ def typed(digit, rng, photo):
         (size / 2, size * 0.87), str(digit), 255, ImageFont.truetype(str(path), size), "ms"
     )
     return on_paper(mask, rng, photo)
+
+
+def number_mask(images, rng, uneven=False, touching=False):
+    """MNIST's digits in a row. Uneven ones have heights from 0.37 of the tallest."""
+    tallest, count = int(rng.integers(50, 110)), len(images)
+    shares = rng.uniform(0.37 if uneven else 0.88, 1, count)
+    shares[rng.permutation(count)[:2]] = 1, rng.uniform(0.37, 0.45) if uneven else 0.9
+    level, pair = rng.choice([1, 1, 0.5]), rng.integers(1, count) if touching else 0
+    row, end = np.zeros((2 * tallest, 3 * count * tallest), np.uint8), tallest // 3
+    for n, (image, share) in enumerate(zip(images, shares)):
+        digit = Image.fromarray(image).crop(Image.fromarray(image).getbbox())
+        scale = share * tallest / max(digit.size)
+        size = [max(round(side * scale), 1) for side in digit.size]
+        digit = np.asarray(digit.resize(size, Image.Resampling.BICUBIC))
+        top = int(tallest * (0.5 + rng.uniform(-0.05, 0.05)) + level * (tallest - len(digit)))
+        rows, width = row[top : top + len(digit)], digit.shape[1]
+        left = end + int(tallest * rng.uniform(0.1, 0.45))
+        if n == pair > 0:  # slide it left until the strokes meet, and a little further
+            while left > 3 and np.minimum(rows[:, left : left + width], digit).max() < 128:
+                left -= 1
+            left -= int(rng.integers(tallest // 20 + 1))
+        np.maximum(rows[:, left : left + width], digit, out=rows[:, left : left + width])
+        end = max(end, left + width)
+    return Image.fromarray(row[:, : end + tallest // 3])
+
+
+def number(images, rng, **kind):
+    return on_paper(number_mask(images, rng, **kind), rng, photo=rng.random() < 0.5)
+
+
+def photographed(pixels, rng):
+    """Uneven light, a soft shadow and noise, on (H, W, 3) floats."""
+    y, x = (places / max(pixels.shape) for places in np.ogrid[: len(pixels), : pixels.shape[1]])
+    angle = rng.uniform(0, 2 * np.pi)
+    along = np.cos(angle) * (x - x.mean()) + np.sin(angle) * (y - y.mean())
+    edge = 1 / (1 + np.exp(-(along - rng.uniform(-0.3, 0.3)) * rng.uniform(10, 40)))
+    light = (0.9 + 0.2 * along) * (1 - rng.uniform(0, 0.25) * edge)
+    noise = rng.uniform(1, 6) * rng.standard_normal((*pixels.shape[:2], 1), np.float32)
+    return (pixels * light[:, :, None].astype(np.float32) + noise).clip(0, 255).astype(np.uint8)
+
+
+NOTES = [(250, 235, 120), (245, 245, 240), (250, 190, 200), (180, 220, 245), (190, 235, 170)]
+DESKS = [(45, 40, 38), (110, 70, 40), (160, 120, 80), (30, 60, 45), (130, 130, 135)]
+
+
+def on_a_desk(images, rng):
+    """A note of any colour, askew on a desk with a grain."""
+    mask = number_mask(images, rng) if len(images) else Image.new("L", (300, 150))
+    width = int(mask.width * rng.uniform(1.05, 1.5))
+    note = Image.new("RGBA", (width, max(int(width * rng.uniform(0.4, 1.1)), mask.height)))
+    note.paste((*NOTES[rng.integers(len(NOTES))], 255), (0, 0, *note.size))
+    place = [int(rng.integers(room + 1)) for room in np.subtract(note.size, mask.size)]
+    note.paste((*rng.integers(0, (50, 50, 130)).tolist(), 255), tuple(place), mask)
+    note = note.rotate(rng.uniform(-15, 15), Image.Resampling.BICUBIC, expand=True)
+    size = [int(side * rng.uniform(1.05, 2.2)) for side in note.size]
+    grain = Image.fromarray(rng.normal(1, rng.uniform(0, 0.12), (60, 5)).astype(np.float32))
+    desk = np.asarray(grain.resize(size))[:, :, None] * DESKS[rng.integers(len(DESKS))]
+    picture = Image.fromarray(desk.clip(0, 255).astype(np.uint8))
+    picture.paste(note, [int(rng.integers(room)) for room in np.subtract(size, note.size)], note)
+    return photographed(np.asarray(picture, np.float32), rng)
+
+
+def blank_paper(ruling, rng, width=4000):
+    """Ruled, squared or dotted, with a line every 130 of 4,000 pixels, or thereabouts."""
+    y, x = (places.astype(np.float32) for places in np.ogrid[: width * 3 // 4, :width])
+    tilt, spacing = np.radians(rng.uniform(-2, 2)), width * rng.uniform(90, 220) / 4000
+    cos, sin, thickness = float(np.cos(tilt)), float(np.sin(tilt)), width * rng.uniform(2, 7) / 4000
+    down, across = (
+        np.abs((places + rng.uniform(0, spacing)) % spacing - spacing / 2)
+        for places in (y * cos + x * sin, x * cos - y * sin)
+    )
+    distance = {
+        "ruled": lambda: down,
+        "squared": lambda: np.minimum(down, across),
+        "dotted": lambda: np.hypot(down, across) - thickness,
+    }[ruling]()
+    lines = (thickness / 2 + 0.5 - distance).clip(0, 1)[:, :, None]
+    pixels = 245 - lines * np.float32(rng.uniform(50, 200) * np.array([1, 0.8, 0.5]))
+    return photographed(pixels, rng) if rng.random() < 0.7 else pixels.astype(np.uint8)

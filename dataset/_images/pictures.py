@@ -17,6 +17,7 @@ from dataset._extras import needs
 with needs("pillow", "Reading and writing pictures"):
     from PIL import Image as Image
     from PIL import ImageDraw as ImageDraw
+    from PIL import ImageFilter as ImageFilter
     from PIL import UnidentifiedImageError
 
 MAX_PIXELS = 120_000_000  # above a phone's largest photo

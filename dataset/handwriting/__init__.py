@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import os
 import warnings
+from functools import partial
 from typing import NamedTuple, cast
 
 import numpy as np
@@ -15,14 +16,17 @@ import numpy as np
 from dataset._arrays import Array, to_numpy
 from dataset._images.pictures import Image, Source, open_picture
 from dataset.handwriting._fit import like_mnist
-from dataset.handwriting._marks import digits_in_lines
+from dataset.handwriting._marks import Mark, digits_in_lines, ink_of
 from dataset.handwriting._paper import difference_from_paper, ink_and_marks
 from dataset.handwriting._ruling import without_ruling
+from dataset.handwriting._sheet import on_its_own
+from dataset.handwriting._touching import Scorer, parted
 
-__all__ = ["Digit", "find_digits", "to_mnist"]
+__all__ = ["Digit", "TouchingDigit", "find_digits", "to_mnist"]
 
 _WORKING_SIDE = 1024  # a larger picture is shrunk to this
 _SMALLEST_SIDE = 4
+_FAINTEST = 16  # of 255 levels. What is left of a shadow is fainter
 
 
 class Digit(NamedTuple):
@@ -30,27 +34,47 @@ class Digit(NamedTuple):
     box: tuple[int, int, int, int]  # left, top, right, bottom, in the upright picture's pixels
 
 
-def find_digits(source: Source | Array) -> list[list[Digit]]:
+class TouchingDigit(Digit):
+    """It was parted from another, or it may be two. Trust its reading less."""
+
+
+def find_digits(source: Source | Array, scorer: Scorer | None = None) -> list[list[Digit]]:
     """Each line of digits from the top down, with its digits from left to right.
 
     The source is a path, an open file, a PIL image, or an array of shape (H, W), (H, W, 3) or
     (H, W, 4), from 0 to 255 or on [0, 1]. Raises ValueError if it is unreadable or blank.
+
+    With a `scorer`, digits that touch are parted. It is a function from uint8 images of shape
+    (N, 28, 28) to their probabilities, (N, 10).
     """
     try:
         picture, (full_width, full_height) = open_picture(_as_source(source), _WORKING_SIDE)
         if min(picture.size) < _SMALLEST_SIDE:
             raise ValueError(f"at {full_width}x{full_height} it is too small or too narrow")
-        difference, noise = difference_from_paper(np.atleast_3d(np.asarray(picture, np.float32)))
-        lines = digits_in_lines(*ink_and_marks(without_ruling(difference, noise), noise))
+        sheet, corners = on_its_own(picture)
+        difference, noise = difference_from_paper(np.atleast_3d(np.asarray(sheet, np.float32)))
+        difference, ruled = without_ruling(difference, noise)
+        ink, marked = ink_and_marks(difference, noise)
+        lines = digits_in_lines(ink, marked, difference > _FAINTEST, ruled)
     except ValueError as error:
         name = source if isinstance(source, (str, os.PathLike)) else "The picture"
         raise ValueError(f"{name}: {error}. Give a PNG or JPEG of digits on paper.") from None
+    own_ink = partial(ink_of, ink=ink, marked=marked)
+    if scorer:
+        lines = [
+            [part for mark in line for part in parted(mark, own_ink, scorer)] for line in lines
+        ]
 
-    def digit(ink: Array, box: tuple[int, ...]) -> Digit:
-        left, top, right, bottom = (round(side * full_width / picture.width) for side in box)
-        return Digit(like_mnist(ink), (left, top, min(right, full_width), min(bottom, full_height)))
+    def digit(mark: Mark) -> Digit:
+        down = np.array([mark.top, mark.bottom]) / sheet.height
+        across = np.array([[mark.left], [mark.right]]) / sheet.width
+        left, right = (np.interp(down, [0, 1], corners[edge]) for edge in ([0, 1], [3, 2]))
+        box = (left + across * (right - left)) * full_width / picture.width  # x + iy of its corners
+        sides = box.real.min(), box.imag.min(), box.real.max(), min(box.imag.max(), full_height)
+        kind = TouchingDigit if mark.may_touch else Digit
+        return kind(like_mnist(own_ink(mark)), tuple(np.rint(sides).astype(int).tolist()))
 
-    return [[digit(*found) for found in line] for line in lines]
+    return [list(map(digit, line)) for line in lines]
 
 
 def to_mnist(source: Source | Array) -> Array:

@@ -36,7 +36,8 @@ def ink_and_marks(difference: Array, noise: float) -> tuple[Array, Array]:
     marked = difference > max(0.3 * strongest, 4 * noise)
     floor = max(2.5 * noise, 0.08 * strongest if noise else 0)
     full = np.percentile(difference[marked], 75)
-    return ((difference - floor) / (full - floor)).clip(0, 1), marked
+    ink = ((difference - floor) / (full - floor)).clip(0, 1)
+    return ink, marked | (spread(marked, 1) & (ink > 0.15))  # with the faint edges of a stroke
 
 
 def _has_sharp_edges(distance: Array) -> bool:

@@ -22,15 +22,18 @@ class _Line(NamedTuple):
     strength: float
 
 
-def without_ruling(difference: Array, noise: float) -> Array:
-    """`difference` is how far each pixel is from the paper."""
-    if min(difference.shape) < _SMALLEST_SIDE:
-        return difference
+def without_ruling(difference: Array, noise: float) -> tuple[Array, Array]:
+    """Each pixel's distance from the paper once the lines are gone, and where they were."""
     cleaned, darkest = difference.copy(), float(np.percentile(difference, 99.9))
-    for original, view in ((difference, cleaned), (difference.T, cleaned.T)):  # across, and down
-        for line in _ruled_lines(original, darkest, noise):
-            _erase(view, line, noise)
-    return cleaned
+    ruled = np.zeros(difference.shape, bool)
+    if min(difference.shape) >= _SMALLEST_SIDE:
+        for original, view, mask in [
+            (difference, cleaned, ruled),
+            (difference.T, cleaned.T, ruled.T),
+        ]:
+            for line in _ruled_lines(original, darkest, noise):  # across, and then down
+                mask[_erase(view, line, noise)] = True
+    return cleaned, ruled
 
 
 def _ruled_lines(difference: Array, darkest: float, noise: float) -> list[_Line]:
@@ -117,7 +120,7 @@ def _measure(difference: Array, rows: Array) -> _Line | None:
         return None
     band = _band(difference, rows, widest)[:, inside]
     profile, peaks = np.median(band, axis=1), band[widest - 1 : widest + 2].max(axis=0)
-    is_line = profile > 0.25 * profile[widest]
+    is_line = profile > 0.25 * profile[widest] + 0.75 * max(profile.min(), 0)  # above any shadow
     reach = next(
         (r for r in range(1, widest + 1) if not is_line[[widest - r, widest + r]].any()), None
     )
@@ -133,8 +136,11 @@ def _band(values: Array, rows: Array, reach: int) -> Array:
     return np.asarray(values[places.clip(0, len(values) - 1), np.arange(len(rows))] * is_inside)
 
 
-def _erase(difference: Array, line: _Line, noise: float) -> None:
-    """Keep what is clearly darker than the line, or joins ink above it to ink below it."""
+def _erase(difference: Array, line: _Line, noise: float) -> tuple[Array, Array]:
+    """Keep what is clearly darker than the line, or joins ink above it to ink below it.
+
+    Returns the rows and columns that the line covered.
+    """
     reach = line.reach + line.reach // 3
     band = _band(difference, line.rows, reach + 1)
     above, below = spread_down(band[0], reach), spread_down(band[-1], reach)
@@ -149,3 +155,4 @@ def _erase(difference: Array, line: _Line, noise: float) -> None:
     rows = np.rint(line.rows).astype(int) + np.arange(-reach, reach + 1)[:, None]
     is_inside = (rows >= 0) & (rows < len(difference))
     difference[rows[is_inside], np.nonzero(is_inside)[1]] = kept[is_inside]
+    return rows[is_inside], np.nonzero(is_inside)[1]

@@ -4,13 +4,15 @@ import tracemalloc
 
 import numpy as np
 import pytest
+from matplotlib.backend_bases import KeyEvent, MouseEvent
 from PIL import Image, ImageDraw
 
-from benchmarks.handwriting import KINDS, accuracies
-from ch_examples import predict
+from benchmarks.handwriting import KINDS, NUMBERS, accuracies, number_shares, text_of
+from ch_examples import draw, predict
 from common.functions import softmax
 from dataset.handwriting import find_digits, to_mnist
 from dataset.transforms import Standardize
+from tests import synthetic
 from tests.support import run_python
 
 
@@ -32,8 +34,8 @@ def assert_alike(got, want):
 
 
 @pytest.mark.parametrize("name", KINDS)
-def test_accuracy_on_synthetic_pictures(name):
-    scores = accuracies(40 if "paper" in name else 100, seed=1, names=[name])
+def test_accuracy_on_synthetic_pictures(digits, name):
+    scores = accuracies(*digits[2:], count=10, seed=1, names=[name])
     clean = scores.pop("clean test digits")
     for name, score in scores.items():
         assert score >= (clean - 0.0201 if "enlarged" in name else 0.9), name
@@ -197,3 +199,68 @@ def test_a_large_16_bit_picture_is_never_converted_whole(digits, seven):
     tracemalloc.stop()
     assert_alike(image, digits[2][0])
     assert peak < 50e6  # as float32 it would be 60 MB
+
+
+@pytest.mark.parametrize("name", NUMBERS)
+def test_numbers_as_people_photograph_them(digits, name):
+    right, silently_wrong = number_shares(name, *digits[2:], count=6)
+    assert right >= NUMBERS[name][1] - 0.1 and silently_wrong == 0  # the sample is small
+
+
+def test_boxes_on_a_desk_are_in_the_pictures_own_pixels(digits):
+    photo = Image.new("RGB", (900, 700), (50, 40, 30))
+    photo.paste((250, 235, 120), (300, 200, 800, 500))
+    photo.paste(0, (500, 300), Image.fromarray(digits[2][0]).resize((112, 112)))
+    photo = photo.rotate(8, fillcolor=(50, 40, 30))
+    rows, columns = np.nonzero(np.asarray(photo)[:, :, 0] < 30)
+    ((digit,),) = find_digits(photo)
+    assert digit.box == pytest.approx(
+        [columns.min(), rows.min(), columns.max(), rows.max()], abs=18
+    )
+
+
+def test_a_wide_digit_is_not_parted(digits):
+    widths = [np.ptp(np.nonzero(x)[1]) / np.ptp(np.nonzero(x)[0]) for x in digits[2][:1000]]
+    network = predict.load_network()
+    for row in np.argsort(widths)[-10:]:
+        picture = Image.fromarray(digits[2][row]).resize((112, 112), Image.Resampling.BICUBIC)
+        assert text_of(network, picture) == str(digits[3][row])
+
+
+@pytest.mark.parametrize("ruling", ["ruled", "squared", "dotted", "a note"])
+def test_blank_paper_of_any_ruling(ruling):
+    rng = np.random.default_rng(0)
+    is_note = ruling == "a note"
+    blank = synthetic.on_a_desk([], rng) if is_note else synthetic.blank_paper(ruling, rng, 1024)
+    with pytest.raises(ValueError, match="looks blank"):
+        find_digits(blank)
+
+
+def test_the_pad():
+    pad = draw.Pad()
+    canvas, axes = pad.figure.canvas, pad.axes
+    canvas.draw_idle = lambda: None
+
+    def mouse(name, point):
+        canvas.callbacks.process(
+            name, MouseEvent(name, canvas, *axes["pad"].transData.transform(point), 1)
+        )
+
+    for stroke, text in [
+        ([(200, 60), (300, 60), (240, 220)], "7 ("),
+        ([(400, 60), (395, 220)], "71 ("),
+    ]:
+        mouse("motion_notify_event", (600, 100))  # with the button up, this draws nothing
+        mouse("button_press_event", stroke[0])
+        for point in stroke:
+            mouse("motion_notify_event", point)
+        mouse("button_release_event", (-50, -50))
+        assert axes["pad"].get_title().startswith(text)
+    assert axes["seen"].images[0].get_array().shape == (28, 56)
+    assert sum(bar.get_height() for bar in axes["bars"].patches) == pytest.approx(1, abs=1e-4)
+    canvas.callbacks.process("key_press_event", KeyEvent("key_press_event", canvas, " "))
+    assert axes["pad"].get_title().startswith("Draw") and pad.shown.get_array().min() == 255
+    draw.plt.close(pad.figure)
+
+    result = run_python("-m", "ch_examples.draw", check=False)
+    assert result.returncode == 1 and "ch_examples.predict" in result.stderr

@@ -1,8 +1,13 @@
 """Each lesson runs with --quick, and must show what its text says."""
 
+import io
 import re
+import runpy
+from contextlib import redirect_stdout
 from pathlib import Path
+from unittest.mock import patch
 
+import matplotlib.pyplot as plt
 import numpy as np
 import pytest
 from PIL import Image
@@ -10,10 +15,19 @@ from PIL import Image
 from tests.support import FASHION, ROOT, needs_fashion, put, put_official, run_python
 
 
+@pytest.fixture(autouse=True)
+def small_figures_and_no_trace():
+    with plt.rc_context({"savefig.dpi": 40}):
+        yield
+    plt.close("all")
+
+
 def run_lesson(name, *options):
-    output = run_python(
-        ROOT / "ch_examples" / f"{name}.py", "--quick", "--out", "a/b", *options
-    ).stdout
+    """As a script, but in this process, which has imported NumPy and matplotlib already."""
+    path, printed = str(ROOT / "ch_examples" / f"{name}.py"), io.StringIO()
+    with patch("sys.argv", [path, "--quick", "--out", "a/b", *options]), redirect_stdout(printed):
+        runpy.run_path(path, run_name="__main__")
+    output = printed.getvalue()
     figures = list(Path("a/b").glob("*.png"))
     assert figures and all(np.asarray(Image.open(path).convert("L")).std() > 5 for path in figures)
     return output
