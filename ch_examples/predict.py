@@ -12,8 +12,7 @@ from __future__ import annotations
 import argparse
 import glob
 import sys
-from collections.abc import Iterator
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -40,8 +39,8 @@ class Reading(NamedTuple):
 
     @property
     def text(self) -> str:
-        answers = iter(self.probabilities.argmax(axis=1))
-        return "/".join("".join(str(next(answers)) for _ in line) for line in self.lines)
+        answers = map(str, self.probabilities.argmax(axis=1))
+        return "/".join("".join(islice(answers, len(line))) for line in self.lines)
 
 
 def load_network() -> Sequential:
@@ -78,7 +77,7 @@ def draw(readings: dict[str, Reading]) -> Figure:
         picture, (width, height) = open_picture(path, 800)
         axes, digits = left.add_subplot(), list(chain(*reading.lines))
         axes.imshow(picture.convert("RGB"), extent=(0, width, height, 0))
-        for x0, y0, x1, y1 in (digit.box for digit in digits):
+        for _, (x0, y0, x1, y1) in digits:
             axes.plot([x0, x1, x1, x0, x0], [y0, y0, y1, y1, y0], color="#d62728", linewidth=1)
         axes.set(xticks=[], yticks=[])
         images = np.array([digit.image for digit in digits[:MOST_DIGITS_DRAWN]])
@@ -86,11 +85,9 @@ def draw(readings: dict[str, Reading]) -> Figure:
     return figure
 
 
-def expand(names: list[str]) -> Iterator[str]:
+def expand(name: str) -> list[str]:
     """Windows's shells leave *.png for the program to expand."""
-    for name in names:
-        matches = [] if Path(name).exists() else sorted(glob.glob(name))
-        yield from matches or [name]
+    return [name] if Path(name).exists() else sorted(glob.glob(name)) or [name]
 
 
 def main() -> int:
@@ -102,15 +99,14 @@ def main() -> int:
     options = parser.parse_args()
     print_any_name()
 
-    network, readings, failures = load_network(), {}, 0
-    for path in expand(options.pictures):
+    network, readings, exit_code = load_network(), {}, 0
+    for path in chain(*map(expand, options.pictures)):
         try:
             readings[path] = read(network, path)
+            print(f"{path}: {describe(readings[path])}")
         except ValueError as error:
             print(f"error: {error}", file=sys.stderr)
-            failures += 1
-            continue
-        print(f"{path}: {describe(readings[path])}")
+            exit_code = 1
 
     if options.out and readings:
         options.out.mkdir(parents=True, exist_ok=True)
@@ -118,7 +114,7 @@ def main() -> int:
         draw(drawn).savefig(options.out / "predict.png")
         print(f"saved {options.out / 'predict.png'}, of {len(drawn)} pictures", file=sys.stderr)
         show_figures()
-    return 1 if failures else 0
+    return exit_code
 
 
 if __name__ == "__main__":

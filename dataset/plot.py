@@ -36,9 +36,8 @@ _MAX_CLASSES = 100
 def image(x: Any, title: object = None) -> Figure:
     """One image: (784,), (28, 28), (1, 28, 28), (28, 28, 1), or a batch of one."""
     pixels = to_numpy(x)
-    is_batch = pixels.ndim == 4 or (pixels.ndim == 2 and len(pixels) == 1)
-    if not is_batch and pixels.ndim == 3 and not {1, 3} & {pixels.shape[0], pixels.shape[2]}:
-        is_batch = True
+    has_no_channels = pixels.ndim == 3 and not {1, 3} & {pixels.shape[0], pixels.shape[2]}
+    is_batch = has_no_channels or pixels.ndim == 4 or (pixels.ndim == 2 and len(pixels) == 1)
     if is_batch and len(pixels) != 1:
         raise ValueError(f"Expected one image, but got shape {pixels.shape}. Use grid for a batch.")
     figure = new_figure(3, 3)
@@ -77,8 +76,7 @@ def grid(
 def class_counts(t: Any, *, classes: Sequence[str] | None = None) -> Figure:
     """A bar for each class."""
     figure = new_figure(7, 3.2)
-    axes = figure.add_subplot()
-    fill_counts(axes, t, classes)
+    fill_counts(figure.add_subplot(), t, classes)
     return figure
 
 

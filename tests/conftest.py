@@ -1,10 +1,15 @@
+import gzip
+import io
 import os
 import socket
 from collections import Counter
+from unittest import mock
 
 # With `pytest -n`, each core has a worker already, and more threads would only compete.
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"
+# Workers and scripts keep the memory that they free. Getting it anew from Linux is slow.
+os.environ["MALLOC_MMAP_THRESHOLD_"] = os.environ["MALLOC_TRIM_THRESHOLD_"] = str(2**29)
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -86,3 +91,22 @@ def loopback_only(tmp_path, monkeypatch):
 def digits():
     """The real x_train, t_train, x_test, t_test."""
     return support.official()
+
+
+@pytest.fixture(scope="session", autouse=True)
+def training_images_unpacked_once():
+    """Most tests load them. Any other content, even one changed byte, goes through gzip."""
+    real, name = gzip.GzipFile, support.NAMES[0]
+
+    def open_gzip(filename=None, mode=None, compresslevel=9, fileobj=None, mtime=None):
+        if type(fileobj) in (io.BytesIO, io.BufferedReader) and mode in (None, "rb"):
+            start = fileobj.tell()
+            if fileobj.read(16) == support.packed(name)[:16]:
+                fileobj.seek(start)
+                if fileobj.read() == support.packed(name):
+                    return io.BufferedReader(io.BytesIO(support.unpacked(name)))
+            fileobj.seek(start)
+        return real(filename, mode, compresslevel, fileobj, mtime)
+
+    with mock.patch("gzip.GzipFile", open_gzip):
+        yield

@@ -63,7 +63,7 @@ def _check(options: argparse.Namespace, chapters: list[str], scratch: Path) -> i
 
     hand_ins, wanted, reports = [HandIn([path], scratch) for path in options.folders], [], []
     for path, hand_in in zip(options.folders, hand_ins):
-        is_one_notebook = [notebook.name for notebook in hand_in.notebooks] == [path.name]
+        is_one_notebook = hand_in.found == [path.name]
         own_chapters = is_one_notebook and not options.chapters and hand_in.notebooks[0].chapters
         wanted.append(own_chapters or chapters)
     for path, marks in zip(options.folders, mark_all(hand_ins, wanted, options.timeout, scratch)):

@@ -8,6 +8,7 @@ import re
 import tempfile
 import zipfile
 from collections import Counter, defaultdict
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,7 +27,7 @@ class Notebook(NamedTuple):
     @property
     def chapters(self) -> list[str]:
         """The chapter that it has most tasks of, and any other that it has over half of."""
-        text = "\n".join(source for _, source in self.cells)
+        text = "\n".join(chain(*self.cells))
         names = set(re.findall(r"""(?:\bdef +|\bclass +|\bcheck\(["'])(\w+)""", text))
         shares = {
             chapter: sum(task.name in names for task in tasks) / len(tasks)
@@ -42,7 +43,7 @@ class HandIn:
 
     def __init__(self, paths: list[Path], scratch: Path) -> None:
         self.notebooks: list[Notebook] = []
-        self.other_files: list[str] = []  # with the reason, if one could not be read
+        self.found: list[str] = []  # every file, with the reason if it could not be read
         self._scratch, self._unpacked = scratch, Counter[str]()
         for path in paths:
             self._add(path, "" if path.is_dir() and len(paths) == 1 else path.name)
@@ -56,8 +57,9 @@ class HandIn:
                     self._add(inner, f"{name}/{inner.name}".lstrip("/"))
             else:
                 self.notebooks.append(Notebook(name, path.parent, _read_cells(path)))
+                self.found.append(name)
         except (OSError, ValueError) as error:
-            self.other_files.append(f"{name} ({getattr(error, 'strerror', None) or error})")
+            self.found.append(f"{name} ({getattr(error, 'strerror', None) or error})")
 
 
 def _read_cells(path: Path) -> list[tuple[str, str]]:

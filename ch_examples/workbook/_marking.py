@@ -57,8 +57,9 @@ def _mark_chapter(hand_in: HandIn, chapter: str, seconds: float, scratch: Path) 
         for notebook in hand_in.notebooks
         if chapter in notebook.chapters
     ]
-    files = [*(notebook.name for notebook in hand_in.notebooks), *hand_in.other_files]
-    cause = f"The notebook {chapter} is missing. Found: {', '.join(files[:10]) or 'no file'}."
+    cause = (
+        f"The notebook {chapter} is missing. Found: {', '.join(hand_in.found[:10]) or 'no file'}."
+    )
     missing = Marks(chapter, "", dict.fromkeys(names, Verdict(Status.NOT_RUN, cause)))
     return max(results, key=_rank, default=missing)
 
@@ -88,7 +89,7 @@ def _run(notebook: Notebook, names: list[str], seconds: float, scratch: Path) ->
             process.kill()
         if isinstance(step, dict):
             undefined = Verdict(Status.FAILED, "It is not defined. Was it deleted, or renamed?")
-            return {name: step.get(name, undefined) for name in names}
+            return dict.fromkeys(names, undefined) | step
         if step is None or step in lost:
             return dict.fromkeys(names, fate)
         lost[step] = fate

@@ -6,6 +6,8 @@ import csv
 import re
 import textwrap
 from collections import Counter, defaultdict
+from itertools import chain
+from operator import itemgetter
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -74,7 +76,7 @@ def write_gradebook(path: Path, reports: list[dict[str, Any]]) -> None:
 def summary(reports: list[dict[str, Any]]) -> str:
     """The tasks that were failed most, in the notebooks that were handed in."""
     hints: dict[str, Counter[str]] = defaultdict(Counter)
-    for row in (row for report in reports for row in report["tasks"]):
+    for row in chain(*map(itemgetter("tasks"), reports)):
         if row["file"] and row["status"] != Status.PASSED.value:
             found = re.search(r"(?m)(?<=^Hint: ).*|\w+Error: .*|\A.*\Z", row["message"])
             hints[row["task"]][found[0].strip() if found else "A wrong result."] += 1

@@ -75,8 +75,7 @@ class _Session:
         try:
             statements = ast.parse(source, self.place).body
         except (SyntaxError, ValueError) as error:
-            statements = []
-            self.note(source, error)
+            return self.note(source, error)
         for statement in statements:
             self.step = (self.place, statement.lineno, statement.col_offset)
             if self.step not in self.lost:

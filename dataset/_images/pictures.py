@@ -116,9 +116,7 @@ def _shrunk(picture: Image.Image, longest_side: int) -> Image.Image:
         strip = picture.crop((0, top, picture.width, min(top + 128 * factor, picture.height)))
         if mode == "F":
             strip = Image.fromarray(np.asarray(strip, np.float32))
-        else:
-            strip = strip.convert(mode)
-        small.paste(strip.reduce(factor), (0, top // factor))
+        small.paste(strip.convert(mode).reduce(factor), (0, top // factor))
     small.thumbnail((longest_side, longest_side), Image.Resampling.BOX)
     return small
 
@@ -128,9 +126,9 @@ def _opaque(picture: Image.Image) -> Image.Image:
     if _is_deep(picture):  # convert() would clip, not scale
         values = np.nan_to_num(np.asarray(picture))
         return Image.fromarray(to_8_bits(values, values.max()))
-    if picture.mode[-1] not in "Aa" and "transparency" not in picture.info:
-        return picture.convert("L" if picture.mode in ("1", "L") else "RGB")
-    picture = picture.convert("RGBA")
+    picture = picture.convert(_working_mode(picture))
+    if picture.mode != "RGBA":
+        return picture
     grey, alpha = np.asarray(picture.convert("L")), np.asarray(picture.getchannel("A"))
     seen = grey[alpha > alpha.max() // 2]
     is_sheet = seen.size > grey.size / 2  # mostly opaque: then match its paper instead

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -27,8 +26,15 @@ def load_parts(
 
     Each tutorial names a folder of its own, so none gets a 55 MB cache.
     """
-    load = partial(loader.load_mnist, name=name, data_dir=data_dir, download=download)
-    train, test = load(normalize=False, flatten=False, verify=verify, cache=data_dir is None)
+    train, test = loader.load_mnist(
+        False,
+        False,
+        name=name,
+        data_dir=data_dir,
+        download=download,
+        verify=verify,
+        cache=data_dir is None,
+    )
     return (train[0][:, 0], train[1]), (test[0][:, 0], test[1])
 
 

@@ -57,10 +57,8 @@ class _PlainFashionMNIST(_PlainMNIST):
 
 try:
     from torchvision.datasets import MNIST, FashionMNIST
-
-    HAS_TORCHVISION = True
 except (ImportError, RuntimeError):  # the second, from a torchvision built for another torch
-    MNIST, FashionMNIST, HAS_TORCHVISION = _PlainMNIST, _PlainFashionMNIST, False
+    MNIST, FashionMNIST = _PlainMNIST, _PlainFashionMNIST
 
 MNISTBase: Any = MNIST
 FashionMNISTBase: Any = FashionMNIST

@@ -29,7 +29,7 @@ with needs("torch", "dataset.adapters.torch"):
     import torch
     from torch.utils.data import DataLoader, Dataset, Sampler
 
-    from dataset.adapters._vision_base import HAS_TORCHVISION, FashionMNISTBase, MNISTBase
+    from dataset.adapters._vision_base import FashionMNISTBase, MNISTBase
 
 
 class MNIST(MNISTBase):  # type: ignore[misc]
@@ -52,7 +52,7 @@ class MNIST(MNISTBase):  # type: ignore[misc]
         verify: bool = True,
     ) -> None:
         self._may_download, self._verify = download, verify
-        if self._is_other_data() and not HAS_TORCHVISION:
+        if self._is_other_data() and not hasattr(MNISTBase, "resources"):
             raise ModuleNotFoundError(
                 f"{type(self).__name__} has resources of its own, and loading those needs "
                 "torchvision. To get it: python -m pip install torchvision"

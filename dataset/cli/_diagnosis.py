@@ -85,9 +85,8 @@ def _data_set(scan: Scan, name: str, is_default: bool) -> Iterator[Finding]:
         return
     command = command_line("import", scan.source, *([] if is_default else ["--choose", name]))
     shown, form = [file.shown for file in files], files[0].form
-    is_whole = any(x is not None and t is not None for x, t in map(account.part, ("train", "test")))
     for path in [os.path.commonpath(shown)] if form is FORM["picture"] else shown:
-        if is_whole:
+        if account.labelled_part("train") or account.labelled_part("test"):
             yield Finding(path, "to import", form.name, f"To use {name}, run: {command}")
         else:
             yield Finding(path, "another data set", f"{form.name}, without both images and labels")

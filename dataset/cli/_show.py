@@ -40,8 +40,7 @@ def show(name: str, data_dir: Path | None, verify: bool, out: Path | None, force
     import matplotlib.pyplot as plt
 
     figure = plt.figure(figsize=(9, 7), layout="constrained")
-    rows = figure.add_gridspec(2, 1, height_ratios=(3, 2))
-    above, below = map(figure.add_subfigure, (rows[0], rows[1]))
+    above, below = figure.subfigures(2, 1, squeeze=False, height_ratios=(3, 2))[:, 0]
     fill_grid(above, x[:30], t[:30], None, classes, columns=10)
     fill_counts(below.subplots(), t, classes)
     if out is not None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from dataset.formats._streams import unpacked
@@ -16,9 +16,9 @@ def staged(folder: Path, force: bool) -> Iterator[Path]:
     """Yield a hidden folder to write in. Its files move into `folder` once all are whole."""
     if folder.exists() and not folder.is_dir():
         raise NotADirectoryError(f"{folder} is a file. Name a folder.")
-    folder.mkdir(parents=True, exist_ok=True)
+    # Not tempfile's, whose private permissions the files would inherit on Windows.
     stage = folder / f".{os.urandom(4).hex()}.part"
-    stage.mkdir()  # not tempfile's, whose private permissions the files would inherit on Windows
+    stage.mkdir(parents=True)
     try:
         yield stage
         _move_all_or_none(list(_moves(stage, folder, force)), stage)  # every refusal comes first
@@ -61,11 +61,9 @@ def _moves(stage: Path, folder: Path, force: bool) -> Iterator[tuple[Path, Path]
 
 
 def _same_content(new: Path, old: Path) -> bool:
-    try:
-        with unpacked(new) as ours, unpacked(old) as theirs:
-            while (block := ours.read(2**20)) == theirs.read(2**20):
-                if not block:
-                    return True
-    except Exception:  # a damaged file, which each packing reports in its own way
-        pass
+    # The old file may be damaged, which each packing reports in its own way.
+    with suppress(Exception), unpacked(new) as ours, unpacked(old) as theirs:
+        while (block := ours.read(2**20)) == theirs.read(2**20):
+            if not block:
+                return True
     return False

@@ -65,6 +65,10 @@ def import_source(
     print(f"  {call_to_load(plan.name, data_dir, verify=name is not None)}")
 
 
+def listed(items: list[str], most: int) -> str:
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if items[most:] else "")
+
+
 def _print_origins(account: Account, data: Data) -> None:
     for part, title, (x, t) in zip(("train", "test"), ("training", "test"), data):
         owner = loader.identify(x, t)
@@ -73,12 +77,10 @@ def _print_origins(account: Account, data: Data) -> None:
         if not len(x):
             continue
         files = [file.shown for file, parts in account.used.items() if part in parts]
-        more = f" and {len(files) - 4:,} more files" if len(files) > 4 else ""
-        print(f"  from {', '.join(files[:4])}{more}" if files else "  from the validation part")
+        print(f"  from {listed(files, most=4) or 'the validation part'}")
         labels, counts = np.unique(t, return_counts=True)
         names = [f"{n} ({account.class_names[n]})" if account.class_names else n for n in labels]
-        listed = ", ".join(f"{name}: {count:,}" for name, count in zip(names[:100], counts))
-        print(f"  in each class: {listed}{', ...' if len(names) > 100 else ''}")
+        print(f"  in each class: {listed(list(map('{}: {:,}'.format, names, counts)), most=100)}")
 
 
 def _require_no_part_emptied(folder: Path, data: Data) -> None:
@@ -109,7 +111,7 @@ def arrays_in(path: Path) -> list[Array]:
 def _complete(source: Path, account: Account) -> Data:
     """load_mnist needs two labelled parts, so one that is missing or unlabelled is left empty."""
     parts = account.part("train"), account.part("test")
-    whole = [(x, t) if x is not None and t is not None else None for x, t in parts]
+    whole = list(map(account.labelled_part, ("train", "test")))
     sample = whole[0] or whole[1]
     if sample is None:
         has_pictures = next(iter(account.used)).form is FORM["picture"]

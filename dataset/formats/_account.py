@@ -59,6 +59,10 @@ class Account:
     def part(self, name: str) -> Part:
         return self.arrays.get((name, "images")), self.arrays.get((name, "labels"))
 
+    def labelled_part(self, name: str) -> tuple[Array, Array] | None:
+        x, t = self.part(name)
+        return None if x is None or t is None else (x, t)
+
     def of_kind(self, wanted: str) -> list[Array]:
         return [array for (_, kind), array in self.arrays.items() if kind == wanted]
 

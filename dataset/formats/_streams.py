@@ -21,8 +21,15 @@ def unpacked(path: Path) -> Iterator[Any]:
         for _ in range(3):
             for signature, module in _PACKINGS.items():
                 if stream.peek(8).startswith(signature):
-                    stream = stack.enter_context(importlib.import_module(module).open(stream, "rb"))
+                    stream = stack.enter_context(_unpack(stream, module))
         yield stream
+
+
+def _unpack(stream: Any, module: str) -> Any:
+    try:
+        return importlib.import_module(module).open(stream, "rb")
+    except ImportError:  # some Pythons are built without lzma or bz2
+        raise ValueError(f"this Python has no {module} module. Unpack the file yourself") from None
 
 
 def cause_of(error: BaseException) -> str:

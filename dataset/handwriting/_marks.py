@@ -67,7 +67,10 @@ def digits_in_lines(ink: Array, marked: Array, is_dark: Array, ruled: Array) -> 
 
 def _is_writing(mark: Mark, is_plain_ink: Array, is_ruled: bool) -> bool:
     is_sliver = min(mark.height, mark.width) < min(is_plain_ink.shape) / 25
-    is_missed_line = is_ruled and (mark.size > 100 * mark.stroke or mark.width > 8 * mark.height)
+    is_hairline = mark.width > 4 * mark.height or (
+        mark.height > 15 * mark.width and mark.stroke < 3
+    )
+    is_missed_line = is_ruled and (is_hairline or mark.height < 7)
     is_scrap = is_missed_line or (is_sliver and _touches_border(mark, is_plain_ink.shape))
     return not is_scrap and bool(is_plain_ink[mark.rows, mark.columns].mean() > 0.25)
 

@@ -22,7 +22,8 @@ def difference_from_paper(pixels: Array) -> tuple[Array, float]:
     paper_colour = np.median(border, axis=0)
     if np.mean(np.abs(border - paper_colour) <= _SAME_COLOUR) > _FLAT_BORDER_SHARE:
         distance = _largest_channel(np.abs(pixels - paper_colour))
-        if _has_sharp_edges(distance):
+        # Ink leaves few pixels that are halfway between it and the paper. A shadow leaves many.
+        if np.mean((distance > _SAME_COLOUR) & (distance < distance.max() / 2)) < _SHADOW_SHARE:
             return distance, 0.0  # a drawing: the paper is flat
     return _against_uneven_paper(pixels)
 
@@ -30,7 +31,7 @@ def difference_from_paper(pixels: Array) -> tuple[Array, float]:
 def ink_and_marks(difference: Array, noise: float) -> tuple[Array, Array]:
     """The ink from 0 to 1, and a mask of where it is surely not noise."""
     strongest = np.sort(difference, axis=None)[-max(difference.size // 20000, 2)]
-    strongest = max(strongest, difference.max() / 2) if noise == 0 else strongest
+    strongest = strongest if noise else max(strongest, difference.max() / 2)
     if strongest < max(12, 7 * noise):
         raise ValueError("it looks blank")
     marked = difference > max(0.3 * strongest, 4 * noise)
@@ -38,12 +39,6 @@ def ink_and_marks(difference: Array, noise: float) -> tuple[Array, Array]:
     full = np.percentile(difference[marked], 75)
     ink = ((difference - floor) / (full - floor)).clip(0, 1)
     return ink, marked | (spread(marked, 1) & (ink > 0.15))  # with the faint edges of a stroke
-
-
-def _has_sharp_edges(distance: Array) -> bool:
-    """Ink leaves few pixels that are halfway between it and the paper. A shadow leaves many."""
-    is_halfway = (distance > _SAME_COLOUR) & (distance < distance.max() / 2)
-    return bool(np.mean(is_halfway) < _SHADOW_SHARE)
 
 
 def _against_uneven_paper(pixels: Array) -> tuple[Array, float]:

@@ -104,7 +104,7 @@ def _measure(difference: Array, rows: Array) -> _Line | None:
         band = _band(difference, rows, near)
         offsets = np.arange(-near, near + 1) @ band**2 / np.maximum(np.sum(band**2, axis=0), 1e-9)
         ink = band.sum(axis=0)
-        usual = np.median(ink[(rows >= 0) & (rows < H)]) if np.any((rows >= 0) & (rows < H)) else 0
+        usual = np.median(np.append(ink[(rows >= 0) & (rows < H)], 0))
         is_bare = (ink > usual / 2) & (ink < 1.4 * usual) & (rows > 1) & (rows < H - 2)
         if is_bare.sum() < W / 8:
             return None

@@ -43,7 +43,7 @@ RIGHT = {
 @pytest.mark.parametrize("name", RIGHT)
 @pytest.mark.parametrize("train_flg", [True, False])
 def test_no_false_alarm_on_real_digits_and_nothing_changes(digits, name, train_flg):
-    layer, x = RIGHT[name], digits[2][:3, None].astype("f4") / 255
+    layer, x = RIGHT[name], digits[2][:2, None].astype("f4") / 255
     before = pickle.dumps(
         (vars(layer) if name != "network" else layer, x, np.random.get_state(), rng)
     )

@@ -16,8 +16,10 @@ from tests.support import FASHION, ROOT, needs_fashion, put, put_official, run_p
 
 
 @pytest.fixture(autouse=True)
-def small_figures_and_no_trace():
-    with plt.rc_context({"savefig.dpi": 40}):
+def rough_figures():
+    """Spacing the panels takes longer than most lessons' training."""
+    no_layout = patch("matplotlib.layout_engine.ConstrainedLayoutEngine.execute")
+    with plt.rc_context({"savefig.dpi": 40}), no_layout:
         yield
     plt.close("all")
 

@@ -368,7 +368,7 @@ def test_a_zip_past_the_limit_is_refused(monkeypatch, tmp_path):
     path = put(Path("work.zip"), classes.zipped({"a": bytes(1001)}))
     with pytest.raises(ValueError, match="more than the limit"):
         _hand_ins.unpacked(path, tmp_path, Counter())
-    assert "the limit" in _hand_ins.HandIn([path], tmp_path).other_files[0]
+    assert "the limit" in _hand_ins.HandIn([path], tmp_path).found[0]
 
 
 def test_lessons_plots_and_checks_in_a_notebook():

@@ -71,12 +71,20 @@ def test_fetch(cli, digits):
     assert sorted(os.listdir("数据 1")) == sorted([*NAMES, "mnist.pkl"])
 
 
-@pytest.mark.parametrize("form", ["idx", "npz", "csv", "torchvision"])
-def test_the_whole_of_mnist_out_and_in_again(cli, digits, form):
-    cli("export", "--to", form)
-    output = cli("import", f"mnist-{form}", "--data-dir", "again")
+def test_the_whole_of_mnist_out_and_in_again(cli, digits):
+    cli("export", "--to", "torchvision")
+    output = cli("import", "mnist-torchvision", "--data-dir", "again")
     assert "the official MNIST" in output and "verify" not in output
     assert_holds(follow(output), digits)
+
+
+@pytest.mark.parametrize("form", ["idx", "npz", "csv"])
+def test_the_official_test_set_out_and_in_again(cli, digits, form):
+    data = [digits[0][:10], digits[1][:10], *digits[2:]]
+    cli("export", "--to", form, "--no-verify", "--data-dir", put_arrays(Path("part"), data))
+    output = cli("import", f"mnist-{form}", "--data-dir", "again")
+    assert "test images of 28x28: MNIST's own" in output
+    assert_holds(follow(output), data)
 
 
 @pytest.mark.parametrize("form", WRITERS)

@@ -83,7 +83,7 @@ def test_a_bad_mirror_is_explained_and_the_next_is_used(alone, serve, folder, di
     behave, words = BAD_MIRRORS[fault]
     bad = serve(behave)
     assert alone._STALL_SECONDS < 30
-    alone._STALL_SECONDS = 1 if words == "stalled" else 20
+    alone._STALL_SECONDS = 0.6 if words == "stalled" else 20
     with pytest.raises(alone.MnistError, match=f"{bad.url}{NAMES[0]}: .*{words}"):
         alone.load_mnist(data_dir=folder, mirrors=[bad.url])
     assert os.listdir(folder) == []
@@ -105,9 +105,9 @@ def test_a_slow_link_finishes(alone, serve, folder, digits):
         reply.send(b"", length=len(body))
         for start in range(0, len(body), 400_000):
             reply.wfile.write(body[start : start + 400_000])
-            time.sleep(0.1)
+            time.sleep(0.04)
 
-    alone._STALL_SECONDS = 1.5  # the first file takes longer than this
+    alone._STALL_SECONDS = 0.8  # the first file takes longer than this
     assert_holds(alone.load_mnist(False, data_dir=folder, mirrors=[serve(slowly).url]), digits)
 
 

@@ -1,5 +1,6 @@
 from __future__ import annotations
 
+import io
 import struct
 from typing import Any
 
@@ -8,6 +9,7 @@ import numpy as np
 from ch_examples.workbook._tasks._shared import Array, numbers
 from ch_examples.workbook.tasks import Rng, Task, close
 from common.functions import relu, sigmoid, softmax
+from dataset._loader import loader
 
 
 def _scores(rng: Rng, size: int) -> dict[str, Any]:
@@ -24,11 +26,6 @@ def _idx_file(rng: Rng, size: int) -> dict[str, Any]:
     return {
         "content": struct.pack(f">HBB{len(shape)}I", 0, 8, len(shape), *shape) + values.tobytes()
     }
-
-
-def _parse_idx(content: bytes) -> Array:
-    shape = struct.unpack_from(f">{content[3]}I", content, 4)
-    return np.frombuffer(content, np.uint8, offset=4 + 4 * len(shape)).reshape(shape)
 
 
 def _network(rng: Rng, size: int) -> dict[str, Any]:
@@ -80,7 +77,7 @@ TASKS = [
     Task(
         "parse_idx",
         _idx_file,
-        _parse_idx,
+        lambda content: loader.parse_idx(io.BytesIO(content)),
         slips={"Pixels are unsigned. Use np.uint8.": lambda a: np.min(a.got) < 0},
     ),
     Task(

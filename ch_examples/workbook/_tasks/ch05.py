@@ -29,7 +29,7 @@ def _run_node(kind: Any, x: float, y: float, dout: float) -> dict[str, Any]:
 
 
 def _loss_inputs(rng: Rng, size: int) -> dict[str, Any]:
-    shift = 1000 if size == 4 else 0
+    shift = 1000 * (size == 4)  # so that exp overflows, unless the largest is subtracted
     return {"x": numbers(rng, size, 3) / 2 + shift, "t": one_hot_rows(rng, size, 3)}
 
 

@@ -50,7 +50,7 @@ def _optimizer_task(reference: type, slips: dict[str, Callable[[Attempt], object
 def _is_adam_without_correction(a: Attempt) -> bool:
     """Without it, the first step is (1 - beta1) / sqrt(1 - beta2) times as long."""
     ratio = (a.got["W"] - a.params["W"]) / (a.want["W"] - a.params["W"])
-    return any(np.allclose(ratio, r, rtol=1e-2) for r in (0.1 / 0.001**0.5, 0.1, 0.001**-0.5))
+    return bool(np.isclose(ratio, [0.1 / 0.001**0.5, 0.1, 0.001**-0.5], rtol=1e-2).any())
 
 
 def _check_he_weights(answer: Any, rng: Rng) -> None:

@@ -15,7 +15,7 @@ def _windows(rng: Rng, size: int) -> dict[str, Any]:
     shape = [(1, 1, 2, 2), (1, 1, 2, 3), (2, 2, 3, 3), (2, 2, 4, 5)][size - 1]
     stride, pad = (int(rng.integers(1, 3)), int(rng.integers(3))) if size > 2 else (1, 0)
     x = rng.integers(1, 10, shape).astype(float)
-    return {"x": x, "FH": 2, "FW": 3 if size == 4 else 2, "stride": stride, "pad": pad}
+    return {"x": x, "FH": 2, "FW": max(size - 1, 2), "stride": stride, "pad": pad}
 
 
 def _columns(rng: Rng, size: int) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator
 from itertools import count, takewhile
+from typing import Any
 
 import numpy as np
 
@@ -23,10 +24,10 @@ _Shards = dict[int, tuple[Array, File]]  # by their numbers
 def assemble(files: list[File], reading: Reading) -> Account:
     """The account has either arrays or an error, or neither if the files are not data."""
     account = Account(unused=[file for file in files if file.problem])
-    sound = [file for file in files if not file.problem]
-    if pictures := [file for file in sound if file.form is FORM["picture"]]:
+    pictures = [file for file in files if file.form is FORM["picture"] and not file.problem]
+    if pictures:
         add_pictures(account, pictures, reading)
-    _add_files(account, [file for file in sound if file.form.read], reading)
+    _add_files(account, [file for file in files if file.form.read and not file.problem], reading)
     _number_the_classes(account)
     _unswap_official_parts(account.arrays)
     for part in ("train", "test", "validation"):
@@ -127,13 +128,11 @@ def _number_the_classes(account: Account) -> None:
         account.notes.append(f"The labels are words, and are numbered so: {number_of}")
 
 
-def _unswap_official_parts(arrays: dict[_Slot, Array]) -> None:
+def _unswap_official_parts(arrays: dict[_Slot, Any]) -> None:
     """Official training and test files are known by content, even under each other's names."""
     for kind in ("images", "labels"):
-        train, test = arrays.get(("train", kind)), arrays.get(("test", kind))
-        if train is None or test is None or len(train) >= len(test):
-            continue
-        if loader.identify(test.astype(np.uint8)):
+        train, test = arrays.get(("train", kind), []), arrays.get(("test", kind), [])
+        if 0 < len(train) < len(test) and loader.identify(train.astype("u1"), test.astype("u1")):
             arrays["train", kind], arrays["test", kind] = test, train
 
 

@@ -186,7 +186,7 @@ def _leaves_a_gap(file: File, result: Account) -> bool:
     beside = (used.form for used in result.used if used.names[: len(folders)] == folders)
     if file.form in (FORM["heic"], UNKNOWN) and FORM["picture"] in beside:
         return True  # it may be a picture, or a class, of this set
-    lacking = {part for part in ("train", "test") if any(a is None for a in result.part(part))}
+    lacking = set(filterfalse(result.labelled_part, ("train", "test")))
     if file.cause is OnlyLabels:
         return any(x is not None and t is None for x, t in map(result.part, lacking))
     parts = [parse_name(file.names[-1], False)[0], *map(part_of_folder, folders)]

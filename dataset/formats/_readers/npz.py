@@ -7,6 +7,7 @@ import re
 import zipfile
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -79,14 +80,13 @@ def named_pieces(arrays: Mapping[Any, Array], reading: Reading) -> list[Piece]:
     by_part: dict[str | None, dict[str, Array]] = defaultdict(dict)
     for key, array in arrays.items():
         by_part[part_in(str(key))][str(key)] = array
-    found = {part: _find_pair(named, reading) for part, named in by_part.items()}
-    pairs = {part: pair for part, pair in found.items() if pair is not None}
+    pairs = {part: pair for part in by_part if (pair := _find_pair(by_part[part], reading))}
     if not pairs:
         raise NotData(f"it holds {list(arrays)[:8]}, and no images with their labels")
     if len(pairs) > 1 and "train" in pairs:
         pairs.pop(None, None)
 
-    used = {key for pair in pairs.values() for key in pair}
+    used = set(chain(*pairs.values()))
     others = [key for key, a in arrays.items() if key not in used and _could_be_images(a)]
     note = f"its arrays {others} are not used. Save them in a file of their own" if others else ""
     pieces: list[Piece] = []
