@@ -77,7 +77,7 @@ TASKS = [
     Task(
         "parse_idx",
         _idx_file,
-        lambda content: loader.parse_idx(io.BytesIO(content)),
+        lambda content: loader.parse_idx(io.BufferedReader(io.BytesIO(content))),
         slips={"Pixels are unsigned. Use np.uint8.": lambda a: np.min(a.got) < 0},
     ),
     Task(
