@@ -97,14 +97,15 @@ def digits():
 def training_images_unpacked_once():
     """Most tests load them. Any other content, even one changed byte, goes through gzip."""
     real, name = gzip.GzipFile, support.NAMES[0]
+    packed, unpacked = support.packed(name), support.unpacked(name)
 
     def open_gzip(filename=None, mode=None, compresslevel=9, fileobj=None, mtime=None):
         if type(fileobj) in (io.BytesIO, io.BufferedReader) and mode in (None, "rb"):
             start = fileobj.tell()
-            if fileobj.read(16) == support.packed(name)[:16]:
+            if fileobj.read(16) == packed[:16]:
                 fileobj.seek(start)
-                if fileobj.read() == support.packed(name):
-                    return io.BufferedReader(io.BytesIO(support.unpacked(name)))
+                if fileobj.read() == packed:
+                    return io.BufferedReader(io.BytesIO(unpacked))
             fileobj.seek(start)
         return real(filename, mode, compresslevel, fileobj, mtime)
 

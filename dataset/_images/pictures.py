@@ -18,6 +18,7 @@ with needs("pillow", "Reading and writing pictures"):
     from PIL import Image as Image
     from PIL import ImageDraw as ImageDraw
     from PIL import ImageFilter as ImageFilter
+    from PIL import ImageTransform as ImageTransform
     from PIL import UnidentifiedImageError
 
 MAX_PIXELS = 120_000_000  # above a phone's largest photo

@@ -7,7 +7,7 @@ import itertools
 import numpy as np
 
 from dataset._arrays import Array
-from dataset._images.pictures import Image, ImageDraw, ImageFilter
+from dataset._images.pictures import Image, ImageDraw, ImageFilter, ImageTransform
 from dataset.handwriting._filters import spread
 from dataset.handwriting._marks import connected
 
@@ -38,10 +38,8 @@ def on_its_own(picture: Image.Image) -> tuple[Image.Image, Array]:
     inwards = corners.mean() - corners  # the edges themselves must not be taken for strokes
     corners = step * (corners + 0.02 * inwards + 2 * inwards / np.abs(inwards))
     height, width = np.abs(corners[[1, 3]] - corners[0]).astype(int).tolist()
-    quad = corners.view(float).tolist()
-    return picture.transform(
-        (width, height), Image.Transform.QUAD, quad, Image.Resampling.BICUBIC
-    ), corners
+    quad = ImageTransform.QuadTransform(corners.view(float).tolist())
+    return picture.transform((width, height), quad, resample=Image.Resampling.BICUBIC), corners
 
 
 def _as_sheet(values: Array, level: float) -> tuple[float, Array]:
