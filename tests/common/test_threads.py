@@ -138,7 +138,8 @@ def test_the_default_respects_the_environment(monkeypatch):
 
 SITUATIONS = {
     "NumPy alone": "sys.modules['threadpoolctl'] = None",
-    "a Mac's BLAS": "import threadpoolctl\nthreadpoolctl._ALL_CONTROLLERS.clear()",
+    "a Mac's BLAS": "from threadpoolctl import ThreadpoolController as Finder\n"
+    "Finder.__init__ = lambda self: setattr(self, 'lib_controllers', [])",
     "no thread can start": "def refuse(_): raise RuntimeError\nthreading.Thread.start = refuse",
     "after fork": "step()\nif hasattr(os, 'fork') and os.fork(): sys.exit(os.wait()[1])",
 }
