@@ -66,7 +66,10 @@ def digits_in_lines(ink: Array, marked: Array, is_dark: Array, ruled: Array) -> 
 
 
 def _is_writing(mark: Mark, is_plain_ink: Array, is_ruled: bool) -> bool:
-    is_sliver = min(mark.height, mark.width) < min(is_plain_ink.shape) / 25
+    """Not a shadow, a piece of a ruled line, or a sliver that runs off the picture."""
+    is_sliver = min(mark.height, mark.width) < min(is_plain_ink.shape) / 25 or (
+        is_ruled and mark.size > 60 * mark.stroke
+    )
     is_hairline = mark.width > 4 * mark.height or (
         mark.height > 15 * mark.width and mark.stroke < 3
     )
