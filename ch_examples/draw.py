@@ -46,9 +46,11 @@ class Pad:
             self.pen = None
             self.answer()
         elif event.inaxes is self.axes["pad"] and (self.pen or event.name == "button_press_event"):
-            start, self.pen = self.pen, (event.xdata, event.ydata)
-            ImageDraw.Draw(self.paper).line([start or self.pen, self.pen], 0, width=10)
-            ImageDraw.Draw(self.paper).ellipse(np.add(self.pen, [[-4], [4]]).ravel().tolist(), 0)
+            x, y = event.xdata, event.ydata
+            ImageDraw.Draw(self.paper).line([self.pen or (x, y), (x, y)], 0, width=10)
+            # A round tip, so that a click leaves a dot and corners have no gaps.
+            ImageDraw.Draw(self.paper).ellipse([x - 4, y - 4, x + 4, y + 4], 0)
+            self.pen = x, y
         self.shown.set_data(np.asarray(self.paper))
         self.figure.canvas.draw_idle()
 
@@ -58,7 +60,7 @@ class Pad:
             reading = read(self.network, np.asarray(self.paper))
             text = describe(reading)
             seen = np.hstack([digit.image for digit in chain(*reading.lines)])
-            chances = min(reading.probabilities, key=max)
+            chances = min(reading.probabilities, key=max)  # the row whose best guess is weakest
         self.axes["pad"].set_title(text, wrap=True)
         self.axes["seen"].clear()
         self.axes["seen"].imshow(seen, "gray")

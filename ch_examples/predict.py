@@ -64,7 +64,7 @@ def describe(reading: Reading) -> str:
         second, best = np.argsort(reading.probabilities[place])[-2:]
         which = f"digit {place + 1}, the {best}," if len(confidences) > 1 else "it"
         text += f" unsure: {which} may be {second}."
-    if TouchingDigit in map(type, chain(*reading.lines)):
+    if any(isinstance(digit, TouchingDigit) for digit in chain(*reading.lines)):
         text += " unsure: some digits seem to touch."
     return text
 

@@ -40,19 +40,16 @@ def pytest_runtest_makereport(item, call):
 
 
 def pytest_terminal_summary(terminalreporter):
-    reasons = Counter(
-        str(report.longrepr[2]) for report in terminalreporter.stats.get("skipped", [])
-    )
     remedies = Counter()
-    for reason, count in reasons.items():
+    for report in terminalreporter.stats.get("skipped", []):
+        _, _, reason = report.longrepr
         if "could not import" in reason:
-            remedies['need more libraries: pip install -r .ci/requirements.txt ".[workbook]"'] += (
-                count
-            )
+            remedy = 'need more libraries: pip install -r .ci/requirements.txt ".[workbook]"'
         elif "Fashion-MNIST" in reason:
-            remedies[f"need Fashion-MNIST's four .gz files in {support.FASHION}"] += count
+            remedy = f"need Fashion-MNIST's four .gz files in {support.FASHION}"
         else:
-            remedies["need another system, Python or NumPy. For each reason: pytest -rs"] += count
+            remedy = "need another system, Python or NumPy. For each reason: pytest -rs"
+        remedies[remedy] += 1
     for remedy, count in remedies.items():
         terminalreporter.write_line(f"Skipped {count} that {remedy}")
 

@@ -49,7 +49,8 @@ def import_source(
     name = loader.identify(*data[0], *data[1])
     if name is None and data_dir is None:  # keep other data apart from the official files
         stem = (choose or Path(os.path.abspath(source)).name).replace("/", "-")
-        stem = stem if source.is_dir() else re.sub(r"(\.[a-zA-Z]\w*)+$", "", stem)  # not v1.1's
+        # A file loses its endings, such as .csv.gz, but the .1 of v1.1 is part of its name.
+        stem = stem if source.is_dir() else re.sub(r"(\.[a-zA-Z]\w*)+$", "", stem)
         data_dir = loader.Plan().folder / "imported" / stem
     plan = loader.Plan(name or "mnist", data_dir)
     _require_no_part_emptied(plan.download_folder, data)
@@ -65,7 +66,7 @@ def import_source(
     print(f"  {call_to_load(plan.name, data_dir, verify=name is not None)}")
 
 
-def listed(items: list[str], most: int) -> str:
+def _listed(items: list[str], most: int) -> str:
     return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if items[most:] else "")
 
 
@@ -77,10 +78,10 @@ def _print_origins(account: Account, data: Data) -> None:
         if not len(x):
             continue
         files = [file.shown for file, parts in account.used.items() if part in parts]
-        print(f"  from {listed(files, most=4) or 'the validation part'}")
+        print(f"  from {_listed(files, most=4) or 'the validation part'}")
         labels, counts = np.unique(t, return_counts=True)
         names = [f"{n} ({account.class_names[n]})" if account.class_names else n for n in labels]
-        print(f"  in each class: {listed(list(map('{}: {:,}'.format, names, counts)), most=100)}")
+        print(f"  in each class: {_listed(list(map('{}: {:,}'.format, names, counts)), most=100)}")
 
 
 def _require_no_part_emptied(folder: Path, data: Data) -> None:

@@ -66,6 +66,7 @@ def find_digits(source: Source | Array, scorer: Scorer | None = None) -> list[li
         ]
 
     def digit(mark: Mark) -> Digit:
+        """The mark's box is on the straightened sheet, so its corners go back onto the picture."""
         down = np.array([mark.top, mark.bottom]) / sheet.height
         across = np.array([[mark.left], [mark.right]]) / sheet.width
         left, right = (np.interp(down, [0, 1], corners[edge]) for edge in ([0, 1], [3, 2]))

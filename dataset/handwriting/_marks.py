@@ -53,7 +53,8 @@ def digits_in_lines(ink: Array, marked: Array, is_dark: Array, ruled: Array) -> 
     dots = [mark.size for mark in marks if mark.size < 2.2 * mark.stroke + 2]
     if len(dots) >= 10:  # of dotted paper, or left where ruled lines crossed
         marks = [mark for mark in marks if mark.size > 2.5 * np.median(dots) + 2]
-    if not any(_is_writing(mark, is_dark & ~ruled, bool(ruled.any())) for mark in marks):
+    is_plain_ink, is_ruled = is_dark & ~ruled, bool(ruled.any())
+    if not any(_is_writing(mark, is_plain_ink, is_ruled) for mark in marks):
         raise ValueError("it looks blank")
     digits = _join_strokes([mark for mark in marks if len(mark.rows) >= len(marks[0].rows) / 60])
     main = max(

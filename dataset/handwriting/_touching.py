@@ -31,8 +31,10 @@ def parted(
 
     length = len(mark.rows) / mark.stroke / mark.height  # 1 for a 1, and about 2.5 for an 8
     width = mark.width / mark.height
+    if width <= narrowest:
+        return [mark]
     needed = 11.1 + 0.9 * sureness([mark])[0] - 2 * length + 3 * max(1.3 - width, 0)
-    sides = list(_sides_of_cuts(mark)) if width > narrowest and needed < 16 else []
+    sides = list(_sides_of_cuts(mark)) if needed < 16 else []  # no cut is worth that much
     if not sides:
         return [mark]
     heights = np.array([side.height for side in sides]).reshape(-1, 2) / mark.height
@@ -40,8 +42,9 @@ def parted(
     mark.may_touch |= worth.max() > needed - _NEAR_MISS
     if worth.max() < needed:
         return [mark]
-    left, right = sides[2 * worth.argmax() :][:2]
+    left, right = sides[2 * worth.argmax()], sides[2 * worth.argmax() + 1]
     left.may_touch = right.may_touch = True
+    # A side is cut again only if it is clearly wider than it is tall.
     return parted(left, ink_of, scorer, 1.15) + parted(right, ink_of, scorer, 1.15)
 
 

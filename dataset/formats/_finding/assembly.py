@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import count, takewhile
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -89,7 +89,8 @@ def _arrays_of(
                 continue
             array = _undo_emnist(file.names[-1], kind, array)
             if len(array) == 70000 and not (part or file.part):  # OpenML's copy
-                yield from {("train", kind): array[:60000], ("test", kind): array[60000:]}.items()
+                yield ("train", kind), array[:60000]
+                yield ("test", kind), array[60000:]
             else:  # of four renamed IDX files, only the count tells which are the test set
                 is_test = file_count > 2 and file.form is FORM["idx"] and len(array) == 10000
                 yield (part or file.part or ("test" if is_test else "train"), kind), array
@@ -115,16 +116,16 @@ def _number_the_classes(account: Account) -> None:
         return
     names = set(map(str, np.concatenate(labels).tolist()))
     if not all(name.isdecimal() and len(name) < 10 for name in names):
-        digits = list(takewhile(names.__contains__, map(str, count())))
+        first_absent = next(n for n in count() if str(n) not in names)
+        digits = list(map(str, range(first_absent)))
         account.class_names = digits + sorted(names - set(digits))
     number_of = {name: number for number, name in enumerate(account.class_names)}
     for (part, kind), t in account.arrays.items():
         if kind == "labels":
             numbers = [int(number_of.get(name, name)) for name in map(str, t.tolist())]
             account.arrays[part, kind] = np.array(numbers, np.int64)
-    if (
-        number_of and next(iter(account.used)).form is not FORM["picture"]
-    ):  # folders show their order
+    # Class folders show their own order, so only a table's words need a note.
+    if number_of and next(iter(account.used)).form is not FORM["picture"]:
         account.notes.append(f"The labels are words, and are numbered so: {number_of}")
 
 

@@ -19,6 +19,7 @@ from itertools import chain, filterfalse
 from pathlib import Path
 from typing import Union
 
+from dataset._console import user_path
 from dataset.formats._account import Account, File
 from dataset.formats._content import NAME_THE_FILES, LeftOut, NotRead, OnlyLabels, Reading
 from dataset.formats._finding.assembly import assemble
@@ -40,7 +41,7 @@ class Rank(enum.Enum):
 
 def rank_of(files: list[File]) -> Rank:
     if all(file.form is FORM["csv"] and file.is_only_named_so and _size(file) for file in files):
-        return Rank.STRAY  # also if there is no file
+        return Rank.STRAY
     is_labelled = any(file.part or (file.class_name or "").isdecimal() for file in files)
     if is_labelled or files[0].form is not FORM["picture"]:
         return Rank.DATA
@@ -58,7 +59,7 @@ def scanning(
 ) -> Iterator[Scan]:
     with tempfile.TemporaryDirectory() as scratch:
         lister = Lister(Path(scratch), Reading(label))
-        yield Scan(Path(os.path.expanduser(source or ".")), lister, train, test)
+        yield Scan(user_path(os.fspath(source or ".")), lister, train, test)
 
 
 class Scan:
@@ -147,7 +148,7 @@ def _how_to_choose(names: Iterable[str]) -> str:
 def _given(source: Path, lister: Lister, paths: Paths, part: str) -> Iterator[File]:
     """The files of train= or test=: paths from the source folder, or from the working directory."""
     for path in [paths] if isinstance(paths, (str, os.PathLike)) else paths or []:
-        own = Path(os.path.expanduser(path))
+        own = user_path(os.fspath(path))
         files = lister.files_in(source / own if os.path.lexists(source / own) else own)
         for file in chain(*group(files, source).values(), filterfalse(is_readable, files)):
             yield file._replace(part=part, is_part_given=True)

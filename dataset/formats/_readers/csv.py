@@ -47,7 +47,7 @@ def read_arff(path: Path, reading: Reading) -> list[Piece]:
 
 def _read_table(table: Table, reading: Reading) -> Piece:
     names = table.names
-    if 5 < len(names) < 256 and len(list(filter(re.compile(r"\d").search, names))) < len(names) / 2:
+    if 5 < len(names) < 256 and sum(bool(re.search(r"\d", n)) for n in names) < len(names) / 2:
         raise NotData(f"its columns, such as {names[1]!r}, are not pixels. Name another file")
     pixel_columns, label_column = find_columns(table, reading.label)
     scale = scale_of(rows[:, pixel_columns] for _, rows in table.blocks())
@@ -70,7 +70,8 @@ def _read_table(table: Table, reading: Reading) -> Piece:
 
 
 def _whole_numbers(labels: Array) -> Array:
-    if wrong := np.flatnonzero((labels < 0) | (labels >= 2**31) | (labels % 1 != 0)).tolist():
+    wrong = np.flatnonzero((labels < 0) | (labels >= 2**31) | (labels % 1 != 0)).tolist()
+    if wrong:
         raise BadImage(f"{labels[wrong[0]]:g} is not a label such as 0, 1 or 2", wrong[0])
     return labels.astype(np.int64)
 
