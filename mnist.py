@@ -1,4 +1,4 @@
-"""MNIST as four NumPy arrays. From fishbook-mnist 0.2.0, under the MIT licence at the file's end.
+"""MNIST as four NumPy arrays. From fishbook-mnist 0.3.0, under the MIT licence at the file's end.
 
     from mnist import load_mnist
     (x_train, t_train), (x_test, t_test) = load_mnist()
@@ -32,7 +32,7 @@ from typing import Any, NamedTuple, Union
 import numpy as np
 from numpy.typing import NDArray
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 _Array = NDArray[Any]
 _Arrays = dict[str, _Array]  # by the keys of FILE_NAMES; images are (N, H, W)
 _Path = Union[str, "os.PathLike[str]"]

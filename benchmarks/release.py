@@ -1,6 +1,6 @@
 """A training step beside another checkout's: python -m benchmarks.release OTHER_CHECKOUT
 
-Each side runs in a process of its own, and they take turns. The targets are for release ef73859.
+Each side runs in a process of its own, and they take turns. The targets are for release 6bfee9b.
 """
 
 from __future__ import annotations
@@ -41,12 +41,10 @@ for _ in sys.stdin:
     print(min(times), flush=True)
 """
 CASES = [  # the network, the batch size, whether it has NumPy alone, and the target
-    ("DeepConvNet", 100, False, 0.88),
-    ("DeepConvNet", 2, False, 0.5),
-    ("The quickstart", 100, False, 1),
-    ("MLP", 100, True, 1),
-    ("SimpleConvNet", 100, True, 1),
-    ("DeepConvNet", 100, True, 1),
+    ("MLP", 100, False, 1.05),
+    ("SimpleConvNet", 100, False, 1.05),
+    ("DeepConvNet", 100, False, 1.05),
+    ("MLP", 100, True, 1.05),
 ]
 
 

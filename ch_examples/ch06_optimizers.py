@@ -9,6 +9,8 @@ Exercises: 1. Give SGD a rate of 0.1. How much of the gap was the optimizer, and
 Write this chapter's code yourself: ch06_training.ipynb, in the workbook (docs/workbook.md).
 """
 
+from typing import Any
+
 import numpy as np
 
 from ch_examples._lesson import Lesson, run
@@ -23,7 +25,8 @@ from dataset.batches import Batches
 def main(lesson: Lesson) -> None:
     (x, t), _ = lesson.load()
     curves = {}
-    optimizers = [SGD(), Momentum(), Nesterov(), AdaGrad(), RMSprop(lr=0.001), Adam(), Muon()]
+    optimizers: list[Any] = [SGD(), Momentum(), Nesterov(), AdaGrad()]
+    optimizers += [RMSprop(lr=0.001), Adam(), Muon()]
     for optimizer in optimizers:
         network = MultiLayerNet(784, [100] * 4, 10, dtype=np.float32, rng=lesson.seed)
         batches = Batches(x, t, 128, seed=lesson.seed)

@@ -69,6 +69,8 @@ def main(lesson: Lesson) -> None:
         means = "discriminator loss {:.3f}  generator loss {:.3f}".format(*np.mean(losses, axis=0))
         print(f"epoch {epoch + 1}/{epochs}  {means}", flush=True)
 
+    if lesson.quick:
+        print("A quick run only shows that the code runs. Its pictures are still noise.")
     figure = plot.grid((generator.predict(noise(60)) + 1) / 2, count=60)
     figure.suptitle("New images, from noise")
     lesson.save(figure, "experiment_gan_samples")

@@ -2,14 +2,25 @@
 
 from __future__ import annotations
 
+import collections
 import copy
+import itertools
 import random
+from collections.abc import Callable
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
 from common._core.arrays import GENERATORS, Array, generator_state, set_generator_state
-from common._core.declarations import Slot, all_layers, float_slots, param_slots, run_forward
+from common._core.declarations import (
+    Slot,
+    all_layers,
+    float_slots,
+    members,
+    param_slots,
+    run_forward,
+)
 
 
 class Probe:
@@ -29,13 +40,51 @@ class Probe:
         generators = [np.random, *_generators_of(layer)]
         states, python_state = list(map(generator_state, generators)), random.getstate()
         try:
-            if self.t is None:
-                return run_forward(layer, x, self.train_flg)
-            return layer.forward(x, np.array(self.t))
+            with mock.patch.object(np.random, "default_rng", _repeatable_default_rng()):
+                if self.t is None:
+                    return run_forward(layer, x, self.train_flg)
+                return layer.forward(x, np.array(self.t))
         finally:
             random.setstate(python_state)
             for generator, state in zip(generators, states):
                 set_generator_state(generator, state)
+
+    def inner_layer_run_twice(self) -> str | None:
+        """The class name of a layer inside whose `forward` runs more than once in a pass."""
+        layer, calls = self.fresh_layer(), collections.Counter[tuple[str, int]]()
+
+        def count_calls(inner: Any) -> None:
+            forward = inner.forward
+
+            def counted(*arguments: Any, **options: Any) -> Any:
+                calls[type(inner).__name__, id(inner)] += 1
+                return forward(*arguments, **options)
+
+            inner.forward = counted
+
+        for inner in _held_layers(layer):
+            count_calls(inner)
+        self.forward(layer, self.x.copy())
+        return next((name for (name, _), count in calls.items() if count > 1), None)
+
+
+def _held_layers(layer: Any) -> list[Any]:
+    """At any depth, declared or not. A formula's are left out, since it may repeat them."""
+    found, waiting = {id(layer): layer}, [layer]
+    while waiting:
+        holder = waiting.pop()
+        for value in [] if hasattr(holder, "formula") else vars(holder).values():
+            for inner in members(value):
+                if hasattr(inner, "forward") and id(inner) not in found:
+                    found[id(inner)] = inner
+                    waiting.append(inner)
+    return list(found.values())[1:]
+
+
+def _repeatable_default_rng() -> Callable[..., np.random.Generator]:
+    """For a layer that makes its generator in `forward`: the nth one always has the same seed."""
+    default_rng, seeds = np.random.default_rng, itertools.count()
+    return lambda seed=None: default_rng(next(seeds) if seed is None else seed)
 
 
 def named_params(layer: Any) -> dict[str, Slot]:

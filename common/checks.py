@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
@@ -23,6 +24,7 @@ class Report:
 
     layer_name: str
     problems: list[str]
+    has_checked_gradients: bool = True
 
     @property
     def ok(self) -> bool:
@@ -32,6 +34,8 @@ class Report:
         return self.ok
 
     def __repr__(self) -> str:
+        if self.ok and not self.has_checked_gradients:
+            return f"{self.layer_name} runs, but its gradients could not be checked."
         if self.ok:
             return f"{self.layer_name} passed: its gradients match the numerical ones."
         return "\n".join([f"{self.layer_name} FAILED:", *(f"- {text}" for text in self.problems)])
@@ -40,9 +44,11 @@ class Report:
 def check_layer(layer: Any, x: Array, t: Array | None = None, *, train_flg: bool = True) -> Report:
     """Compare `backward` with numerical gradients, on a float64 copy of the layer.
 
-    x          a small batch of the kind that the layer takes
-    t          the targets, if the layer is a loss
-    train_flg  the mode, for a layer that has two
+    Args:
+        layer: Anything with `forward` and `backward`.
+        x: A small batch of the kind that the layer takes.
+        t: The targets, if the layer is a loss.
+        train_flg: The mode, for a layer that has two.
     """
     if np.size(x) == 0 or not np.isfinite(np.asarray(x, float)).all():
         raise ValueError("Expected some finite numbers as x, such as np.random.randn(3, 4).")
@@ -51,11 +57,23 @@ def check_layer(layer: Any, x: Array, t: Array | None = None, *, train_flg: bool
             problems = _find_problems(Probe(layer, x, t, train_flg))
         except _CannotGoOn as error:
             problems = [str(error)]
+        except _NotRepeatable as error:
+            warnings.warn(
+                "forward gives different results for the same input, so its gradients were not "
+                "checked. Keep all state on self. Draw from np.random, or from a Generator that "
+                "you make once, in __init__.",
+                stacklevel=2,
+            )
+            return Report(type(layer).__name__, error.args[0], has_checked_gradients=False)
     return Report(type(layer).__name__, problems)
 
 
 class _CannotGoOn(Exception):
     """A problem that makes the later checks meaningless."""
+
+
+class _NotRepeatable(Exception):
+    """No numerical gradient can be taken. Its argument is the problems found before."""
 
 
 class _Pass(NamedTuple):
@@ -74,13 +92,17 @@ def _find_problems(probe: Probe) -> list[str]:
     _move_to_an_ordinary_point(probe)
     first = _run(probe, probe.fresh_layer(), probe.x)
     if not np.allclose(first.out, _forward(probe, probe.fresh_layer(), probe.x.copy())):
-        raise _CannotGoOn(
-            "forward gives different results for the same input, even with the same random "
-            "numbers. Keep all state on self. Draw from np.random, or from a Generator that you "
-            "make once, in __init__."
-        )
+        raise _NotRepeatable(problems)
     problems += _leftover_state(probe, first)
-    problems += _wrong_gradients(probe, first)
+    wrong = list(_wrong_gradients(probe, first))
+    repeated = probe.inner_layer_run_twice() if wrong else None
+    if repeated:
+        wrong = [
+            f"The gradients are wrong because forward calls one {repeated} twice, and a layer "
+            "remembers only its latest input. Use a new layer for each call or, to share weights, "
+            "write a common.autograd.AutoLayer and call it with self.call(layer, x)."
+        ]
+    problems += wrong
     return list(dict.fromkeys(problems))
 
 

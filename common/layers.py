@@ -29,6 +29,7 @@ from common._core.layer import Layer
 from common.functions import *  # noqa: F403 (the book's programs get these from here)
 from common.functions import cross_entropy_error, sigmoid, softmax, sum_squared_error
 from common.util import col2im as col2im
+from common.util import conv_output_size
 from common.util import im2col as im2col
 
 
@@ -103,7 +104,11 @@ class Reshape(Layer):
 
 
 class Affine(Layer):
-    """x @ W + b, with W of shape (in, out). `fast.matmul(a, b)` gives the numbers of a @ b."""
+    """out = x @ W + b, with W of shape (in, out).
+
+    Backward: dx = dout @ W.T, dW = x.T @ dout, and db is dout summed over the batch.
+    `common.plain.Affine` is just those lines. Here `fast.matmul(a, b)` stands for a @ b.
+    """
 
     param_names = ("W", "b")
     pass_names = ("x", "dW", "db")
@@ -123,7 +128,8 @@ class Affine(Layer):
 
     def backward(self, dout: Array) -> Array:
         self.backward_to_params(dout)
-        dx = fast.matmul(dout.reshape(len(self.x), -1), np.transpose(self.W), batch=self.x)
+        dout = dout.reshape(-1, np.shape(self.W)[1])  # (N, out)
+        dx = fast.matmul(dout, np.transpose(self.W), batch=self.x)  # (N, in)
         return dx.reshape(self.original_x_shape)
 
     def backward_to_params(self, dout: Array) -> None:
@@ -162,6 +168,7 @@ class BatchNormalization(Layer):
     """gamma * (x - mean) / std + beta, by the batch's statistics or, at inference, running ones.
 
     Images with C gammas are normalised per channel, and with C*H*W gammas per value.
+    `common.plain.BatchNormalization` goes back through the formula one step at a time.
     """
 
     param_names = ("gamma", "beta")
@@ -202,8 +209,10 @@ class BatchNormalization(Layer):
         samples, count = tuple(range(dout.ndim - 1)), dout.size // dout.shape[-1]
         self.dbeta = dout.sum(axis=samples)
         self.dgamma = (dout * self.xn).sum(axis=samples)
-        if self._is_training:  # each input also moved the mean and the variance
-            dout = dout - self.dbeta / count - self.xn * (self.dgamma / count)
+        if self._is_training:  # each input also moved the batch's mean and variance
+            through_the_mean = self.dbeta / count
+            through_the_variance = self.xn * (self.dgamma / count)
+            dout = dout - through_the_mean - through_the_variance
         return gammas_back(dout * (self.gamma / self.std), self.input_shape)
 
 
@@ -228,14 +237,19 @@ class Convolution(Layer):
 
     def backward(self, dout: Array) -> Array:
         require.same_batch(self, dout, self.x)
+        require.samples(self.x)
         dx, self.dW, self.db = fast.convolve_backward(
             self.x, self.W, self.b, self.stride, self.pad, dout
         )
+        # One call gives all three, which is quicker. But a subclass may have its own dW and db.
+        if type(self).backward_to_params is not Convolution.backward_to_params:
+            self.backward_to_params(dout)
         return dx
 
     def backward_to_params(self, dout: Array) -> None:
         """The part of `backward` that a network's first layer needs."""
         require.same_batch(self, dout, self.x)
+        require.samples(self.x)
         _, self.dW, self.db = fast.convolve_backward(
             self.x, self.W, self.b, self.stride, self.pad, dout, needs_dx=False
         )
@@ -262,6 +276,46 @@ class Pooling(Layer):
 
     def _window(self) -> fast.Window:
         return fast.Window(self.pool_h, self.pool_w, self.stride, self.pad)
+
+
+class AveragePooling(Layer):
+    """The mean of each window, whose padding counts as zeros. Its pixels share the gradient."""
+
+    def __init__(self, pool_h: int, pool_w: int, stride: int = 2, pad: int = 0) -> None:
+        self.pool_h, self.pool_w, self.stride, self.pad = pool_h, pool_w, stride, pad
+
+    def forward(self, x: Array) -> Array:
+        require.images(self, x)
+        N, C, H, W = self.input_shape = x.shape
+        OH = conv_output_size(H, self.pool_h, self.stride, self.pad)
+        OW = conv_output_size(W, self.pool_w, self.stride, self.pad)
+        col = im2col(as_float(x), self.pool_h, self.pool_w, self.stride, self.pad)
+        windows = col.reshape(N, OH, OW, C, self.pool_h * self.pool_w)
+        return windows.mean(axis=-1).transpose(0, 3, 1, 2)  # (N, C, OH, OW)
+
+    def backward(self, dout: Array) -> Array:
+        size = self.pool_h * self.pool_w
+        shares = dout.transpose(0, 2, 3, 1) / size  # (N, OH, OW, C)
+        dcol = np.repeat(shares, size, axis=-1)  # one for each pixel of each window
+        return col2im(dcol, self.input_shape, self.pool_h, self.pool_w, self.stride, self.pad)
+
+
+class Upsampling(Layer):
+    """Nearest neighbour: each pixel becomes scale x scale copies, whose gradients add up."""
+
+    def __init__(self, scale: int = 2) -> None:
+        if not isinstance(scale, (int, np.integer)) or scale < 1:
+            raise ValueError(f"Expected a whole number from 1 up as scale, but got {scale!r}.")
+        self.scale = scale
+
+    def forward(self, x: Array) -> Array:
+        require.images(self, x)
+        return x.repeat(self.scale, axis=2).repeat(self.scale, axis=3)
+
+    def backward(self, dout: Array) -> Array:
+        N, C, H, W = dout.shape
+        copies = dout.reshape(N, C, H // self.scale, self.scale, W // self.scale, self.scale)
+        return copies.sum(axis=(3, 5))
 
 
 # Losses. `forward(x, t)` gives the mean over the batch, and `backward` starts the way back.

@@ -9,8 +9,15 @@ import numpy as np
 
 from common import _kernels as fast
 from common._core.arrays import Array, as_float
+from common._core.sharing import warn_if_shared
 
 _Values = dict[str, Any]  # arrays, or plain floats
+
+
+def _kept(optimizer: object, state: dict[str, Array] | None, params: _Values) -> dict[str, Array]:
+    """What an optimizer keeps for each parameter between steps. It starts as zeros."""
+    warn_if_shared(optimizer, params, has_history=bool(state))
+    return state or _zeros_like(params)
 
 
 def _zeros_like(params: _Values) -> dict[str, Array]:
@@ -36,7 +43,7 @@ class Momentum:
         self.v: dict[str, Array] | None = None
 
     def update(self, params: _Values, grads: _Values) -> None:
-        self.v = self.v or _zeros_like(params)
+        self.v = _kept(self, self.v, params)
         for key in params:
             self.v[key] *= self.momentum
             self.v[key] -= float(self.lr) * grads[key]
@@ -51,7 +58,7 @@ class Nesterov:
         self.v: dict[str, Array] | None = None
 
     def update(self, params: _Values, grads: _Values) -> None:
-        self.v = self.v or _zeros_like(params)
+        self.v = _kept(self, self.v, params)
         lr, momentum = float(self.lr), float(self.momentum)
         for key in params:
             params[key] += momentum**2 * self.v[key] - (1 + momentum) * lr * grads[key]
@@ -67,7 +74,7 @@ class AdaGrad:
         self.h: dict[str, Array] | None = None
 
     def update(self, params: _Values, grads: _Values) -> None:
-        self.h = self.h or _zeros_like(params)
+        self.h = _kept(self, self.h, params)
         for key in params:
             self.h[key] += grads[key] ** 2
             params[key] -= float(self.lr) * grads[key] / (np.sqrt(self.h[key]) + 1e-7)
@@ -81,7 +88,7 @@ class RMSprop:
         self.h: dict[str, Array] | None = None
 
     def update(self, params: _Values, grads: _Values) -> None:
-        self.h = self.h or _zeros_like(params)
+        self.h = _kept(self, self.h, params)
         for key in params:
             self.h[key] *= self.decay_rate
             self.h[key] += (1 - float(self.decay_rate)) * grads[key] ** 2
@@ -98,7 +105,8 @@ class Adam:
         self.v: dict[str, Array] | None = None
 
     def update(self, params: _Values, grads: _Values) -> None:
-        self.m, self.v = self.m or _zeros_like(params), self.v or _zeros_like(params)
+        self.m = _kept(self, self.m, params)
+        self.v = self.v or _zeros_like(params)
         self.iter += 1
         beta1, beta2 = float(self.beta1), float(self.beta2)
         # The averages start at zero, so early ones are too small. This makes up for it.
@@ -109,6 +117,29 @@ class Adam:
             v += (grads[key] ** 2 - v) * (1 - beta2)
             params[key] -= m / (np.sqrt(v) + 1e-7) * step_size
         _drop_tiny_values(self.m, self.iter)
+
+
+class AdamW(Adam):
+    """Adam that also shrinks every parameter by lr * weight_decay of itself at each step.
+
+    A decay that is added to the loss would be divided by sqrt(v) with the rest of the gradient.
+    This one is not. From Loshchilov and Hutter, 2019.
+    """
+
+    def __init__(
+        self,
+        lr: float = 0.001,
+        beta1: float = 0.9,
+        beta2: float = 0.999,
+        weight_decay: float = 0.01,
+    ) -> None:
+        super().__init__(lr, beta1, beta2)
+        self.weight_decay = weight_decay
+
+    def update(self, params: _Values, grads: _Values) -> None:
+        for key in params:
+            params[key] *= 1 - float(self.lr) * float(self.weight_decay)
+        super().update(params, grads)
 
 
 class Muon:
@@ -141,6 +172,7 @@ class Muon:
         lr, momentum = float(self.lr), float(self.momentum)
         matrices = [key for key in params if np.ndim(params[key]) > 1]
         hidden = matrices[:-1] or matrices
+        warn_if_shared(self, params, has_history=bool(self.v))
         self.v = self.v or _zeros_like({key: params[key] for key in hidden})
         for key in hidden:
             self.v[key] = momentum * self.v[key] + grads[key]
@@ -170,6 +202,20 @@ def orthogonalise(matrix: Array, steps: int = 5) -> Array:
         A = fast.matmul(X, X.T)
         X = 3.4445 * X + fast.matmul(-4.775 * A + 2.0315 * fast.matmul(A, A), X)
     return X
+
+
+def clip_grads(grads: _Values, max_norm: float) -> float:
+    """Shorten the gradients in the dict, taken as one long vector, to a length of `max_norm`.
+
+    A shorter one is left alone, and the direction never changes. Returns the length before.
+    """
+    if not max_norm > 0:
+        raise ValueError(f"Expected a max_norm above 0, such as 1.0, but got {max_norm}.")
+    norm = math.sqrt(sum(np.sum(np.square(grad, dtype=float)) for grad in grads.values()))
+    if norm > max_norm:
+        for key in grads:
+            grads[key] = grads[key] * (float(max_norm) / norm)
+    return norm
 
 
 def _drop_tiny_values(averages: dict[str, Array], step: int) -> None:

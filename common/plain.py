@@ -1,6 +1,6 @@
-"""Convolution and Pooling by im2col, as chapter 7 teaches them.
+"""Four layers as the textbook has them, with nothing done for speed. Read these first.
 
-They give the same numbers as those of common.layers, more slowly, and can stand in for them.
+They give the same numbers as those of common.layers, and can stand in for them.
 """
 
 from __future__ import annotations
@@ -11,6 +11,74 @@ from common._core import require
 from common._core.arrays import Array, as_float, float_type
 from common._core.layer import Layer
 from common.util import col2im, conv_output_size, im2col
+
+
+class Affine(Layer):
+    """Each output is a weighted sum of a sample's inputs, plus a bias."""
+
+    param_names = ("W", "b")
+    pass_names = ("x", "dW", "db")
+
+    def __init__(self, W: Array, b: Array) -> None:
+        require.weights(self, W)
+        self.W, self.b = W, b  # (in, out) and (out,)
+
+    def forward(self, x: Array) -> Array:
+        self.original_x_shape = x.shape
+        self.x = x.reshape(len(x), -1)  # (N, in)
+        require.sample_size(self, self.x, len(self.W), x.shape)
+        return self.x @ self.W + self.b  # (N, out)
+
+    def backward(self, dout: Array) -> Array:
+        self.dW = self.x.T @ dout  # (in, N) @ (N, out)
+        self.db = dout.sum(axis=0)  # every sample used b, so their gradients add
+        dx = dout @ self.W.T  # (N, out) @ (out, in)
+        return dx.reshape(self.original_x_shape)
+
+
+class BatchNormalization(Layer):
+    """For x of shape (N, D): gives each column mean 0 and variance 1, then scales and shifts it."""
+
+    param_names = ("gamma", "beta")
+    state_names = ("running_mean", "running_var")
+    pass_names = ("centred", "std", "xn", "dgamma", "dbeta")
+
+    def __init__(self, gamma: Array, beta: Array, momentum: float = 0.9) -> None:
+        self.gamma, self.beta, self.momentum = gamma, beta, momentum
+        self.running_mean: Array | None = None
+        self.running_var: Array | None = None
+
+    def forward(self, x: Array, train_flg: bool = True) -> Array:
+        if x.ndim != 2:
+            raise ValueError(f"Expected (N, D), but got {x.shape}. For images, use common.layers.")
+        self._is_training = train_flg
+        if self.running_mean is None or self.running_var is None:
+            self.running_mean = self.running_var = np.zeros_like(self.gamma)
+        if train_flg:
+            mean, var = x.mean(axis=0), x.var(axis=0)
+            self.running_mean = self.momentum * self.running_mean + (1 - self.momentum) * mean
+            self.running_var = self.momentum * self.running_var + (1 - self.momentum) * var
+        else:
+            mean, var = self.running_mean, self.running_var
+        self.centred = x - mean
+        self.std = np.sqrt(var + 1e-6)
+        self.xn = self.centred / self.std
+        return self.gamma * self.xn + self.beta
+
+    def backward(self, dout: Array) -> Array:
+        """Each comment names the step of `forward` that its line goes back through."""
+        N = len(dout)
+        self.dbeta = dout.sum(axis=0)  # out = gamma * xn + beta
+        self.dgamma = (dout * self.xn).sum(axis=0)
+        dxn = dout * self.gamma
+        dcentred = dxn / self.std  # xn = centred / std
+        if not self._is_training:  # the mean and the variance were constants
+            return dcentred
+        dstd = -(dxn * self.centred).sum(axis=0) / self.std**2
+        dvar = dstd / (2 * self.std)  # std = sqrt(var + 1e-6)
+        dcentred = dcentred + dvar * 2 * self.centred / N  # var = mean(centred ** 2)
+        dmean = -dcentred.sum(axis=0)  # centred = x - mean
+        return dcentred + dmean / N  # mean = sum(x) / N
 
 
 class Convolution(Layer):
@@ -26,6 +94,7 @@ class Convolution(Layer):
     def forward(self, x: Array) -> Array:
         FN, C, FH, FW = self.W.shape
         require.images(self, x, channels=C)
+        require.samples(x)
         N, _, H, W = x.shape
         OH = conv_output_size(H, FH, self.stride, self.pad)
         OW = conv_output_size(W, FW, self.stride, self.pad)

@@ -3,16 +3,24 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from common._core.arrays import Array, Seed, own_generator
-from common._storage.state import read_state, write_state
-from common._training.arguments import make_optimizer, require_data, steps_in_an_epoch
-from common._training.report import Report, loss_just_found
-from common._training.run import Run, ctrl_c_held
-from common._training.sources import Passes, Sampling
+import numpy as np
+
+from common._core.arrays import Array, Seed, draws, own_generator
+from common._core.protocols import Network, Optimizer
+from common._storage.old_pickles import upgraded_trainer
+from common._storage.state import Position, RunState, network_state, restore_network
+from common._storage.values import attributes_of, restore
+from common._training.arguments import count_batches, make_optimizer, require_data
+from common._training.interrupts import ctrl_c_held
+from common._training.measures import accuracy_if_any, inference_loss, loss_just_found
+from common._training.passes import Batch, Passes
+from common._training.progress import Progress
+from common.optimizer import clip_grads
 
 
 class Trainer:
@@ -21,33 +29,48 @@ class Trainer:
     By default it does as the book does: it samples batches from x_train with replacement, logs
     the loss after each update, and measures accuracy after each epoch's first step.
 
-    batches      a source of (x, t) to go through once an epoch instead. The loss is then the one
-                 that `gradient` found, and accuracy is measured at each epoch's end
-    schedule     a function from the share of the run done to the learning rate
-    on_epoch     called with this trainer at the end of each epoch
-    record_loss  whether to keep each epoch's loss on x_test in `test_loss_list`. That is always
-                 done for a network that has no accuracy, such as a regression
-    rng          a seed or a Generator for sampling; by default NumPy's global generator
+    Args:
+        network: The network to train, in place.
+        x_train: The training inputs. With `batches` they are optional, and only measured.
+        t_train: Their labels or targets.
+        x_test: Inputs to measure on once an epoch. While you tune, give validation data here.
+        t_test: Their labels or targets.
+        epochs: How many times one call of `train` goes through the data.
+        mini_batch_size: The samples in a step. Not used with `batches`.
+        optimizer: An optimizer, such as `Adam()`, or its name, such as "adam".
+        optimizer_param: The settings of a named optimizer. The default is the book's,
+            `{"lr": 0.01}`, for every name, although `Adam()` itself has 0.001.
+        evaluate_sample_num_per_epoch: Measure each epoch on only this many leading samples.
+        verbose: Whether to print the progress.
+        batches: A source of (x, t) to go through once an epoch, in place of sampling. The logged
+            loss is then the one before the update, and accuracy is measured at each epoch's end.
+        schedule: A function from the share of the run done, 0 to 1, to the learning rate.
+        on_epoch: Called with this trainer at the end of each epoch.
+        record_loss: Whether to keep each epoch's loss on x_test in `test_loss_list`. That is
+            always done for a network that has no accuracy, such as a regression.
+        max_grad_norm: If given, a longer gradient is shortened to this length by `clip_grads`.
+        rng: A seed or a Generator for sampling; by default NumPy's global generator.
     """
 
     def __init__(
         self,
-        network: Any,
+        network: Network,
         x_train: Array | None = None,
         t_train: Array | None = None,
         x_test: Array | None = None,
         t_test: Array | None = None,
         epochs: int = 20,
         mini_batch_size: int = 100,
-        optimizer: Any = "SGD",
+        optimizer: str | Optimizer = "SGD",
         optimizer_param: Mapping[str, float] | None = None,
         evaluate_sample_num_per_epoch: int | None = None,
         verbose: bool = True,
         *,
-        batches: Iterable[tuple[Array, Array]] | None = None,
+        batches: Iterable[Batch] | None = None,
         schedule: Callable[[float], float] | None = None,
         on_epoch: Callable[[Trainer], object] | None = None,
         record_loss: bool = False,
+        max_grad_norm: float | None = None,
         rng: Seed = None,
     ) -> None:
         require_data(x_train, t_train, x_test, t_test, record_loss)
@@ -57,9 +80,15 @@ class Trainer:
         self.optimizer = make_optimizer(optimizer, optimizer_param)
         self.batches, self.schedule, self.on_epoch = batches, schedule, on_epoch
         self.batch_size, self.record_loss = mini_batch_size, record_loss
+        self.max_grad_norm = max_grad_norm
 
         self.train_size = 0 if x_train is None else len(x_train)
-        self.iter_per_epoch = steps_in_an_epoch(self)
+        if batches is not None:
+            self.iter_per_epoch: float = count_batches(batches, is_needed=schedule is not None)
+        elif self.train_size and mini_batch_size > 0:
+            self.iter_per_epoch = max(self.train_size / mini_batch_size, 1)
+        else:
+            raise ValueError("Nothing to train on. Give x_train and t_train, or batches=.")
         self.max_iter = int(epochs * self.iter_per_epoch)
         self.current_iter = self.current_epoch = 0
 
@@ -70,8 +99,15 @@ class Trainer:
         self.final_test_acc: float | None = None
         self.final_test_loss: float | None = None
 
-        self._run = Run(Sampling(own_generator(rng)) if batches is None else Passes())
-        self._report = Report()
+        self._rng = own_generator(rng)
+        self._passes = Passes()  # keeps the place in `batches`
+        self._progress = Progress()
+        self._run_start = Position(step=0, epoch=0)
+        self._measured_at = Position(step=0, epoch=0)
+        self._must_finish_run = self._is_stopping = self._epoch_work_is_due = False
+        self._has_accuracy, self._has_diverged = True, False
+
+    # ----------------------------------------- The loop -----------------------------------------
 
     def train(self) -> None:
         """Train for `epochs`, and then measure on the whole test set.
@@ -79,41 +115,242 @@ class Trainer:
         After `stop` or `load_state`, this finishes the planned run instead. With batches= or a
         schedule, it also does so after Ctrl-C.
         """
-        with self._run.begun_or_resumed(self, self._report):
-            while not self._run.should_end(self):
-                self.train_step()
-            self._report.measure_at_the_end(self, self._run)
+        self._begin_or_resume()
+        while not (self._is_stopping or self._run_is_over()):
+            self.train_step()
+        self._measure_at_the_end()
+        self._must_finish_run = not self._run_is_over()
 
     def train_step(self) -> None:
         """Learn from one batch. A first Ctrl-C waits for this to end, so no step is half done."""
         with ctrl_c_held():
-            batch = self._run.next_batch(self)
+            if self._run_is_over():
+                self._begin_run()
+            if self._epoch_is_over():
+                self.current_epoch += 1
+                self._passes.begin()
+
+            batch = self._next_batch()
             if batch is not None:  # a source may end before its length says
                 self.train_loss_list.append(self._learn(*batch))
                 self.current_iter += 1
-                self._run.source.advance()
-            self._run.after_a_step(self, self._report)  # once an epoch: measure, and call on_epoch
+                self._passes.advance()
+
+            self._epoch_work_is_due = True
+            self._warn_if_diverged()
+            self._do_epoch_work()
+            if self.verbose:
+                self._progress.update(self._status(), self._share_done())
+
+    def _next_batch(self) -> Batch | None:
+        if self.batches is not None:
+            return self._passes.current_batch(self.batches)
+        assert self.x_train is not None and self.t_train is not None
+        chosen = draws(self._rng).choice(self.train_size, self.batch_size)
+        return self.x_train[chosen], self.t_train[chosen]
 
     def _learn(self, x: Array, t: Array) -> Any:
         """Update the network, and return the loss to log."""
         if self.schedule is not None:  # at the middle of the step, so that no step has rate 0
-            self.optimizer.lr = self.schedule(self._run.share_done(self, ahead=0.5))
+            self.optimizer.lr = self.schedule(self._share_done(ahead=0.5))
         grads = self.network.gradient(x, t)
         loss_before = None if self.batches is None else loss_just_found(self.network, x, t)
+        if self.max_grad_norm is not None:
+            grads = {key: grads[key] for key in self.network.params}  # frozen ones do not count
+            clip_grads(grads, self.max_grad_norm)
         self.optimizer.update(self.network.params, grads)
         return self.network.loss(x, t) if loss_before is None else loss_before
 
+    def _do_epoch_work(self) -> None:
+        """Measure once in each epoch, and call on_epoch at its end."""
+        epoch_is_over = self._epoch_is_over()
+        if epoch_is_over and not self.max_iter:  # `batches` has no length, but now it is counted
+            self.iter_per_epoch = self.current_iter / self.current_epoch
+            self.max_iter = int(self.epochs * self.iter_per_epoch)
+
+        is_time = epoch_is_over or self.batches is None  # the book measures after the first step
+        if is_time and self._measured_at.epoch != self.current_epoch:
+            self._measure()
+            self._measured_at = Position(self.current_iter, self.current_epoch)
+
+        self._epoch_work_is_due = False  # already here, since on_epoch may save the state
+        if epoch_is_over and self.on_epoch is not None:
+            try:
+                self.on_epoch(self)
+            except KeyboardInterrupt:
+                self._epoch_work_is_due = True
+                raise
+
     def stop(self) -> None:
         """End `train` after the current step. Call it from on_epoch, for early stopping."""
-        self._run.is_stopping = True
+        self._is_stopping = True
+
+    # ------------------------------------- Where the run is -------------------------------------
+
+    def _begin_or_resume(self) -> None:
+        is_as_in_the_book = self.batches is None and self.schedule is None
+        if not self._must_finish_run and (is_as_in_the_book or self._run_is_over()):
+            self._begin_run()
+        if not is_as_in_the_book:
+            self._must_finish_run = True
+        self._is_stopping = False
+        self._progress = Progress(self._share_done())
+        if self._epoch_work_is_due:  # Ctrl-C cut it short
+            with ctrl_c_held():
+                self._do_epoch_work()
+
+    def _begin_run(self) -> None:
+        self._run_start = Position(self.current_iter, self.current_epoch)
+        if self.batches is not None:
+            self.max_iter = int(self.epochs * self.iter_per_epoch)
+
+    def _run_is_over(self) -> bool:
+        if self.batches is None:
+            return self.current_iter - self._run_start.step >= self.max_iter
+        is_last_epoch = self.current_epoch - self._run_start.epoch >= self.epochs
+        return is_last_epoch and self._epoch_is_over()
+
+    def _epoch_is_over(self) -> bool:
+        if self.batches is None:
+            return self.current_iter >= int(self.current_epoch * self.iter_per_epoch)
+        return self._passes.is_over(self.batches)
+
+    def _share_done(self, ahead: float = 0) -> float:
+        if self.max_iter == 0:  # `batches` has no length, and is not counted yet
+            return 0
+        return min((self.current_iter - self._run_start.step + ahead) / self.max_iter, 1)
+
+    # ---------------------------------- Measuring and reporting ----------------------------------
+
+    def _measure(self) -> None:
+        count, line = self.evaluate_sample_num_per_epoch, self._status()
+        train_acc = self._accuracy(self.x_train, self.t_train, count)
+        test_acc = self._accuracy(self.x_test, self.t_test, count)
+        test_loss = self._test_loss(count)
+        if train_acc is not None:
+            self.train_acc_list.append(train_acc)
+            line += f"  train {train_acc:.2%}"
+        if test_acc is not None:
+            self.test_acc_list.append(test_acc)
+            line += f"  test {test_acc:.2%}"
+        if test_loss is not None:
+            self.test_loss_list.append(test_loss)
+            line += f"  test loss {test_loss:.4f}"
+        if self.batches is None:
+            line += "  (after the epoch's first step)"
+        self._say(line)
+
+    def _measure_at_the_end(self) -> None:
+        was_on_all = self.batches is not None and not self.evaluate_sample_num_per_epoch
+        is_current = self._measured_at.step == self.current_iter and self.on_epoch is None
+        if self.test_acc_list and was_on_all and is_current:
+            self.final_test_acc = self.test_acc_list[-1]
+        else:
+            self.final_test_acc = self._accuracy(self.x_test, self.t_test)
+        self.final_test_loss = self._test_loss()
+        if self.final_test_loss is not None:
+            self._say(f"test loss: {self.final_test_loss:.4f}")
+        if self.final_test_acc is not None:
+            self._say(f"test accuracy: {self.final_test_acc:.2%}")
+
+    def _accuracy(self, x: Array | None, t: Array | None, count: int | None = None) -> float | None:
+        if x is None or t is None or not self._has_accuracy:
+            return None
+        accuracy = accuracy_if_any(self.network, x[:count], t[:count])
+        self._has_accuracy = accuracy is not None
+        return accuracy
+
+    def _test_loss(self, count: int | None = None) -> float | None:
+        is_wanted = self.record_loss or not self._has_accuracy
+        if self.x_test is None or self.t_test is None or not is_wanted:
+            return None
+        return inference_loss(self.network, self.x_test[:count], self.t_test[:count])
+
+    def _status(self) -> str:
+        line = f"epoch {self.current_epoch}/{self._run_start.epoch + self.epochs}"
+        if isinstance(getattr(self.optimizer, "lr", None), (int, float, np.number)):
+            line += f"  lr {self.optimizer.lr:.3g}"
+        return f"{line}  loss {np.mean(self.train_loss_list[-20:]):.4f}"
+
+    def _say(self, line: str) -> None:
+        if self.verbose:
+            self._progress.say(line)
+
+    def _warn_if_diverged(self) -> None:
+        if self._has_diverged or np.isfinite(self.train_loss_list[-1]).all():
+            return
+        self._has_diverged = True
+        warnings.warn(
+            f"The loss became {self.train_loss_list[-1]} at step {self.current_iter}, and training "
+            "cannot recover from that. The likely causes are a NaN in the data, pixels that are "
+            "not scaled, or too high a learning rate. dataset.checks.check(x, t) finds the first "
+            "two.",
+            stacklevel=4,
+        )
+
+    # ------------------------------------ Saving and resuming ------------------------------------
 
     def save_state(self, path: str | os.PathLike[str]) -> None:
         """Write all that is needed to go on with this run, as one .npz file."""
-        write_state(Path(path), self, self._run)
+        if self.batches is None:
+            place = {"rng": None if self._rng is None else self._rng.bit_generator.state}
+        else:
+            place = self._passes.place(self.batches)
+        state = RunState(
+            plan=self._plan(),
+            network=network_state(self.network),
+            optimizer=attributes_of(self.optimizer),
+            place=place,
+            global_generator=np.random.get_state(),
+            now=Position(self.current_iter, self.current_epoch),
+            run_start=self._run_start,
+            measured_at=self._measured_at,
+            epoch_work_is_due=self._epoch_work_is_due,
+            losses=(self.train_loss_list, self.test_loss_list),
+            accuracies=(self.train_acc_list, self.test_acc_list),
+        )
+        state.write(Path(path))
 
     def load_state(self, path: str | os.PathLike[str]) -> None:
         """Read what save_state wrote, so that `train` finishes that run. Build this one alike.
 
-        The optimizer gets its saved settings back. To change one, assign it afterwards.
+        The optimizer gets its saved settings back. To change one, assign it afterwards. After an
+        error, nothing has changed.
         """
-        read_state(Path(path), self, self._run)
+        state = RunState.read(Path(path), expected_plan=self._plan())
+        restore_network(self.network, state.network, Path(path))
+        restore(self.optimizer, state.optimizer)
+        if self.batches is not None:
+            self._passes.go_to(state.place, self.batches)
+        elif self._rng is not None and state.place["rng"] is not None:
+            self._rng.bit_generator.state = state.place["rng"]
+        np.random.set_state(state.global_generator)
+        self.current_iter, self.current_epoch = state.now
+        self._run_start, self._measured_at = state.run_start, state.measured_at
+        self._epoch_work_is_due, self._must_finish_run = state.epoch_work_is_due, True
+        self.train_loss_list, self.test_loss_list = state.losses
+        self.train_acc_list, self.test_acc_list = state.accuracies
+
+    def _plan(self) -> dict[str, Any]:
+        """What must be the same in a saved run and here."""
+        return {
+            "optimizer": type(self.optimizer).__name__,
+            "source of batches": "x_train" if self.batches is None else "batches=",
+            "number of steps in an epoch": self.iter_per_epoch,
+        }
+
+    def __getstate__(self) -> dict[str, Any]:
+        """For pickle: plain values in place of private classes, which a later release may move."""
+        return vars(self) | {
+            "_passes": (self._passes.used, self._passes.order),
+            "_progress": None,
+            "_run_start": tuple(self._run_start),
+            "_measured_at": tuple(self._measured_at),
+        }
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = upgraded_trainer(state)
+        vars(self).update(state)
+        self._passes, self._progress = Passes(*state["_passes"]), Progress()
+        self._run_start = Position(*state["_run_start"])
+        self._measured_at = Position(*state["_measured_at"])

@@ -1,9 +1,6 @@
-import gzip
-import io
 import os
 import socket
 from collections import Counter
-from unittest import mock
 
 # With `pytest -n`, each core has a worker already, and more threads would only compete.
 if "PYTEST_XDIST_WORKER" in os.environ:
@@ -29,6 +26,14 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--forbid-skips", action="store_true", help="fail for a missing library")
+    parser.addoption("--slow", action="store_true", help="also run the tests that take minutes")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--slow"):
+        for item in items:
+            if item.get_closest_marker("slow"):
+                item.add_marker(pytest.mark.skip(reason="is slow"))
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -45,6 +50,8 @@ def pytest_terminal_summary(terminalreporter):
         _, _, reason = report.longrepr
         if "could not import" in reason:
             remedy = 'need more libraries: pip install -r .ci/requirements.txt ".[workbook]"'
+        elif "is slow" in reason:
+            remedy = "take minutes. To run them too: pytest --slow"
         elif "Fashion-MNIST" in reason:
             remedy = f"need Fashion-MNIST's four .gz files in {support.FASHION}"
         else:
@@ -72,6 +79,14 @@ def private_home(tmp_path_factory):
 
 
 @pytest.fixture(autouse=True)
+def own_data_folder(private_home, tmp_path, monkeypatch):
+    """No test finds the cache that another left in the home folder."""
+    for name in ("HOME", "USERPROFILE", "LOCALAPPDATA"):
+        monkeypatch.setenv(name, str(tmp_path / "own home"))
+    monkeypatch.setenv("MPLCONFIGDIR", str(private_home / "matplotlib"))  # its font list is slow
+
+
+@pytest.fixture(autouse=True)
 def loopback_only(tmp_path, monkeypatch):
     resolve = socket.getaddrinfo
 
@@ -88,23 +103,3 @@ def loopback_only(tmp_path, monkeypatch):
 def digits():
     """The real x_train, t_train, x_test, t_test."""
     return support.official()
-
-
-@pytest.fixture(scope="session", autouse=True)
-def training_images_unpacked_once():
-    """Most tests load them. Any other content, even one changed byte, goes through gzip."""
-    real, name = gzip.GzipFile, support.NAMES[0]
-    packed, unpacked = support.packed(name), support.unpacked(name)
-
-    def open_gzip(filename=None, mode=None, compresslevel=9, fileobj=None, mtime=None):
-        if type(fileobj) in (io.BytesIO, io.BufferedReader) and mode in (None, "rb"):
-            start = fileobj.tell()
-            if fileobj.read(16) == packed[:16]:
-                fileobj.seek(start)
-                if fileobj.read() == packed:
-                    return io.BufferedReader(io.BytesIO(unpacked))
-            fileobj.seek(start)
-        return real(filename, mode, compresslevel, fileobj, mtime)
-
-    with mock.patch("gzip.GzipFile", open_gzip):
-        yield

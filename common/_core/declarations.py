@@ -26,6 +26,10 @@ _BOOK_NAMES = {
 }
 
 
+class NoGradient(ValueError, AttributeError):
+    """An AttributeError too, so that hasattr(network, "grads") answers."""
+
+
 class Slot(NamedTuple):
     """Where an array lives. The layer's attribute is the only copy."""
 
@@ -41,7 +45,7 @@ class Slot(NamedTuple):
     def gradient(self) -> Any:
         gradient = getattr(self.layer, "d" + self.name, None)
         if gradient is None:
-            raise ValueError(
+            raise NoGradient(
                 f"{type(self.layer).__name__} learns {self.name}, but has no d{self.name}. Run a "
                 f"backward pass first. In a layer of your own, set self.d{self.name} there."
             )

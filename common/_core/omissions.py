@@ -1,7 +1,9 @@
-"""Finds what a layer seems to own, but does not declare."""
+"""Finds what a layer seems to own, but does not declare, and an override that is never run."""
 
 from __future__ import annotations
 
+import inspect
+import warnings
 from collections.abc import Iterator
 from typing import Any
 
@@ -56,6 +58,20 @@ def omissions(layers: list[Any], before_the_pass: list[tuple[Slot, Any]]) -> Ite
                 f"{type(layer).__name__} holds a layer that differs between training and "
                 "inference. Give it forward(self, x, train_flg=True), and pass train_flg on."
             )
+
+
+def warn_if_forward_is_passed_by(kind: Any, base: Any) -> None:
+    """`kind` is a subclass of `base`, the network class whose `predict` is running."""
+    if kind.forward is base.forward or kind.predict is not base.predict:
+        return
+    called = inspect.unwrap(kind.forward).__code__.co_names
+    if "predict" not in called and "loss" not in called:  # or it is just another name for those
+        warnings.warn(
+            f"{kind.__name__} overrides forward, but predict, loss and training do not call it. "
+            "Override predict(self, x, train_flg=False), or make it a layer of another network: "
+            f"Sequential([{kind.__name__}(...)]).",
+            stacklevel=3,
+        )
 
 
 def _names(layer: Any, kind: str) -> tuple[str, ...]:

@@ -76,7 +76,7 @@ def same_batch(owner: object, dout: Array, remembered: Array | None) -> None:
     if len(dout) != len(remembered):
         raise ValueError(
             f"{name}.backward got {len(dout)} samples, but the latest forward pass had "
-            f"{len(remembered)}. To save memory, predict and loss take a large batch in chunks, "
-            "and the layers remember only the last chunk. Use the network's gradient or "
+            f"{len(remembered)}. To save memory, predict and a CNN's loss take a large batch in "
+            "chunks, and the layers remember only the last chunk. Use the network's gradient or "
             "input_gradient, or predict(x, batch_size=len(x))."
         )

@@ -42,6 +42,11 @@ def _layers(step: Step) -> Iterator[tuple[Any, list[Array]]]:
         if layer.pad:
             yield _padding_for_pooling(_channels_last(shape), layer.pad), []
         yield layers.MaxPool2D((layer.pool_h, layer.pool_w), layer.stride, **_LAST), []
+    elif step.kind == "average":
+        yield layers.ZeroPadding2D(layer.pad, **_LAST), []
+        yield layers.AveragePooling2D((layer.pool_h, layer.pool_w), layer.stride, **_LAST), []
+    elif step.kind == "upsample":
+        yield layers.UpSampling2D(int(layer.scale), **_LAST), []
     elif step.kind == "norm":
         order = _flat_order(shape if step.is_per_value else w["gamma"].shape)
         values = [w[name][order] for name in ("gamma", "beta", "mean", "var")]

@@ -41,6 +41,13 @@ def _nodes(step: Step) -> Iterator[_Node]:
     elif step.kind == "pool":
         sliding = {"strides": [layer.stride] * 2, "pads": [layer.pad] * 4}
         yield "MaxPool", [], {"kernel_shape": [layer.pool_h, layer.pool_w], **sliding}
+    elif step.kind == "average":
+        yield "Pad", [np.array([0, 0, layer.pad, layer.pad] * 2, np.int64)], {}
+        window = [layer.pool_h, layer.pool_w]
+        yield "AveragePool", [], {"kernel_shape": window, "strides": [layer.stride] * 2}
+    elif step.kind == "upsample":
+        scales = np.array([1, 1, layer.scale, layer.scale], np.float32)
+        yield "Resize", [np.zeros(0, np.float32), scales], {"mode": "nearest"}
     elif step.kind == "norm":
         values = [w["gamma"], w["beta"], w["mean"], w["var"]]
         yield "BatchNormalization", values, {"epsilon": EPSILON}

@@ -26,6 +26,8 @@ def _own_layers(step: Step) -> list[Any]:
     if step.kind == "pool":
         pool = nn.MaxPool2D((layer.pool_h, layer.pool_w), layer.stride)
         return [nn.Pad2D(layer.pad, value=-math.inf), pool] if layer.pad else [pool]
+    if step.kind == "average":
+        return [nn.Pad2D(layer.pad), nn.AvgPool2D((layer.pool_h, layer.pool_w), layer.stride)]
     if step.kind == "norm":
         kind = nn.BatchNorm2D if step.is_per_channel else nn.BatchNorm1D
         return [_filled(kind(len(w["gamma"]), float(layer.momentum), EPSILON), w)]

@@ -35,6 +35,8 @@ def _own_modules(step: Step) -> list[nn.Module]:
         if layer.pad > min(window) // 2:  # more than MaxPool2d allows
             return [nn.ConstantPad2d(layer.pad, -torch.inf), nn.MaxPool2d(window, layer.stride)]
         return [nn.MaxPool2d(window, layer.stride, layer.pad)]
+    if step.kind == "average":
+        return [nn.ZeroPad2d(layer.pad), nn.AvgPool2d((layer.pool_h, layer.pool_w), layer.stride)]
     if step.kind == "norm":
         kind = nn.BatchNorm2d if step.is_per_channel else nn.BatchNorm1d
         return [_filled(kind(len(w["gamma"]), EPSILON, momentum=1 - layer.momentum), w)]

@@ -26,6 +26,8 @@ def modules_for(
             yield fill(conv(C, FN, (FH, FW), layer.stride, layer.pad), w)
         elif step.kind == "leaky relu":
             yield nn.LeakyReLU(layer.slope)
+        elif step.kind == "upsample":
+            yield nn.Upsample(scale_factor=int(layer.scale), mode="nearest")
         elif step.kind in _ACTIVATIONS:
             yield getattr(nn, _ACTIVATIONS[step.kind])()
         elif step.kind != "reshape":

@@ -20,11 +20,15 @@ EPSILON = 1e-6  # of our batch normalisation
 
 _KINDS: dict[Any, str] = {
     layers.Affine: "dense",
+    plain.Affine: "dense",
     layers.Convolution: "conv",
     plain.Convolution: "conv",
     layers.Pooling: "pool",
     plain.Pooling: "pool",
     layers.BatchNormalization: "norm",
+    plain.BatchNormalization: "norm",
+    layers.AveragePooling: "average",
+    layers.Upsampling: "upsample",
     layers.Relu: "relu",
     layers.LeakyRelu: "leaky relu",
     layers.Sigmoid: "sigmoid",
@@ -78,14 +82,15 @@ def _flattened(network: Sequential) -> Iterator[tuple[str, Any]]:
         kind = next(kinds, None)
         if kind is None:
             raise ValueError(
-                f"The layer {type(layer).__name__} cannot be converted. Only the layers of common "
-                "can. Take it out, or build the model by hand."
+                f"The layer {type(layer).__name__} cannot be converted. Only those of "
+                "common.layers can, since each framework needs the formula in its own terms. "
+                "Take it out, or build the model by hand."
             )
         yield from _flattened(layer) if kind == "network" else [(kind, layer)]
 
 
 def _likely_shapes(found: list[tuple[str, Any]]) -> list[Shape]:
-    sized = [pair for pair in found if pair[0] in ("dense", "reshape", "conv", "pool")]
+    sized = [pair for pair in found if pair[0] in ("dense", "reshape", "conv", "pool", "average")]
     first_kind, first_layer = (sized or found)[0]
     if first_kind == "dense":
         return [(len(first_layer.W),)]

@@ -18,6 +18,7 @@ import numpy as np
 
 from common._kernels.thread_count import chosen_count, thread_count
 
+_SMALL_WORK = 500_000  # less is done before a second thread has woken, and BLAS wakes none
 _Job = TypeVar("_Job")
 _Result = TypeVar("_Result")
 
@@ -90,12 +91,15 @@ def _keep_memory() -> None:
     np.empty(31 * 2**20, np.uint8)
 
 
+def prepare_for(size: int) -> None:
+    """Call this before work of this size."""
+    if size >= _SMALL_WORK:
+        _keep_memory()
+
+
 def can_share(size: int) -> bool:
     """Whether work of this size goes to our threads."""
-    if size < 500_000:  # this is done before a second thread has woken, and BLAS wakes none
-        return False
-    _keep_memory()
-    return bool(_blas_libraries())
+    return size >= _SMALL_WORK and bool(_blas_libraries())
 
 
 def small_product_limit() -> int:
@@ -114,6 +118,7 @@ def blas_may_choose() -> bool:
 def for_each(work: Callable[[_Job], _Result], jobs: Sequence[_Job], size: int) -> list[_Result]:
     """[work(job) for job in jobs]. `size` is about how many bytes they go through together."""
     helpers = _helpers
+    prepare_for(size)
     if not can_share(size) or helpers.in_use.locked():
         return list(map(work, jobs))
     with helpers.in_use:

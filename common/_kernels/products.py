@@ -9,7 +9,13 @@ import numpy as np
 
 from common._core.arrays import Array
 from common._kernels.layout import equal_parts
-from common._kernels.parallel import blas_may_choose, can_share, for_each, small_product_limit
+from common._kernels.parallel import (
+    blas_may_choose,
+    can_share,
+    for_each,
+    prepare_for,
+    small_product_limit,
+)
 from common._kernels.thread_count import thread_count
 
 _SHARED_PRODUCT = 2**24  # multiplications; fewer are not worth a second thread
@@ -31,6 +37,7 @@ def matmul(a: Array, b: Array, batch: Array | None = None) -> Array:
     """
     b = np.asarray(b)
     rows, columns, size = len(a), b.shape[1], a.size * b.shape[1]
+    prepare_for(size)
     is_among_images = batch is not None and np.isfortran(batch)
     if batch is not None and is_among_images and (rows, columns) == batch.shape:
         return matmul(b.T, a.T).T  # the input's gradient should lie as the input does

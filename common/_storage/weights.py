@@ -101,37 +101,55 @@ def assign_param(params: MutableMapping[str, Any], key: str, value: Array) -> No
         params[key] = value.astype(current.dtype)
 
 
-def save_weights(path: Path, params: Params) -> None:
+def weights_of(params: Params) -> dict[str, Any]:
+    """The parameters, frozen or not, and the state. Running values are None before any pass."""
     slots = params.slots | state_slots(all_layers(params.layers))
-    arrays = {key: slot.get() for key, slot in slots.items() if slot.get() is not None}
-    write_arrays(path, params.added | arrays, as_pickle=path.suffix.lower() == ".pkl")
+    return params.added | {key: slot.get() for key, slot in slots.items()}
 
 
-def load_weights(path: Path, params: Params, dtype: np.dtype[Any]) -> None:
-    stored, states = read_arrays(path), state_slots(all_layers(params.layers))
+def write_weights(path: Path, weights: dict[str, Any]) -> None:
+    arrays = {key: value for key, value in weights.items() if value is not None}
+    write_arrays(path, arrays, as_pickle=path.suffix.lower() == ".pkl")
+
+
+def read_weights(path: Path) -> dict[str, Array]:
+    stored = read_arrays(path)
     if "contents" in stored:
         raise ValueError(f"{path} holds a whole run, from save_state. Use trainer.load_state.")
+    return stored
+
+
+def assign_weights(
+    params: Params, stored: Mapping[str, Any], dtype: np.dtype[Any], source: Path | str
+) -> None:
+    """Copy the stored values into the layers. After an error, nothing has changed."""
+    states = state_slots(all_layers(params.layers))
+    slots = params.slots | states
+    arrays = {key: np.array(value) for key, value in stored.items() if value is not None}
     shapes = {key: np.shape(value) for key, value in params.items()}
-    for key, slot in (params.slots | states).items():
-        if key in stored and key not in shapes:  # state and frozen parameters may be left out
+    for key, slot in slots.items():
+        if key in arrays and key not in shapes:  # state and frozen parameters may be left out
             # Running values are None until the first pass, and then have gamma's shape.
             model: Any = getattr(slot.layer, "gamma", None) if slot.get() is None else slot.get()
-            shapes[key] = np.shape(model) or stored[key].shape
-    require_same_shapes(stored, shapes, path)
+            shapes[key] = np.shape(model) or arrays[key].shape
+    require_same_shapes(arrays, shapes, source)
 
-    for key, value in stored.items():
+    for key, value in arrays.items():
         if key in params:
             assign_param(params, key, value)
         else:
             value = value.astype(dtype if value.dtype.kind == "f" else value.dtype)
-            (params.slots | states)[key].set(value if value.ndim else value.item())
+            slots[key].set(value if value.ndim else value.item())
+    for key in states:
+        if key in stored and stored[key] is None:
+            states[key].set(None)
     absent = sorted(states.keys() - stored.keys())
     for key in absent:
         if states[key].name in ("running_mean", "running_var"):
             states[key].set(None)  # the old ones belong to the old weights
     if absent:
         warnings.warn(
-            f"{path} has no running values or other state: {', '.join(absent)}. Run some batches "
+            f"{source} has no running values or other state: {', '.join(absent)}. Run some batches "
             "with train_flg=True before you predict.",
             stacklevel=3,
         )

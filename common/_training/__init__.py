@@ -1,1 +1,1 @@
-"""What Trainer rests on: sources of batches, the state of a run, and its measurements."""
+"""What Trainer rests on: checks of arguments, its place in the batches, and progress lines."""

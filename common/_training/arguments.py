@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Mapping, Sized
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sized
 from typing import Any
 
-from common._training.sources import NO_BATCH
-from common.optimizer import SGD, AdaGrad, Adam, Momentum, Muon, Nesterov, RMSprop
+from common._core.protocols import Optimizer
+from common._training.passes import NO_BATCH, Batch
+from common.optimizer import SGD, AdaGrad, Adam, AdamW, Momentum, Muon, Nesterov, RMSprop
 
-_OPTIMIZERS: dict[str, Any] = {
-    kind.__name__.lower(): kind for kind in (SGD, Momentum, Nesterov, AdaGrad, RMSprop, Adam, Muon)
+_OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
+    kind.__name__.lower(): kind
+    for kind in (SGD, Momentum, Nesterov, AdaGrad, RMSprop, Adam, AdamW, Muon)
 }
 
 
@@ -26,7 +28,7 @@ def require_data(x_train: Any, t_train: Any, x_test: Any, t_test: Any, record_lo
         raise ValueError("record_loss=True needs data to measure. Give x_test and t_test.")
 
 
-def make_optimizer(choice: Any, param: Mapping[str, float] | None) -> Any:
+def make_optimizer(choice: str | Optimizer, param: Mapping[str, float] | None) -> Optimizer:
     if not isinstance(choice, str):
         if param is not None:
             warnings.warn(
@@ -40,19 +42,14 @@ def make_optimizer(choice: Any, param: Mapping[str, float] | None) -> Any:
     return _OPTIMIZERS[choice.lower()](**({"lr": 0.01} if param is None else param))
 
 
-def steps_in_an_epoch(trainer: Any) -> float:
-    """0 if counting them would take a pass, and no schedule needs the count."""
-    batches = trainer.batches
-    if batches is None:
-        if not (trainer.train_size and trainer.batch_size > 0):
-            raise ValueError("Nothing to train on. Give x_train and t_train, or batches=.")
-        return max(trainer.train_size / trainer.batch_size, 1)
+def count_batches(batches: Iterable[Batch], is_needed: bool) -> int:
+    """How many an epoch has; 0 if counting them would take a pass, and is not needed."""
     if isinstance(batches, Iterator):
         raise TypeError(
             "batches= is an iterator, which would be empty after one epoch. Give something that "
             "can be gone through again, such as a list or a Batches."
         )
-    if not isinstance(batches, Sized) and trainer.schedule is None:
+    if not isinstance(batches, Sized) and not is_needed:
         return 0
     count = len(batches) if isinstance(batches, Sized) else sum(1 for _ in batches)
     if count == 0:

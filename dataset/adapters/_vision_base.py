@@ -24,8 +24,14 @@ class _PlainMNIST(Dataset[tuple[Any, Any]]):
         self.transform, self.target_transform = transform, target_transform
         if download:
             self.download()
-        self._check_exists()  # the drop-in defines these three
+        self._check_exists()
         self.data, self.targets = self._load_data()
+
+    def _check_exists(self) -> bool:
+        raise NotImplementedError("The drop-in defines this, _load_data and download.")
+
+    def _load_data(self) -> Any:
+        raise NotImplementedError
 
     def __len__(self: Any) -> int:
         return len(self.data)

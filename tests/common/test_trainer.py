@@ -55,7 +55,7 @@ def test_the_books_order_of_work():
 
 
 @pytest.mark.parametrize(
-    "name", ["sgd", "MOMENTUM", "Nesterov", "adagrad", "RMSProp", "adam", "Muon"]
+    "name", ["sgd", "MOMENTUM", "Nesterov", "adagrad", "RMSProp", "adam", "AdamW", "Muon"]
 )
 def test_optimizer_names(name):
     optimizer = Trainer(Minimal(), [0], [0], [0], [0], optimizer=name).optimizer
@@ -111,7 +111,7 @@ def test_mistakes():
         ({"batches": []}, "no batch"),
         ({}, "Nothing to train on"),
         ({"x_train": x, "t_train": x[1:]}, "4 and t_train has 3"),
-        ({"x_train": x, "t_train": x, "optimizer": "adamw"}, "adamw"),
+        ({"x_train": x, "t_train": x, "optimizer": "adamx"}, "adamx"),
     ]:
         with pytest.raises((ValueError, TypeError), match=words):
             Trainer(Minimal(), **options)

@@ -33,9 +33,10 @@ def assert_alike(got, want):
     assert max(np.corrcoef(image.ravel(), want.ravel())[0, 1] for image in moved) > 0.85
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", KINDS)
 def test_accuracy_on_synthetic_pictures(digits, name):
-    scores = accuracies(*digits[2:], count=10, seed=1, names=[name])
+    scores = accuracies(*digits[2:], count=100, seed=1, names=[name])
     clean = scores.pop("clean test digits")
     for name, score in scores.items():
         assert score >= (clean - 0.0201 if "enlarged" in name else 0.9), name
@@ -201,11 +202,11 @@ def test_a_large_16_bit_picture_is_never_converted_whole(digits, seven):
     assert peak < 50e6  # as float32 it would be 60 MB
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", NUMBERS)
 def test_numbers_as_people_photograph_them(digits, name):
-    right, silently_wrong = number_shares(name, *digits[2:], count=6)
-    # The sample is small, so this allows for one more mistake than the benchmark's targets.
-    assert right >= NUMBERS[name][1] - 1 / 6 and silently_wrong <= 1 / 6
+    right, silently_wrong = number_shares(name, *digits[2:], count=300)
+    assert right >= NUMBERS[name][1] and silently_wrong <= 0.06
 
 
 def test_boxes_on_a_desk_are_in_the_pictures_own_pixels(digits):

@@ -16,11 +16,8 @@ from tests.support import FASHION, ROOT, needs_fashion, put, put_official, run_p
 
 
 @pytest.fixture(autouse=True)
-def rough_figures():
-    """Spacing the panels takes longer than most lessons' training."""
-    no_layout = patch("matplotlib.layout_engine.ConstrainedLayoutEngine.execute")
-    with plt.rc_context({"savefig.dpi": 40}), no_layout:
-        yield
+def closed_figures():
+    yield
     plt.close("all")
 
 
@@ -164,4 +161,6 @@ def test_experiment_vae():
 
 
 def test_experiment_gan():
-    assert 0 < numbers_after("discriminator loss", run_lesson("experiment_gan"))[-1] < 0.75
+    output = run_lesson("experiment_gan")
+    assert 0 < numbers_after("discriminator loss", output)[-1] < 0.75
+    assert "only shows that the code runs" in output

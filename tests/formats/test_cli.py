@@ -87,6 +87,13 @@ def test_the_official_test_set_out_and_in_again(cli, digits, form):
     assert_holds(follow(output), data)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("form", ["idx", "npz", "csv"])
+def test_all_of_mnist_out_and_in_again(cli, digits, form):
+    cli("export", "--to", form)
+    assert_holds(follow(cli("import", f"mnist-{form}", "--data-dir", "again")), digits)
+
+
 @pytest.mark.parametrize("form", WRITERS)
 def test_own_data_out_and_in_again(cli, form):
     data = own_data(size=(6, 6))

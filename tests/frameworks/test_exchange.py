@@ -18,7 +18,7 @@ from tests.common.own_layers import PReLU
 from tests.support import snapshot
 
 FRAMEWORKS = ["torch", "paddle", "keras", "onnx"]
-IMAGE_KINDS = ["conv", "plain conv", "pool", "channel norm", "reshape"]
+IMAGE_KINDS = ["conv", "plain conv", "pool", "channel norm", "reshape", "average", "upsample"]
 ANY_KINDS = ["relu", "sigmoid", "dropout", "norm", "nested", "tanh", "leaky"]
 
 
@@ -56,6 +56,10 @@ def build(kinds, shape_seed, seed):
             layer = layers.Affine(rng.normal(size=(x.size, 5)) / x.size**0.5, rng.normal(size=5))
         elif kind == "pool":
             layer = layers.Pooling(h, w, stride, pad)
+        elif kind == "average":
+            layer = layers.AveragePooling(h, w, stride, pad)
+        elif kind == "upsample":
+            layer = layers.Upsampling(stride + 1)
         elif kind.endswith("norm"):
             layer = norm(x.size if kind == "norm" else x.shape[1])
         elif kind == "reshape":

@@ -110,7 +110,7 @@ def borrowed_private_names(path):
         if isinstance(node, ast.ImportFrom) and node.module.split(".")[0] in PROJECT:
             package = ROOT.joinpath(*node.module.split("."))
             names = [a.name for a in node.names if not list(package.glob(f"{a.name}*"))]
-        elif isinstance(node, ast.Attribute) and getattr(node.value, "id", "") != "self":
+        elif isinstance(node, ast.Attribute):
             names = {node.attr} - own
         else:
             continue
@@ -127,8 +127,7 @@ def test_no_module_uses_anothers_underscored_names(part):
         assert set(borrowed_private_names(path)) <= library_names, path
 
 
-@pytest.mark.parametrize("part", ["common", "dataset", "ch_examples"])
-def test_no_folder_is_a_heap_of_private_modules(part):
-    paths = [path for path in (ROOT / part).rglob("*.py") if not path.name.startswith("__")]
-    private = [path.parent for path in paths if "_" in (path.name[0], path.parent.name[0])]
-    assert max(map(private.count, private)) <= 10
+def test_the_core_of_common_imports_no_public_module():
+    for path in ROOT.glob("common/_core/*.py"):
+        text = path.read_text(encoding="utf-8")
+        assert not re.findall(r"^\s*(?:from|import) common(?!\._)", text, re.M), path

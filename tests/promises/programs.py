@@ -72,6 +72,17 @@ def used_objects(x, t):
     return {type(item).__name__: item for item in objects}
 
 
+def trainers_to_pickle(x, t):
+    """Each release pickled these after one `train`, and recorded the losses after a second."""
+    x, t = x[:16, None] / 255, t[:16].copy()
+    batches = [(x[:8], t[:8]), (x[8:], t[8:])]
+    mlp = MultiLayerNetExtend(784, [2], 10, use_dropout=True, use_batchnorm=True, rng=0)
+    return [
+        Trainer(normalised_cnn(0), x, t, x, t, 2, 8, "adam", verbose=False, rng=0),
+        Trainer(mlp, epochs=2, optimizer="momentum", batches=batches, verbose=False),
+    ]
+
+
 RUNS = ("book", "book with rng", "batches", "frozen")
 
 

@@ -5,8 +5,10 @@ A release's surface.json has what it added to the earlier one's.
 """
 
 import functools
+import gzip
 import importlib
 import json
+import pickle
 import shutil
 from pathlib import Path
 
@@ -19,7 +21,8 @@ from dataset.transforms import load_transform
 from tests.promises import programs, surface
 from tests.support import assert_holds, run_python
 
-RELEASES = FIRST, SECOND = [Path(__file__).parent / f"release_{c}" for c in ("4db1b66", "ef73859")]
+COMMITS = ("4db1b66", "ef73859", "6bfee9b")
+RELEASES = FIRST, SECOND, THIRD = [Path(__file__).parent / f"release_{c}" for c in COMMITS]
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
 
@@ -101,18 +104,28 @@ def test_preprocessing_1_opens(digits):
         assert_allclose(prepare(digits[2][:2]), released["preprocessed"], atol=1e-6)
 
 
+@each_release
+def test_whole_pickled_trainers_and_their_networks_go_on(release):
+    trainers = pickle.loads(gzip.decompress((release / "trainers.pkl.gz").read_bytes()))
+    for trainer, want in zip(trainers, json.loads((release / "trainers_losses.json").read_text())):
+        trainer.train()
+        assert_allclose(trainer.train_loss_list, want, atol=1e-7)
+
+
+@pytest.mark.parametrize("release", [SECOND, THIRD], ids=COMMITS[1:])
 @pytest.mark.parametrize("run", programs.RUNS)
-def test_trainer_state_1_resumes_to_the_same_end(run, digits):
+def test_trainer_state_1_resumes_to_the_same_end(release, run, digits):
     trainer = programs.trainer_for(run, *digits[:2], seed=1)
-    trainer.load_state(SECOND / f"state_{run.replace(' ', '_')}.npz")
+    trainer.load_state(release / f"state_{run.replace(' ', '_')}.npz")
     trainer.train()
-    with np.load(SECOND / "outputs.npz") as released:
+    with np.load(release / "outputs.npz") as released:
         assert_allclose(trainer.train_loss_list, released[f"{run} losses"], atol=1e-7)
         scores = trainer.network.predict(digits[2][:5, None] / 255)
         assert_allclose(scores, released[f"{run} scores"], atol=1e-6)
 
 
-def test_workbook_notebooks_1_are_marked():
+@pytest.mark.parametrize("release", [SECOND, THIRD], ids=COMMITS[1:])
+def test_workbook_notebooks_1_are_marked(release):
     pytest.importorskip("nbclient")
-    shutil.unpack_archive(SECOND / "solved_workbook.zip", "solved")
+    shutil.unpack_archive(release / "solved_workbook.zip", "solved")
     assert "36 of 36 passed" in run_python("-m", "ch_examples.workbook", "check", "solved").stdout

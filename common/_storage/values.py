@@ -41,7 +41,7 @@ def restore(item: Any, attributes: dict[str, Any]) -> None:
             setattr(item, name, value)
 
 
-def write_snapshot(path: Path, content: dict[str, Any]) -> None:
+def write_values(path: Path, content: dict[str, Any]) -> None:
     arrays: dict[str, Any] = {}
 
     def encode(value: Any) -> Any:
@@ -69,7 +69,7 @@ def write_snapshot(path: Path, content: dict[str, Any]) -> None:
     write_arrays(path, {"contents": np.frombuffer(text.encode(), np.uint8), **arrays})
 
 
-def read_snapshot(path: Path) -> dict[str, Any]:
+def read_values(path: Path) -> dict[str, Any]:
     arrays = read_arrays(path)
     if "contents" not in arrays:
         raise ValueError(f"{path} is not from save_state. For weights, use network.load_params.")
