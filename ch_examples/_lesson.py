@@ -22,6 +22,8 @@ with needs("matplotlib", "The lessons' figures"):
     from matplotlib.figure import Figure as Figure
 
 Array = NDArray[Any]
+__all__ = ["WEIGHTS", "Array", "Figure", "Lesson", "panels", "plt", "run", "show_figures"]
+
 WEIGHTS = Path(__file__).parent / "weights"
 
 

@@ -17,9 +17,10 @@ from common._core.declarations import (
     Slot,
     all_layers,
     float_slots,
-    members,
+    held_layers,
     param_slots,
     run_forward,
+    takes_integers,
 )
 
 
@@ -27,7 +28,8 @@ class Probe:
     """A float64 copy of a layer, and an input for it. The layer itself is never run."""
 
     def __init__(self, layer: Any, x: Array, t: Array | None, train_flg: bool) -> None:
-        self.layer, self.x = copy.deepcopy(layer), np.array(x, np.float64)
+        self.has_integers = np.asarray(x).dtype.kind in "iu" and takes_integers([layer])
+        self.layer, self.x = copy.deepcopy(layer), np.array(x, None if self.has_integers else float)
         self.t, self.train_flg = t, train_flg
         for slot in float_slots(all_layers([self.layer])):
             slot.set(np.array(slot.get(), np.float64))
@@ -62,23 +64,10 @@ class Probe:
 
             inner.forward = counted
 
-        for inner in _held_layers(layer):
+        for inner in held_layers(layer, stop_at="formula"):  # an AutoLayer may repeat its layers
             count_calls(inner)
         self.forward(layer, self.x.copy())
         return next((name for (name, _), count in calls.items() if count > 1), None)
-
-
-def _held_layers(layer: Any) -> list[Any]:
-    """At any depth, declared or not. A formula's are left out, since it may repeat them."""
-    found, waiting = {id(layer): layer}, [layer]
-    while waiting:
-        holder = waiting.pop()
-        for value in [] if hasattr(holder, "formula") else vars(holder).values():
-            for inner in members(value):
-                if hasattr(inner, "forward") and id(inner) not in found:
-                    found[id(inner)] = inner
-                    waiting.append(inner)
-    return list(found.values())[1:]
 
 
 def _repeatable_default_rng() -> Callable[..., np.random.Generator]:

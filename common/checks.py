@@ -136,6 +136,8 @@ def _run(probe: Probe, layer: Any, x: Array, seed: int = 0) -> _Pass:
         problems.append(f"backward changed its input dout. {_IN_PLACE_HINT}")
 
     shapes = {"x": x.shape}
+    if probe.has_integers:  # they have no gradient
+        del gradients["x"]
     for name, slot in slots.items():
         gradients[name], shapes[name] = getattr(slot.layer, f"d{slot.name}", None), slot.get().shape
     for name, gradient in gradients.items():
@@ -170,6 +172,8 @@ def _move_to_an_ordinary_point(probe: Probe) -> None:
         value = slot.get()
         noise = rng.uniform(0.02, 0.2, value.shape)
         slot.set(np.asarray(np.where(value == 0, noise / 10, value * (1 + noise))))
+    if probe.has_integers:
+        return
     noise = 0.01 * _size(exact_x) * rng.uniform(-1, 1, exact_x.shape)
     # A layer may accept only some values, such as positive ones, or those from 0 to 1.
     towards_the_middle = np.abs(noise) * np.sign(exact_x.mean() - exact_x)
@@ -201,7 +205,7 @@ def _leftover_state(probe: Probe, first: _Pass) -> Iterator[str]:
 
 
 def _wrong_gradients(probe: Probe, first: _Pass) -> Iterator[str]:
-    count = max(_SLOPE_COUNT // len(first.gradients), 30)
+    count = max(_SLOPE_COUNT // max(len(first.gradients), 1), 30)
     is_rough = first.out.dtype.itemsize < 8  # the layer itself rounds to float32
     step, tolerance, epsilon = (1e-2, 2e-2, 1e-7) if is_rough else (1e-6, 1e-4, 2e-16)
     for name, gradient in first.gradients.items():

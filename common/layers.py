@@ -91,6 +91,8 @@ class Tanh(Layer):
 class Reshape(Layer):
     """Gives each sample another shape: Reshape(1, 28, 28) turns (N, 784) into (N, 1, 28, 28)."""
 
+    passes_input_on = True
+
     def __init__(self, *sample_shape: Any) -> None:
         self.sample_shape = tuple(np.ravel(sample_shape).tolist())  # one tuple will do too
 

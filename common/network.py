@@ -24,15 +24,25 @@ from numpy.typing import DTypeLike
 from common._core import require
 from common._core.accuracy import share_right, warn_if_not_probabilities
 from common._core.arrays import Array, Seed, float_type, own_generator
-from common._core.declarations import all_layers, float_slots, members, run_forward, with_names
+from common._core.declarations import (
+    all_layers,
+    float_slots,
+    members,
+    run_forward,
+    takes_integers,
+    with_names,
+)
 from common._core.omissions import lasting_values, omissions, warn_if_forward_is_passed_by
 from common._core.params import Params
 from common._core.pass_log import PassLog
 from common._core.summary import outline, summarise
 from common._storage.old_pickles import upgraded_network
 from common._storage.weights import assign_weights, read_weights, weights_of, write_weights
+from common.autograd import AutoLayer
 from common.gradient import numerical_gradient
-from common.layers import Affine, Convolution, Dropout, Reshape, SigmoidWithLoss, SoftmaxWithLoss
+from common.layers import Affine, Convolution, Dropout, SigmoidWithLoss, SoftmaxWithLoss
+
+_CAN_SKIP_DX = (Affine.backward, Convolution.backward, AutoLayer.backward)
 
 
 class Sequential:
@@ -51,6 +61,7 @@ class Sequential:
     """
 
     layer_names = ("layers",)
+    passes_input_on = True
     _grads: dict[str, Array] | None = None  # collected when they are first asked for
     _grads_made_from: list[Array]
 
@@ -109,8 +120,8 @@ class Sequential:
             first, *others = members(self.layers)
             for layer in reversed(others):  # the chain rule, a layer at a time
                 dout = layer.backward(dout)
-            if type(first) in (Affine, Convolution):  # nobody needs the images' own gradient
-                first.backward_to_params(dout)
+            if getattr(type(first), "backward", None) in _CAN_SKIP_DX:
+                first.backward_to_params(dout)  # nobody needs the images' own gradient
             else:
                 first.backward(dout)
             return self._collect_gradients()
@@ -205,8 +216,9 @@ class Sequential:
     def predict(self, x: Array, train_flg: bool = False, *, batch_size: int | None = None) -> Array:
         """The outputs before the loss, such as scores (N, classes). By default, for inference.
 
-        To bound its memory, inference takes a large batch in chunks: a CNN's above 512 samples,
-        and any other network's above 70,000. `batch_size` sets the chunks' size.
+        To bound its memory, inference takes a large batch in chunks: above 512 samples with a
+        convolution or an AutoLayer, and otherwise above 70,000.
+        `batch_size` sets the chunks' size.
         """
         warn_if_forward_is_passed_by(type(self), Sequential)
         x = np.asarray(x)
@@ -236,25 +248,25 @@ class Sequential:
 
     def _as_input(self, x: Array) -> Array:
         """x in the network's number type. Integers stay so for a layer that looks them up."""
-        if x.dtype.kind in "iu":
-            working = (a for a in all_layers(self.layers) if not isinstance(a, _PASS_INPUT_ON))
-            if getattr(next(working, None), "takes_integers", False):
-                return x
+        if x.dtype.kind in "iu" and takes_integers(self.layers):
+            return x
         return x.astype(self.dtype, copy=False)
 
     def _samples_at_once(self, count: int, call: str) -> int:
-        """The book's programs go backward after `loss`, so only a CNN's is taken in chunks."""
+        """The book's programs go backward after `loss`, so an MLP takes that batch whole."""
         if call == "gradient" or count <= 512:
             return count
-        if self._is_convolutional() or (count > 70_000 and call != "loss"):
+        if self._needs_much_memory() or (count > 70_000 and call != "loss"):
             return self._chunk_size()
         return count
 
     def _chunk_size(self) -> int:
-        return 100 if self._is_convolutional() else 1000
+        return 100 if self._needs_much_memory() else 1000
 
-    def _is_convolutional(self) -> bool:
-        return any(np.ndim(getattr(layer, "W", 0)) == 4 for layer in all_layers(self.layers))
+    def _needs_much_memory(self) -> bool:
+        """A convolution's outputs are large, and a formula keeps all of its steps."""
+        layers = all_layers(self.layers)
+        return any(isinstance(a, AutoLayer) or np.ndim(getattr(a, "W", 0)) == 4 for a in layers)
 
     # -------------------------------------- Looking inside --------------------------------------
 
@@ -264,8 +276,12 @@ class Sequential:
         first = next((a for a in all_layers(self.layers) if not hasattr(a, "layers")), None)
         if shape is None and isinstance(first, Affine):
             shape = (len(first.W),)
-        blank = None if shape is None else self._as_input(np.zeros((2, *shape), np.uint8))
-        return summarise(self.layers, blank)
+        if shape is None:
+            return summarise(self.layers, None)
+        try:
+            return summarise(self.layers, np.zeros((2, *shape), self.dtype))
+        except (TypeError, IndexError):  # the first layer may look up integers
+            return summarise(self.layers, self._as_input(np.zeros((2, *shape), int)))
 
     def activations(self, x: Array) -> dict[str, Array]:
         """Each layer's output in inference mode, in order, under the names that `summary` shows."""
@@ -362,6 +378,3 @@ class Sequential:
         vars(self).update(state)
         self._params = Params(*state["_params"])
         self._start_afresh()
-
-
-_PASS_INPUT_ON = (Sequential, Reshape)

@@ -91,6 +91,19 @@ def all_layers(layers: Any) -> list[Any]:
     return list(found.values())
 
 
+def held_layers(layer: Any, stop_at: str = "") -> list[Any]:
+    """Those inside it at any depth, declared or not, but not inside one that has `stop_at`."""
+    found, waiting = {id(layer): layer}, [layer]
+    while waiting:
+        holder = waiting.pop()
+        for value in [] if hasattr(holder, stop_at) else vars(holder).values():
+            for inner in members(value):
+                if hasattr(inner, "forward") and id(inner) not in found:
+                    found[id(inner)] = inner
+                    waiting.append(inner)
+    return list(found.values())[1:]
+
+
 def param_slots(layers: list[Any]) -> dict[str, Slot]:
     """Such as {"W1": Slot(the first layer with a W, "W")}, in the book's order."""
     by_first_name: dict[str, dict[str, Slot]] = {"W": {}, "gamma": {}}
@@ -160,3 +173,11 @@ def _how_mode_is_passed(kind: type, forward: Any) -> str | None:
     if "train_flg" in own.parameters or "**" in str(own):
         return "by name"
     return "by position" if len(own.parameters) > 2 or "*" in str(own) else None
+
+
+def takes_integers(layers: Any) -> bool:
+    """Whether the first layer that computes with the input wants integers as they are."""
+    for layer in all_layers(layers):
+        if not getattr(layer, "passes_input_on", False):
+            return bool(getattr(layer, "takes_integers", False))
+    return False

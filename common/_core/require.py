@@ -80,3 +80,25 @@ def same_batch(owner: object, dout: Array, remembered: Array | None) -> None:
             "chunks, and the layers remember only the last chunk. Use the network's gradient or "
             "input_gradient, or predict(x, batch_size=len(x))."
         )
+
+
+def sequences(owner: object, x: Array, size: int) -> None:
+    if x.ndim != 3 or x.shape[2] != size or x.shape[1] == 0:
+        raise ValueError(
+            f"{type(owner).__name__} expected sequences of shape (N, T, {size}), but got shape "
+            f"{x.shape}. To read images row by row, put Reshape(28, 28) before it."
+        )
+
+
+def indices(owner: object, x: Array, count: int) -> None:
+    name = type(owner).__name__
+    if x.dtype.kind not in "iu":
+        raise TypeError(
+            f"{name} looks up integers, but got {x.dtype}. Make it the network's first layer, and "
+            "give it x.astype(int)."
+        )
+    if x.size and not 0 <= x.min() <= x.max() < count:
+        raise ValueError(
+            f"{name} has rows 0 to {count - 1}, but got {x.min()} to {x.max()}. Count from 0, and "
+            "give it a row for each value."
+        )

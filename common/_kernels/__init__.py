@@ -12,6 +12,7 @@ function keeps anything between calls.
 
 from common._kernels.convolution import convolve, convolve_backward
 from common._kernels.layout import Window
+from common._kernels.parallel import keep_memory
 from common._kernels.pooling import max_pool, send_to_max
 from common._kernels.products import flatten, matmul
 
@@ -20,6 +21,7 @@ __all__ = [
     "convolve",
     "convolve_backward",
     "flatten",
+    "keep_memory",
     "matmul",
     "max_pool",
     "send_to_max",

@@ -85,7 +85,7 @@ def _blas_libraries() -> list[Any]:
 
 
 @functools.cache
-def _keep_memory() -> None:
+def keep_memory() -> None:
     """Linux's allocator gives large arrays back to the system after each step, and getting them
     again is slow. Once it has seen a block of this size freed, it keeps smaller ones for reuse."""
     np.empty(31 * 2**20, np.uint8)
@@ -94,7 +94,7 @@ def _keep_memory() -> None:
 def prepare_for(size: int) -> None:
     """Call this before work of this size."""
     if size >= _SMALL_WORK:
-        _keep_memory()
+        keep_memory()
 
 
 def can_share(size: int) -> bool:

@@ -48,6 +48,9 @@ LEARNERS = {
     "ch06_hyperparameters": 80,
     "ch07_convnet": 88,
     "ch08_deep_convnet": 88,
+    "ch09_autograd": 88,
+    "ch10_recurrent": 80,
+    "ch11_attention": 80,
     "frameworks_numpy": 88,
     "train_reader": 88,
 }
@@ -59,6 +62,8 @@ def test_it_learns(name):
     assert accuracy(output) > LEARNERS[name]
     if name == "ch05_backprop":
         assert max(numbers_after("mean difference", output)) < 1e-6
+    if name == "ch09_autograd":
+        assert max(numbers_after("largest difference", output)) < 1e-12
 
 
 def test_ch01_data():

@@ -6,6 +6,15 @@ from numpy.testing import assert_allclose
 
 from common.layers import AveragePooling, Upsampling
 from common.optimizer import AdamW, clip_grads
+from common.sequence_layers import (
+    LSTM,
+    RNN,
+    Embedding,
+    LayerNorm,
+    Residual,
+    SelfAttention,
+    TimeAffine,
+)
 
 torch = pytest.importorskip("torch")
 nn = torch.nn
@@ -58,3 +67,50 @@ def test_adamw_with_clipping(max_norm, rng):
         ours.update(params, grads), peer.step()
     for value, tensor in zip(params.values(), theirs):
         assert_allclose(value, tensor.detach(), atol=1e-4)  # the book's epsilon is not torch's
+
+
+def assert_same_layer(layer, function, theirs, x, rng):
+    """`theirs` has, for each of our parameters, torch's, as a function that gives it our shape."""
+    for name, (parameter, view) in theirs.items():
+        setattr(layer, name, view(parameter.detach()).numpy())
+    assert_same_pass(layer, function, x, rng)
+    for name, (parameter, view) in theirs.items():
+        assert_allclose(getattr(layer, "d" + name), view(parameter.grad), atol=1e-10)
+
+
+@pytest.mark.parametrize("last_only", [False, True])
+@pytest.mark.parametrize(("kind", "peer"), [(RNN, nn.RNN), (LSTM, nn.LSTM)])
+def test_recurrent_layers(kind, peer, last_only, rng):
+    m, steps = peer(3, 5, batch_first=True).double(), -1 if last_only else slice(None)
+    nn.init.zeros_(m.bias_hh_l0)
+    theirs = {"Wx": m.weight_ih_l0, "Wh": m.weight_hh_l0, "b": m.bias_ih_l0}
+    theirs = {name: (parameter, torch.t) for name, parameter in theirs.items()}
+    layer, x = kind(3, 5, last_only=last_only), rng.normal(size=(2, 7, 3))
+    assert_same_layer(layer, lambda x: m(x)[0][:, steps], theirs, x, rng)
+
+
+@pytest.mark.parametrize(("heads", "causal"), [(1, False), (3, False), (2, True)])
+def test_self_attention(heads, causal, rng):
+    m = nn.MultiheadAttention(6, heads, bias=False, batch_first=True).double()
+    mask = torch.ones(4, 4).triu(1).bool() if causal else None
+    theirs = {"Wo": (m.out_proj.weight, torch.t)}
+    for n, name in enumerate(["Wq", "Wk", "Wv"]):
+        theirs[name] = (m.in_proj_weight, lambda W, n=n: W.chunk(3)[n].T)
+    layer, x = SelfAttention(6, heads, causal=causal), rng.normal(size=(2, 4, 6))
+    assert_same_layer(layer, lambda x: m(x, x, x, attn_mask=mask)[0], theirs, x, rng)
+    assert_allclose(layer.attention.sum(axis=-1), np.ones((2, heads, 4)))
+
+
+def test_the_short_layers(rng):
+    x, tokens = rng.normal(size=(2, 4, 6)), rng.integers(3, size=(2, 4))
+    m = nn.LayerNorm(6).double()
+    nn.init.normal_(m.weight), nn.init.normal_(m.bias)
+    theirs = {"gamma": (m.weight, torch.t), "beta": (m.bias, torch.t)}
+    assert_same_layer(norm := LayerNorm(6), m, theirs, x, rng)
+    assert_same_pass(Residual(norm), lambda x: x + m(x), x, rng)
+    m = nn.Linear(6, 2).double()
+    assert_same_layer(
+        TimeAffine(6, 2), m, {"W": (m.weight, torch.t), "b": (m.bias, torch.t)}, x, rng
+    )
+    m = nn.Embedding(3, 5).double()
+    assert_same_layer(Embedding(3, 5), m, {"W": (m.weight, torch.clone)}, tokens, rng)

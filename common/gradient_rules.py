@@ -1,0 +1,399 @@
+"""The gradient of each NumPy function, beside its forward pass.
+
+A rule takes plain arrays. It returns the function's result and then, for each argument, a function
+from the result's gradient `dout` to that argument's. The engine sums over broadcast axes.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from common._core.arrays import Array
+
+Back = Callable[[Array], Any]
+Rule = Callable[..., tuple[Any, ...]]
+Parts = tuple[Any, ...]  # the result, and a Back for each argument
+
+RULES: dict[Any, Rule] = {}
+
+
+def rule(*functions: Any) -> Callable[[Rule], Rule]:
+    """A decorator that makes the function below it the gradient rule of these NumPy functions."""
+
+    def register(new_rule: Rule) -> Rule:
+        RULES.update(dict.fromkeys(functions, new_rule))
+        return new_rule
+
+    return register
+
+
+def unbroadcast(grad: Array, shape: tuple[int, ...]) -> Array:
+    """Broadcasting used each value many times, so the gradients of those uses add up."""
+    if grad.shape == shape:
+        return grad
+    added = grad.ndim - len(shape)
+    # The two usual sums are quicker as products with ones: over all rows, and within each row.
+    if shape == grad.shape[-1:] and grad.size:
+        rows = grad.reshape(-1, shape[0])
+        return np.ones(len(rows), grad.dtype) @ rows
+    if shape == (*grad.shape[:-1], 1) and grad.size:
+        rows = grad.reshape(-1, grad.shape[-1])
+        return (rows @ np.ones(grad.shape[-1], grad.dtype)).reshape(shape)
+    stretched = [added + axis for axis, length in enumerate(shape) if length == 1]
+    return grad.sum(axis=(*range(added), *stretched)).reshape(shape)
+
+
+# ------------------------------------------ Arithmetic ------------------------------------------
+
+
+@rule(np.add)
+def add(a: Array, b: Array) -> Parts:
+    return np.add(a, b), lambda dout: dout, lambda dout: dout
+
+
+@rule(np.subtract)
+def subtract(a: Array, b: Array) -> Parts:
+    return np.subtract(a, b), lambda dout: dout, lambda dout: -dout
+
+
+@rule(np.multiply)
+def multiply(a: Array, b: Array) -> Parts:
+    return np.multiply(a, b), lambda dout: dout * b, lambda dout: dout * a
+
+
+@rule(np.true_divide)
+def divide(a: Array, b: Array) -> Parts:
+    y = np.true_divide(a, b)
+    return y, lambda dout: dout / b, lambda dout: dout * y * (-1 / np.asarray(b))
+
+
+@rule(np.negative)
+def negative(x: Array) -> Parts:
+    return -x, lambda dout: -dout
+
+
+@rule(np.positive)
+def copy(x: Array, dtype: Any = None) -> Parts:
+    return np.positive(x, dtype=dtype), lambda dout: dout
+
+
+@rule(np.power)
+def power(x: Array, n: Array) -> Parts:
+    x, n = np.asarray(x), np.asarray(n)
+    if n.ndim == 0 and n == 2:  # the usual case, and np.power is slow
+        return x * x, lambda dout: dout * (2 * x), lambda dout: dout * x * x * _log_or_0(x)
+    y, one_less = x**n, np.where(n == 0, n, n - 1)  # so that the slope of 0 ** 0 is not 0 / 0
+    return y, lambda dout: dout * n * x**one_less, lambda dout: dout * y * _log_or_0(x)
+
+
+def _log_or_0(x: Array) -> Array:
+    return np.log(np.where(x == 0, 1, x))
+
+
+@rule(np.matmul)
+def matmul(a: Array, b: Array) -> Parts:
+    a, b = np.asarray(a), np.asarray(b)
+    if b.ndim == 1:  # each row of a meets the vector
+        return a @ b, lambda dout: dout[..., None] * b, lambda dout: dout[..., None] * a
+    if b.ndim == 2:  # as Affine. One large product of all the rows is quicker than many small ones
+        rows = a.reshape(-1, a.shape[-1])
+        return (
+            (rows @ b).reshape(*a.shape[:-1], b.shape[1]),
+            lambda dout: (dout.reshape(len(rows), -1) @ b.T).reshape(a.shape),
+            lambda dout: rows.T @ dout.reshape(len(rows), -1),
+        )
+    if a.ndim == 1:
+        return (
+            a @ b,
+            lambda dout: (b * dout[..., None, :]).sum(axis=-1),
+            lambda dout: a[:, None] * dout[..., None, :],
+        )
+    return a @ b, lambda dout: dout @ b.swapaxes(-1, -2), lambda dout: a.swapaxes(-1, -2) @ dout
+
+
+# ------------------------------------- Elementwise functions -------------------------------------
+
+
+def _elementwise(function: Any, slope: Callable[[Array, Array], Any]) -> None:
+    """`slope` gives dy/dx from x and y."""
+
+    def elementwise_rule(x: Array) -> Parts:
+        y = function(x)
+        return y, lambda dout: dout * slope(x, y)
+
+    elementwise_rule.__name__ = function.__name__
+    RULES[function] = elementwise_rule
+
+
+_elementwise(np.exp, lambda x, y: y)
+_elementwise(np.expm1, lambda x, y: y + 1)
+_elementwise(np.log, lambda x, y: 1 / x)
+_elementwise(np.log1p, lambda x, y: 1 / (1 + x))
+_elementwise(np.log2, lambda x, y: 1 / (x * np.log(2)))
+_elementwise(np.log10, lambda x, y: 1 / (x * np.log(10)))
+_elementwise(np.sqrt, lambda x, y: 0.5 / y)
+_elementwise(np.square, lambda x, y: 2 * x)
+_elementwise(np.reciprocal, lambda x, y: -y * y)
+_elementwise(np.absolute, lambda x, y: np.sign(x))
+_elementwise(np.sin, lambda x, y: np.cos(x))
+_elementwise(np.cos, lambda x, y: -np.sin(x))
+_elementwise(np.tan, lambda x, y: 1 + y * y)
+_elementwise(np.arctan, lambda x, y: 1 / (1 + x * x))
+_elementwise(np.sinh, lambda x, y: np.cosh(x))
+_elementwise(np.cosh, lambda x, y: np.sinh(x))
+_elementwise(np.tanh, lambda x, y: 1 - y * y)
+
+
+@rule(np.logaddexp)
+def logaddexp(a: Array, b: Array) -> Parts:
+    y = np.logaddexp(a, b)
+    return y, lambda dout: dout * np.exp(a - y), lambda dout: dout * np.exp(b - y)
+
+
+# ------------------------------------------- Choosing -------------------------------------------
+
+
+@rule(np.maximum)
+def maximum(a: Array, b: Array) -> Parts:
+    return (
+        np.maximum(a, b),
+        lambda dout: _if_larger(dout, a, b),
+        lambda dout: _if_larger(dout, b, a),
+    )
+
+
+@rule(np.minimum)
+def minimum(a: Array, b: Array) -> Parts:
+    return (
+        np.minimum(a, b),
+        lambda dout: _if_larger(dout, b, a),
+        lambda dout: _if_larger(dout, a, b),
+    )
+
+
+def _if_larger(dout: Array, a: Array, b: Array) -> Array:
+    """dout where a > b. In a tie, each side gets half."""
+    passed, is_tie = dout * np.greater(a, b), np.equal(a, b)
+    return passed + 0.5 * dout * is_tie if is_tie.any() else passed
+
+
+@rule(np.where)
+def where(condition: Array, a: Array, b: Array) -> Parts:
+    y = np.where(condition, a, b)
+    return y, None, lambda d: np.where(condition, d, 0), lambda d: np.where(condition, 0, d)
+
+
+@rule(np.clip)
+def clip(x: Array, a_min: Any = None, a_max: Any = None, **named_bounds: Any) -> Parts:
+    y = np.clip(x, named_bounds.get("min", a_min), named_bounds.get("max", a_max))
+    return y, lambda d: d * (y == x), lambda d: d * (y > x), lambda d: d * (y < x)
+
+
+# ------------------------------------------ Reductions ------------------------------------------
+
+
+def _spread(reduced: Array, x: Array, axis: Any, keepdims: bool) -> Array:
+    """Repeats a reduction's result along the axes that it removed, to the shape of x."""
+    if axis is not None and not keepdims:
+        reduced = np.expand_dims(reduced, axis)
+    return np.broadcast_to(reduced, x.shape)
+
+
+@rule(np.sum)
+def sum(x: Array, axis: Any = None, *, keepdims: bool = False) -> Parts:
+    return x.sum(axis, keepdims=keepdims), lambda dout: _spread(dout, x, axis, keepdims)
+
+
+@rule(np.mean)
+def mean(x: Array, axis: Any = None, *, keepdims: bool = False) -> Parts:
+    y = x.mean(axis, keepdims=keepdims)
+    return y, lambda dout: _spread(dout * (y.size / x.size), x, axis, keepdims)
+
+
+@rule(np.max, np.amax)
+def max(x: Array, axis: Any = None, *, keepdims: bool = False) -> Parts:
+    y = x.max(axis, keepdims=keepdims)
+
+    def back(dout: Array) -> Array:
+        has_won = x == _spread(y, x, axis, keepdims)  # tied winners share the gradient
+        return has_won * _spread(dout / has_won.sum(axis, keepdims=keepdims), x, axis, keepdims)
+
+    return y, back
+
+
+@rule(np.prod)
+def prod(x: Array, axis: Any = None, *, keepdims: bool = False) -> Parts:
+    def back(dout: Array) -> Array:
+        is_zero, nonzero = x == 0, np.where(x == 0, 1, x)
+        others = nonzero.prod(axis, keepdims=True) / nonzero  # the product of the other values,
+        others = others * (is_zero.sum(axis, keepdims=True) == is_zero)  # or 0 if one of them is 0
+        return _spread(dout, x, axis, keepdims) * others
+
+    return x.prod(axis, keepdims=keepdims), back
+
+
+@rule(np.cumsum)
+def cumsum(x: Array, axis: int | None = None) -> Parts:
+    return x.cumsum(axis), lambda d: np.flip(np.flip(d, axis).cumsum(axis), axis).reshape(x.shape)
+
+
+# -------------------------------------- Shapes and indexing --------------------------------------
+
+
+@rule(np.reshape)
+def reshape(x: Array, shape: Any = None, *, newshape: Any = None) -> Parts:
+    return x.reshape(newshape if shape is None else shape), lambda dout: dout.reshape(x.shape)
+
+
+@rule(np.transpose)
+def transpose(x: Array, axes: Sequence[int] | None = None) -> Parts:
+    undo = None if axes is None else np.argsort([axis % x.ndim for axis in axes])
+    return x.transpose(axes), lambda dout: np.transpose(dout, undo)
+
+
+@rule(np.swapaxes)
+def swapaxes(x: Array, axis1: int, axis2: int) -> Parts:
+    return x.swapaxes(axis1, axis2), lambda dout: dout.swapaxes(axis1, axis2)
+
+
+@rule(np.broadcast_to)
+def broadcast_to(x: Array, shape: Any) -> Parts:
+    return np.broadcast_to(x, shape), lambda dout: dout
+
+
+@rule(operator.getitem)
+def index(x: Array, places: Any) -> Parts:
+    y = x[places]
+
+    def back(dout: Array) -> Array:
+        dx = np.zeros(x.shape, dout.dtype)
+        if np.may_share_memory(x, y):  # a slice, which takes no place twice
+            dx[places] = dout
+        else:
+            np.add.at(dx, places, dout)  # unlike +=, this counts a repeated place each time
+        return dx
+
+    return y, back
+
+
+@rule(np.concatenate)
+def concatenate(arrays: Sequence[Array], axis: int = 0) -> Parts:
+    ends = np.cumsum([np.shape(array)[axis] for array in arrays])
+    parts = [slice(start, end) for start, end in zip([0, *ends], ends)]
+    backs = [lambda d, p=part: d.swapaxes(0, axis)[p].swapaxes(0, axis) for part in parts]
+    return np.concatenate(arrays, axis), backs
+
+
+@rule(np.stack)
+def stack(arrays: Sequence[Array], axis: int = 0) -> Parts:
+    backs = [lambda dout, n=n: np.moveaxis(dout, axis, 0)[n] for n in range(len(arrays))]
+    return np.stack(arrays, axis), backs
+
+
+def _copied_back(sources: Array, x: Array) -> Back:
+    """For a result of copies: `sources` has the number of each one's original, or 0 for none."""
+    return lambda dout: np.bincount(sources.ravel(), dout.ravel(), x.size + 1)[1:].reshape(x.shape)
+
+
+def _numbered(x: Array) -> Array:
+    return np.arange(1, x.size + 1).reshape(x.shape)
+
+
+@rule(np.pad)
+def pad(x: Array, pad_width: Any, mode: Any = "constant", *, constant_values: Any = 0) -> Parts:
+    if mode not in ("constant", "edge", "reflect", "symmetric", "wrap"):
+        raise TypeError(f"pad has no gradient rule for mode {mode!r}. Use 'constant' or 'reflect'.")
+    options = {"constant_values": constant_values} if mode == "constant" else {}
+    sources = np.pad(_numbered(x), pad_width, mode)
+    return np.pad(x, pad_width, mode, **options), _copied_back(sources, x)
+
+
+def _copying_rule(function: Any) -> Rule:
+    """To learn where a function takes each value from, run it on the places' numbers."""
+
+    def copying_rule(x: Array, *arguments: Any, **options: Any) -> Parts:
+        sources = function(_numbered(x), *arguments, **options)
+        return function(x, *arguments, **options), _copied_back(sources, x)
+
+    copying_rule.__name__ = function.__name__
+    return copying_rule
+
+
+def _copying(*functions: Any) -> None:
+    RULES.update({function: _copying_rule(function) for function in functions})
+
+
+_copying(np.repeat, np.tile, np.roll, np.flip, np.moveaxis, np.take, np.take_along_axis)
+_copying(np.tril, np.triu, np.diag, sliding_window_view)
+
+
+# ------------------- Formulas: made of the functions above, they need no rule -------------------
+
+
+def _dot(a: Any, b: Any) -> Any:
+    if np.ndim(b) > 2:
+        raise TypeError("np.dot has no gradient rule for stacks of matrices. Write a @ b.")
+    return np.multiply(a, b) if 0 in (np.ndim(a), np.ndim(b)) else np.matmul(a, b)
+
+
+def _var(x: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
+    squares = np.sum((x - x.mean(axis, keepdims=True)) ** 2, axis, keepdims=keepdims)
+    return squares / (x.size // squares.size - ddof)
+
+
+def _min(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return -np.max(-x, axis, keepdims=keepdims)
+
+
+def _norm(x: Any, *, axis: Any = None, keepdims: bool = False) -> Any:
+    return np.sqrt(np.sum(x**2, axis, keepdims=keepdims))
+
+
+def _split(x: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    before, parts = (slice(None),) * (axis % x.ndim), []
+    for places in np.split(np.arange(x.shape[axis]), indices_or_sections):
+        parts.append(x[(*before, slice(places[0], places[-1] + 1) if places.size else slice(0))])
+    return parts
+
+
+FORMULAS: dict[Any, Callable[..., Any]] = {
+    np.dot: _dot,
+    np.outer: lambda a, b: np.ravel(a)[:, None] * np.ravel(b),
+    np.var: _var,
+    np.std: lambda x, *arguments, **options: np.sqrt(_var(x, *arguments, **options)),
+    np.min: _min,
+    np.amin: _min,
+    np.linalg.norm: _norm,
+    np.split: _split,
+    np.ravel: lambda x: x.reshape(-1),
+    np.squeeze: lambda x, axis=None: x.reshape(x.data.squeeze(axis).shape),
+    np.expand_dims: lambda x, axis: x.reshape(np.expand_dims(x.data, axis).shape),
+    np.atleast_2d: lambda x: x.reshape(np.atleast_2d(x.data).shape),
+    np.hstack: lambda arrays: np.concatenate(arrays, axis=int(np.ndim(arrays[0]) > 1)),
+    np.vstack: lambda arrays: np.concatenate([np.atleast_2d(array) for array in arrays]),
+    np.copy: np.positive,
+}
+
+# A small nudge to the input does not change these, so they give plain results.
+STEPLIKE = {
+    *(np.greater, np.greater_equal, np.less, np.less_equal, np.equal, np.not_equal),
+    *(np.sign, np.floor, np.ceil, np.isnan, np.isfinite, np.isclose, np.allclose),
+    *(np.argmax, np.argmin, np.argsort, np.shape, np.ndim, np.size),
+    *(np.zeros_like, np.ones_like),
+}
+
+METHODS: dict[str, Callable[..., Any]] = {
+    "reshape": lambda x, *shape: np.reshape(x, shape[0] if len(shape) == 1 else shape),
+    "transpose": lambda x, *axes: np.transpose(x, np.ravel(axes).tolist() or None),
+    "flatten": np.ravel,
+    "astype": lambda x, dtype: np.positive(x, dtype=dtype),
+}
+for _name in ("sum", "mean", "max", "min", "prod", "var", "std", "cumsum", "argmax", "argmin"):
+    METHODS[_name] = getattr(np, _name)
+for _name in ("swapaxes", "ravel", "squeeze", "repeat", "take", "clip", "dot", "copy"):
+    METHODS[_name] = getattr(np, _name)

@@ -1,0 +1,168 @@
+"""Layers for sequences, each written as its formula. Their gradients are automatic.
+
+A batch of sequences has shape (N, T, D): N samples, T steps or tokens, and D values for each.
+`rng` is a seed or a Generator for the initial weights; by default NumPy's global generator.
+"""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from common._core import require
+from common._core.arrays import Array, Seed, draws, own_generator
+from common._core.declarations import members
+from common.autograd import AutoLayer
+from common.functions import sigmoid, softmax
+
+__all__ = ["LSTM", "RNN", "Embedding", "LayerNorm", "Residual", "SelfAttention", "TimeAffine"]
+
+
+class Embedding(AutoLayer):
+    """Looks up a learned vector of `size` values for each integer from 0 to `count` - 1."""
+
+    param_names = ("W",)
+
+    def __init__(self, count: int, size: int, *, rng: Seed = None) -> None:
+        self.W = draws(own_generator(rng)).standard_normal((count, size))
+
+    def formula(self, x: Array) -> Array:
+        require.indices(self, x, count=len(self.W))
+        return self.W[x]  # (N, T) to (N, T, size)
+
+
+class TimeAffine(AutoLayer):
+    """One affine layer for every step: (N, T, inputs) to (N, T, outputs)."""
+
+    param_names = ("W", "b")
+
+    def __init__(self, inputs: int, outputs: int, *, rng: Seed = None) -> None:
+        self.W, self.b = _xavier(inputs, outputs, own_generator(rng)), np.zeros(outputs)
+
+    def formula(self, x: Array) -> Array:
+        return x @ self.W + self.b
+
+
+class RNN(AutoLayer):
+    """A recurrent layer: at each step, the new state mixes the input with the old state.
+
+    It gives every state, (N, T, hidden), or with `last_only` the last one, (N, hidden).
+    """
+
+    param_names = ("Wx", "Wh", "b")
+
+    def __init__(
+        self, inputs: int, hidden: int, *, last_only: bool = False, rng: Seed = None
+    ) -> None:
+        rng, self.last_only = own_generator(rng), last_only
+        self.Wx, self.Wh = _xavier(inputs, hidden, rng), _xavier(hidden, hidden, rng)
+        self.b = np.zeros(hidden)
+
+    def formula(self, x: Array) -> Array:
+        require.sequences(self, x, size=len(self.Wx))
+        h, states = np.zeros((len(x), len(self.Wh)), self.Wh.dtype), []
+        for t in range(x.shape[1]):
+            h = np.tanh(x[:, t] @ self.Wx + h @ self.Wh + self.b)
+            states.append(h)
+        return h if self.last_only else np.stack(states, axis=1)
+
+
+class LSTM(AutoLayer):
+    """A recurrent layer with a memory `c`, which gates keep, add to and read. Shapes as in `RNN`.
+
+    From Hochreiter and Schmidhuber, 1997, with the forget gate of Gers and others, 2000.
+    """
+
+    param_names = ("Wx", "Wh", "b")
+
+    def __init__(
+        self, inputs: int, hidden: int, *, last_only: bool = False, rng: Seed = None
+    ) -> None:
+        rng, self.last_only = own_generator(rng), last_only
+        self.Wx, self.Wh = _xavier(inputs, 4 * hidden, rng), _xavier(hidden, 4 * hidden, rng)
+        self.b = np.repeat([0.0, 1.0, 0.0, 0.0], hidden)  # the forget gate starts mostly open
+
+    def formula(self, x: Array) -> Array:
+        require.sequences(self, x, size=len(self.Wx))
+        h = c = np.zeros((len(x), len(self.Wh)), self.Wh.dtype)
+        states = []
+        for t in range(x.shape[1]):
+            i, f, g, o = np.split(x[:, t] @ self.Wx + h @ self.Wh + self.b, 4, axis=1)
+            c = sigmoid(f) * c + sigmoid(i) * np.tanh(g)  # forget some, and take in some
+            h = sigmoid(o) * np.tanh(c)
+            states.append(h)
+        return h if self.last_only else np.stack(states, axis=1)
+
+
+class LayerNorm(AutoLayer):
+    """Gives each vector on the last axis mean 0 and variance 1, then scales and shifts it."""
+
+    param_names = ("gamma", "beta")
+
+    def __init__(self, size: int) -> None:
+        self.gamma, self.beta = np.ones(size), np.zeros(size)
+
+    def formula(self, x: Array) -> Array:
+        centred = x - x.mean(axis=-1, keepdims=True)
+        variance = (centred**2).mean(axis=-1, keepdims=True)
+        return self.gamma * (centred / np.sqrt(variance + 1e-5)) + self.beta
+
+
+class SelfAttention(AutoLayer):
+    """Each token takes a weighted mean of the tokens' values. From Vaswani and others, 2017.
+
+    Args:
+        size: The width D of a token, in the input and in the output.
+        heads: How many parts of that width attend separately.
+        causal: Whether a token may look only at itself and at earlier ones.
+        rng: A seed or a Generator for the initial weights.
+
+    Attributes:
+        attention: The latest pass's weights, (N, heads, T, T). Row i says where token i looked.
+    """
+
+    param_names = ("Wq", "Wk", "Wv", "Wo")
+    pass_names = ("attention",)
+
+    def __init__(
+        self, size: int, heads: int = 1, *, causal: bool = False, rng: Seed = None
+    ) -> None:
+        if heads < 1 or size % heads:
+            raise ValueError(f"{heads} heads cannot share a size of {size}. Choose a divisor.")
+        self.size, self.heads, self.causal, rng = size, heads, causal, own_generator(rng)
+        self.Wq, self.Wk, self.Wv, self.Wo = (_xavier(size, size, rng) for _ in range(4))
+
+    def formula(self, x: Array) -> Array:
+        require.sequences(self, x, size=self.size)
+        N, T, D = x.shape
+        q, k, v = (
+            (x @ W).reshape(N, T, self.heads, -1).swapaxes(1, 2)  # (N, heads, T, D / heads)
+            for W in (self.Wq, self.Wk, self.Wv)
+        )
+        scores = q @ k.swapaxes(2, 3) / math.sqrt(D / self.heads)  # (N, heads, T, T)
+        if self.causal:
+            scores = np.where(np.tri(T, dtype=bool), scores, -np.inf)
+        self.attention = softmax(scores)
+        return (self.attention @ v).swapaxes(1, 2).reshape(N, T, D) @ self.Wo
+
+
+class Residual(AutoLayer):
+    """x plus what the given layers, in turn, make of x. The gradient has a path round them."""
+
+    layer_names = ("body",)
+
+    def __init__(self, *layers: Any) -> None:
+        self.body = [layer for given in layers for layer in members(given)]  # a list will do too
+
+    def formula(self, x: Array) -> Array:
+        out = x
+        for layer in self.body:
+            out = self.call(layer, out)
+        return x + out
+
+
+def _xavier(inputs: int, outputs: int, rng: np.random.Generator | None) -> Array:
+    """Weights under which a sum of `inputs` products keeps the inputs' variance."""
+    return draws(rng).standard_normal((inputs, outputs)) / math.sqrt(inputs)

@@ -1,0 +1,229 @@
+"""Each rule against numerical gradients, and each way to lose a gradient."""
+
+import gc
+import math
+import operator
+import tracemalloc
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import array_shapes, basic_indices, mutually_broadcastable_shapes
+from numpy.lib.stride_tricks import sliding_window_view
+from numpy.testing import assert_allclose, assert_array_equal
+
+from common import functions as F
+from common import gradient_rules
+from common.autograd import Tensor, graph_of, operation, rule
+from common.gradient import numerical_gradient
+
+WIDENS_SCALARS = (np.float32(1) + 1.0).dtype == np.float64  # as NumPy 1 does
+few = settings(max_examples=12)
+
+
+def arrays(*shapes, positive=False):
+    """No two values are close, and none is near 0, so that no kink is within a nudge."""
+    rng, sizes = np.random.default_rng(0), [math.prod(shape) for shape in shapes]
+    values = rng.permutation(np.linspace(0.2, 1.3, sum(sizes)))
+    values = values if positive else values * rng.choice([-1, 1], len(values))
+    return [part.reshape(shape) for part, shape in zip(np.split(values, np.cumsum(sizes)), shapes)]
+
+
+def assert_right(function, *values):
+    want = function(*values)
+    dout = np.random.default_rng(1).normal(size=np.shape(want))
+    numerical = [numerical_gradient(lambda _: np.sum(function(*values) * dout), v) for v in values]
+    for dtype, tolerance in ((np.float64, 1e-4), (np.float32, 2e-3)):
+        tensors = [Tensor(value.astype(dtype)) for value in values]
+        out = function(*tensors)
+        assert out.shape == np.shape(want)
+        assert out.dtype == dtype or (WIDENS_SCALARS and values[0].ndim == 0)
+        assert_allclose(out.data, want, rtol=tolerance, atol=1e-5)
+        out.backward(dout)
+        for tensor, grad in zip(tensors, numerical):
+            assert type(tensor.grad) is np.ndarray and tensor.grad.flags.writeable
+            assert (tensor.grad.shape, tensor.grad.dtype) == (tensor.shape, dtype)
+            assert_allclose(tensor.grad, grad, rtol=tolerance, atol=tolerance)
+
+
+UNARY = "exp expm1 square reciprocal abs sin cos tan arctan sinh cosh tanh negative positive copy"
+OF_POSITIVES = "log log1p log2 log10 sqrt"
+ANY_SHAPE = {
+    **{name: getattr(np, name) for name in UNARY.split()},
+    "numbers": lambda x: (2 - x) / np.sqrt(3) + 1 / x + x**2 + x**3 + 2.0**x + x**0,
+    "clip": lambda x: np.clip(x, -0.6543, 0.7654) + x.clip(None, 0.1),
+    "where": lambda x: np.where(x > 0, x, 0.1 * x),
+    "mask": lambda x: x[x > 0],
+    "branch": lambda x: x * x + np.maximum(x, x),
+    "transpose": lambda x: x.T + x.transpose() + x.transpose(*range(x.ndim)[::-1]),
+    "flat": lambda x: x.ravel() + x.flatten() + x.reshape(-1) + np.reshape(x, (x.size,)),
+    "squeeze": lambda x: np.squeeze(np.expand_dims(np.atleast_2d(x), 0), 0),
+    "broadcast": lambda x: np.broadcast_to(x, (2, *x.shape)),
+    "tile": lambda x: np.roll(np.flip(np.tile(x, 2)), 1),
+    "norm": np.linalg.norm,
+    "activations": lambda x: F.sigmoid(x) + F.relu(x) + F.sigmoid_grad(x) + F.identity_function(x),
+}
+
+
+@pytest.mark.parametrize("name", [*ANY_SHAPE, *OF_POSITIVES.split()])
+@few
+@given(array_shapes(min_dims=0, max_dims=3, max_side=3))
+def test_functions_of_one_array(name, shape):
+    function = ANY_SHAPE.get(name) or getattr(np, name)
+    assert_right(function, *arrays(shape, positive=name not in ANY_SHAPE))
+
+
+BINARY = [operator.add, operator.sub, operator.mul, operator.truediv, operator.pow]
+BINARY += [np.maximum, np.minimum, np.logaddexp, F.sum_squared_error]
+BINARY += [lambda a, b: np.where(a > b, a, b * b), lambda a, b: np.clip(a, b, b + 0.3333)]
+
+
+@pytest.mark.parametrize("function", BINARY)
+@settings(max_examples=25)
+@given(mutually_broadcastable_shapes(num_shapes=2, max_dims=3, max_side=3))
+def test_broadcasting(function, shapes):
+    assert_right(function, *arrays(*shapes.input_shapes, positive=True))
+
+
+@given(mutually_broadcastable_shapes(signature=np.matmul.signature, max_dims=2, max_side=3))
+def test_products(shapes):
+    a, b = arrays(*shapes.input_shapes)
+    assert_right(operator.matmul, a, b)
+    assert_right(np.dot if b.ndim < 3 else np.matmul, a, b)
+    assert_right(np.outer, a, b)
+
+
+@pytest.mark.parametrize("name", ["sum", "mean", "max", "min", "prod", "var"])
+@settings(max_examples=25)
+@given(array_shapes(max_dims=3, max_side=3), st.booleans(), st.data())
+def test_reductions(name, shape, keepdims, data):
+    axis = data.draw(st.sampled_from([None, 0, -1, tuple(range(0, len(shape), 2))]))
+    assert_right(lambda x: getattr(np, name)(x, axis=axis, keepdims=keepdims), *arrays(shape))
+    assert_right(lambda x: getattr(x, name)(axis), *arrays(shape))
+
+
+ALONG_AN_AXIS = {
+    "concatenate": lambda x, axis: np.concatenate([x, np.ones_like(x), x * x], axis),
+    "stack": lambda x, axis: np.stack((x, np.ones_like(x), x * x), axis=axis),
+    "hstack": lambda x, axis: np.vstack([np.hstack([x, x])] * 2),
+    "split": lambda x, axis: np.split(x, [1], axis)[1] * np.split(x, x.shape[axis], axis)[0],
+    "cumsum": lambda x, axis: x.cumsum(axis) + np.cumsum(x).reshape(x.shape),
+    "std": lambda x, axis: x.std(axis, ddof=1),
+    "axes": lambda x, axis: np.transpose(np.moveaxis(x.swapaxes(0, axis), 0, -1), (-1, 0, 1)),
+    "take": lambda x, axis: np.take(x.repeat(2, axis), [0, 0, 3], axis),
+    "sorted": lambda x, axis: np.take_along_axis(x, np.argsort(x, axis), axis),
+    "repeated integers": lambda x, axis: x[[0, 1, 0], :, [1, 1, 1]],
+    "triangles": lambda x, axis: np.tril(x) - np.triu(x) + np.diag(x[0]).sum(),
+    "windows": lambda x, axis: sliding_window_view(x, 2, axis),
+    "pad": lambda x, axis: np.pad(x, [(0, 0), (1, 2), (2, 0)], constant_values=3),
+    "reflect": lambda x, axis: np.pad(x, 1, "reflect") * np.pad(x, 1, mode="edge"),
+    "softmax": lambda x, axis: F.softmax(x),
+    "losses": lambda x, axis: (
+        F.softmax_loss(x[0], np.ones(x.shape[1], int))
+        + F.cross_entropy_error(F.softmax(x[1]), F.softmax(x[0]))
+    ),
+}
+
+
+@pytest.mark.parametrize("name", ALONG_AN_AXIS)
+@few
+@given(array_shapes(min_dims=3, max_dims=3, min_side=2, max_side=3), st.integers(-3, 2))
+def test_functions_along_an_axis(name, shape, axis):
+    assert_right(lambda x: ALONG_AN_AXIS[name](x, axis), *arrays(shape))
+
+
+@given(basic_indices((3, 4, 2), allow_newaxis=True))
+def test_slices(index):
+    assert_right(lambda x: x[index], *arrays((3, 4, 2)))
+
+
+def test_awkward_points():
+    for function, at, want in [
+        (F.sigmoid, [-1000, 1000], [0, 0]),
+        (F.relu, [0], [0]),
+        (np.max, [2, 2], [0.5, 0.5]),
+        (np.prod, [0, 3, 2], [6, 0, 0]),
+        (lambda x: x**0 + x**1, [0], [1]),
+        (lambda x: F.softmax_loss(x, 0), [-100, 100], [-1, 1]),
+    ]:
+        x = Tensor(at)
+        np.sum(function(x)).backward()
+        assert_array_equal(x.grad, want)
+
+
+def test_each_backward_sets_grad_anew_and_augmented_assignment_makes_a_new_tensor():
+    w = Tensor(np.array([1.0, 2.0]))
+    for _ in range(2):
+        y = w
+        y += w
+        y *= w
+        loss = y.sum()
+        loss.backward()
+        assert w.grad.tolist() == [4, 8] and w.data.tolist() == [1, 2]
+    assert (f"{loss:.1f}", loss.item(), np.argmax(w), len(w)) == ("10.0", 10, 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("np.sort(x)", "sort has no gradient rule.*autograd.rule"),
+        ("np.add.reduce(x)", "no gradient rule"),
+        ("np.asarray(x)", "np.stack.*tensor.data"),
+        ("np.array([x, x])", "np.stack"),
+        ("math.exp(x[0])", r"tensor\.item"),
+        ("plain[:] = x", "np.stack"),
+        ("plain[0] = x[0]", "np.stack"),
+        ("plain += x", r"a = a \+ x"),
+        ("x[0] = 1", "in place"),
+        ("x * [x[0], x[1]]", "np.stack"),
+        ("np.clip(x, a_min=x, a_max=9)", "by position"),
+        ("x.round()", "tensor.data.round"),
+        ("x.backward()", "one number"),
+        ("y = x * 2; y.sum().backward(); y.mean().backward()", "freed"),
+    ],
+)
+def test_no_gradient_is_lost_in_silence(code, words):
+    with pytest.raises((TypeError, ValueError, AttributeError, RuntimeError)) as caught:
+        exec(code, {"np": np, "math": math, "x": Tensor([1, 2]), "plain": np.zeros(2)})
+    caught.value.args = (f"{caught.value} {caught.value.__cause__}",)  # NumPy wraps one of ours
+    caught.match(words)
+
+
+def test_a_user_adds_a_rule(monkeypatch):
+    monkeypatch.setitem(gradient_rules.RULES, np.arcsinh, None)  # so that it is taken out again
+
+    @rule(np.arcsinh)
+    def arcsinh(x):
+        return np.arcsinh(x), lambda dout: dout / np.sqrt(x**2 + 1)
+
+    @operation
+    def cube(x):
+        return x**3, lambda dout: 3 * x**2 * dout
+
+    assert_right(lambda x: cube(np.arcsinh(x)), *arrays((2, 3)))
+
+
+def test_a_long_chain_needs_no_recursion():
+    x = y = Tensor(1.0)
+    for _ in range(10_000):
+        y = y + x
+    assert len(graph_of(y)) == 10_001
+    y.backward()
+    assert x.grad == 10_001
+
+
+def test_memory_is_flat_even_if_every_loss_is_kept():
+    x, w, losses = np.ones((200, 50)), Tensor(np.zeros(50)), []
+    gc.disable()
+    tracemalloc.start()
+    try:
+        for _ in range(1000):
+            losses.append(np.mean(np.tanh(x * w - 1) ** 2))
+            losses[-1].backward()
+            w.data -= 0.1 * w.grad
+        peak = tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
+        gc.enable()
+    assert peak < 2e6 and losses[-1].data < losses[0].data  # one step's graph takes 0.3 MB
