@@ -1,36 +1,92 @@
-"""The workbook: you write the book's code in notebooks, and are told what is wrong.
+"""The workbook: a course in notebooks, in which you write the code and are told what is wrong.
 
-python -m ch_examples.workbook start FOLDER
-python -m ch_examples.workbook check FOLDER
-python -m ch_examples.workbook mark HAND_INS.zip --csv marks.csv --feedback feedback
+Example::
 
-The notebooks import the two functions below.
+    python -m ch_examples.workbook start FOLDER
+    python -m ch_examples.workbook check FOLDER
+    python -m ch_examples.workbook mark HAND_INS.zip --csv marks.csv --feedback feedback
+
+The notebooks import the functions below.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
+from ch_examples.workbook import _source
+from ch_examples.workbook._challenges import CHALLENGES, try_recipe
+from ch_examples.workbook._chapters import built_in_chapters
+from ch_examples.workbook._inspection import helpers_of
+from ch_examples.workbook._language import current_language, say, set_language
+from ch_examples.workbook._recorded import recorded_chapter
 from ch_examples.workbook._tasks import TASKS
-from ch_examples.workbook.tasks import Status, judge
+from ch_examples.workbook.tasks import Status, blaming_helpers, judge
 
-__all__ = ["check", "passed"]
+__all__ = ["challenge", "check", "guess", "load_examples", "passed", "set_language"]
 
+_tasks = dict(TASKS)
 _latest: dict[str, Status] = {}
 
 
 def check(name: str, answer: Any) -> None:
-    """Try your function or class on new random inputs, and print the verdict."""
-    if name not in TASKS:
-        raise ValueError(f"There is no task {name!r}. The tasks are {', '.join(TASKS)}.")
-    verdict = judge(TASKS[name], answer)
+    """Try your function or class on the task's inputs, and print the verdict."""
+    if name not in _tasks:
+        raise ValueError(
+            say(
+                f"There is no task {name!r}. Have you run the notebook's first cell?",
+                f"没有名为 {name!r} 的练习。笔记本的第一个单元格运行过了吗？",
+            )
+        )
+    verdict = judge(_tasks[name], answer)
+    if verdict.status is Status.FAILED:
+        helpers = {n: helper for n, helper in helpers_of(answer).items() if n in _tasks}
+        verdicts = {n: judge(_tasks[n], helper) for n, helper in helpers.items() if n != name}
+        verdict = blaming_helpers(verdict, verdicts)
     _latest[name] = verdict.status
-    print(f"{name}: {verdict.status.value}\n{verdict.message}".rstrip())
+    print(f"{name}: {verdict.status.text}\n{verdict.message}".rstrip())
 
 
 def passed(*names: str) -> bool:
     """Whether the latest checks of these tasks all passed. If not, it says which are left."""
-    left = [name for name in names if _latest.get(name) is not Status.PASSED]
+    left = ", ".join(name for name in names if _latest.get(name) is not Status.PASSED)
     if left:
-        print(f"This cell runs once these tasks have passed their checks: {', '.join(left)}.")
+        print(
+            say(
+                f"This cell runs once these tasks have passed their checks: {left}.",
+                f"以下练习通过检查之后，这个单元格才会运行：{left}。",
+            )
+        )
     return not left
+
+
+def guess(name: str, letter: str) -> bool:
+    """Say whether your answer to a question is right, and why. False if you gave none."""
+    for chapter in built_in_chapters().values():
+        for block in _source.blocks_of(chapter.source, current_language()):
+            if (block.kind, block.label) == ("question", name):
+                return _comment_on(_source.options_of(block), str(letter).strip().lower())
+    raise ValueError(say(f"There is no question {name!r}.", f"没有名为 {name!r} 的思考题。"))
+
+
+def _comment_on(options: list[_source.Option], letter: str) -> bool:
+    for option in options:
+        if option.letter == letter:
+            verdict = say("Right. ", "正确。") if option.is_right else say("No. ", "不对。")
+            print(verdict + option.reason, say("The code prints:", "代码的输出是："), sep="\n")
+            return True
+    letters = ", ".join(option.letter for option in options)
+    print(
+        say(f"First put one of {letters} between the quotes.", f"请先在引号中填入 {letters} 之一。")
+    )
+    return False
+
+
+def challenge(name: str, recipe: Callable[[], Any]) -> None:
+    """Train what `recipe()` returns, (network, optimizer, schedule), and print how far it got."""
+    print(try_recipe(CHALLENGES[name], recipe))
+
+
+def load_examples(recorded: str) -> None:
+    """Let `check` know the tasks of a teacher's assignment. Its notebook calls this for you."""
+    _tasks.update({task.name: task for task in recorded_chapter(recorded).tasks})

@@ -1,4 +1,4 @@
-"""The workbook: you write the book's code in notebooks, and are told what is wrong."""
+"""The workbook: a course in notebooks, in which you write the code and are told what is wrong."""
 
 from __future__ import annotations
 
@@ -6,29 +6,24 @@ import argparse
 import json
 import sys
 import tempfile
-from collections import Counter
 from pathlib import Path
 
-from ch_examples.workbook import _reports
-from ch_examples.workbook._hand_ins import HandIn, students_in, unpacked
-from ch_examples.workbook._tasks import TASKS_BY_CHAPTER
+from ch_examples.workbook._chapters import FOLDER, LATER_CHAPTERS, Chapter, built_in_chapters
+from ch_examples.workbook._hand_ins import HandIn
+from ch_examples.workbook._language import LANGUAGES
+from ch_examples.workbook._recorded import record, recorded_chapter
+from ch_examples.workbook._reports import Report
+from ch_examples.workbook._teacher.assignment import load_assignment, require_sound, write_example
+from ch_examples.workbook._teacher.layouts import LAYOUTS
 from dataset._console import print_any_name, user_path
-
-_CHAPTERS = {int(chapter[2:4]): chapter for chapter in TASKS_BY_CHAPTER}
 
 
 def main() -> int:
     options = _parser().parse_args()
-    chapters = [name for n, name in _CHAPTERS.items() if n in (options.chapters or _CHAPTERS)]
     print_any_name()
     try:
-        if options.command == "start":
-            from ch_examples.workbook._notebooks import start
-
-            start(options.folder, chapters, options.solved)
-            return 0
         with tempfile.TemporaryDirectory() as scratch:
-            return options.run(options, chapters, Path(scratch))
+            return options.run(options, Path(scratch))
     except (ModuleNotFoundError, OSError, ValueError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 1
@@ -39,69 +34,116 @@ def main() -> int:
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="python -m ch_examples.workbook", description=__doc__)
     commands = parser.add_subparsers(dest="command", required=True)
+
     start = commands.add_parser("start", help="write the notebooks; never overwrites one")
     start.add_argument("folder", type=user_path, metavar="FOLDER")
     start.add_argument("--solved", action="store_true", help="with the answers filled in")
+    start.add_argument("--lang", choices=LANGUAGES, default="en", help="zh for Simplified Chinese")
+    start.set_defaults(run=_start)
+
     check = commands.add_parser("check", help="run one person's notebooks, and mark each task")
     check.add_argument("folders", type=user_path, nargs="+", metavar="FOLDER", help="or a notebook")
     check.add_argument("--json", action="store_true", help="report as JSON")
+    check.set_defaults(run=_check)
+
+    new = commands.add_parser("new", help="write an example assignment, for a teacher to edit")
+    new.add_argument("folder", type=user_path, metavar="FOLDER")
+    new.set_defaults(run=_new)
+
     mark = commands.add_parser("mark", help="mark a class. This runs the students' code")
     mark.add_argument("hand_ins", type=user_path, metavar="HAND_INS", help="a zip, or its folder")
     mark.add_argument("--csv", type=user_path, metavar="FILE", help="write a gradebook")
     mark.add_argument("--feedback", type=user_path, metavar="FOLDER", help="write a file a student")
-    for command, run, seconds in ((check, _check, 60), (mark, _mark, 10)):
-        command.set_defaults(run=run)
+    mark.add_argument("--layout", choices=LAYOUTS, help="how the students' files are arranged")
+    mark.add_argument("--roster", type=user_path, metavar="FILE", help="the class, as a CSV")
+    mark.add_argument("--upload", type=user_path, metavar="FOLDER", help="write files for the site")
+    mark.add_argument("--grade-column", metavar="HEADING", help="the roster's, for --upload")
+    mark.set_defaults(run=_mark)
+
+    for command, seconds in ((check, 60), (mark, 10)):
         text = f"for one statement, or for one task's check (default {seconds})"
         command.add_argument("--timeout", type=float, default=seconds, metavar="SECONDS", help=text)
     for command in (start, check, mark):
-        command.add_argument("--chapters", type=int, nargs="+", choices=_CHAPTERS, help="or all")
+        which = command.add_mutually_exclusive_group()
+        which.add_argument(
+            "--chapters", type=int, nargs="+", choices=built_in_chapters(), help="or all"
+        )
+        which.add_argument("--assignment", type=user_path, metavar="FOLDER", help="a teacher's own")
     return parser
 
 
-def _check(options: argparse.Namespace, chapters: list[str], scratch: Path) -> int:
-    from ch_examples.workbook._marking import mark_all
+def _start(options: argparse.Namespace, scratch: Path) -> int:
+    from ch_examples.workbook._notebooks import notebook_from, write_new
 
-    hand_ins, wanted, reports = [HandIn([path], scratch) for path in options.folders], [], []
-    for path, hand_in in zip(options.folders, hand_ins):
-        is_one_notebook = hand_in.found == [path.name]
-        own_chapters = is_one_notebook and not options.chapters and hand_in.notebooks[0].chapters
-        wanted.append(own_chapters or chapters)
-    for path, marks in zip(options.folders, mark_all(hand_ins, wanted, options.timeout, scratch)):
-        reports.append(_reports.as_report(str(path), marks))
-        if not options.json:
-            print(_reports.as_table(reports[-1]), flush=True)
-    if options.json:
-        print(json.dumps(reports, indent=2))
-    return 0 if all(report["passed"] == report["total"] for report in reports) else 1
-
-
-def _mark(options: argparse.Namespace, chapters: list[str], scratch: Path) -> int:
-    from ch_examples.workbook._marking import mark_all
-
-    outputs = [path.resolve() for path in (options.csv, options.feedback) if path]
-    students = students_in(unpacked(options.hand_ins, scratch, Counter()), outputs)
-    if not students:
-        raise ValueError(f"{options.hand_ins} is empty. Give the zip from the course site.")
-    if options.feedback:  # a bad path, or a file that Excel has open, fails before the work
-        options.feedback.mkdir(parents=True, exist_ok=True)
-    if options.csv:
-        options.csv.parent.mkdir(parents=True, exist_ok=True)
-        options.csv.open("a").close()
-
-    hand_ins, reports = [HandIn(paths, scratch) for paths in students.values()], []
-    results = mark_all(hand_ins, [chapters] * len(students), options.timeout, scratch)
-    for name, marks in zip(students, results):
-        reports.append(_reports.as_report(name, marks))
-        missing = "".join(f", no {chapter}" for chapter, file, _ in marks if not file)
-        print(
-            f"[{len(reports)}/{len(students)}] {_reports.score(reports[-1])}{missing}", flush=True
-        )
-    if options.csv:
-        _reports.write_gradebook(options.csv, reports)
-    if options.feedback:
-        _reports.write_feedback(options.feedback, reports)
-    print(_reports.summary(reports))
+    if options.assignment:
+        if options.folder.resolve() == options.assignment.resolve():
+            raise ValueError("That folder holds your solutions. Give the students another one.")
+        chapters, pictures = [load_assignment(options.assignment)], options.assignment
+        require_sound(chapters[0])
+        setup = "# The examples for the checks. Leave these lines as they are.\n"
+        setup += "from ch_examples.workbook import check, load_examples\n\n"
+        setup += f'load_examples("{record(chapters[0])}")'
+    else:
+        chapters, pictures, setup = _chosen(options.chapters), FOLDER, ""
+    notebooks = {
+        chapter.name: notebook_from(chapter.source, pictures, options.solved, options.lang, setup)
+        for chapter in chapters
+    }
+    write_new(options.folder, notebooks)
     return 0
+
+
+def _chosen(numbers: list[int] | None) -> list[Chapter]:
+    return [chapter for n, chapter in built_in_chapters().items() if not numbers or n in numbers]
+
+
+def _check(options: argparse.Namespace, scratch: Path) -> int:
+    from ch_examples.workbook._marking import mark_all
+
+    hand_ins, reports = [HandIn([path], scratch) for path in options.folders], []
+    if options.assignment:
+        wanted = [[load_assignment(options.assignment)]] * len(hand_ins)
+    else:
+        wanted = [_as_given(*pair, options.chapters) for pair in zip(hand_ins, options.folders)]
+    for path, marks in zip(options.folders, mark_all(hand_ins, wanted, options.timeout, scratch)):
+        reports.append(Report(str(path), marks))
+        if not options.json:
+            print(reports[-1].table(), flush=True)
+    if options.json:
+        print(json.dumps([report.as_json() for report in reports], indent=2))
+    return 0 if all(report.points == report.total for report in reports) else 1
+
+
+def _as_given(hand_in: HandIn, path: Path, numbers: list[int] | None) -> list[Chapter]:
+    """The chapters to check, each with the tasks that this person's notebook came with."""
+    notebooks, chapters = hand_in.notebooks, _chosen(numbers)
+    records = [notebook.recorded_examples for notebook in notebooks]
+    if not numbers and records and all(records):
+        return [recorded_chapter(record) for record in dict.fromkeys(records) if record]
+    if not numbers and [notebook.name for notebook in notebooks] == [path.name]:
+        chapters = notebooks[0].chapters or chapters
+
+    course = [notebook for notebook in notebooks if notebook.chapters]
+    given = []
+    for chapter in chapters:
+        own = [notebook for notebook in notebooks if notebook.is_for(chapter)]
+        is_old = bool(own or course) and all(n.is_first_edition for n in own or course)
+        if chapter.name not in LATER_CHAPTERS:
+            given.append(chapter.first_edition() if is_old else chapter)
+        elif numbers or own or not is_old:
+            given.append(chapter)
+    return given
+
+
+def _new(options: argparse.Namespace, scratch: Path) -> int:
+    write_example(options.folder)
+    return 0
+
+
+def _mark(options: argparse.Namespace, scratch: Path) -> int:
+    from ch_examples.workbook._teacher.mark import mark
+
+    return mark(options, scratch)
 
 
 if __name__ == "__main__":

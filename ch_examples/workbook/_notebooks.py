@@ -1,45 +1,84 @@
-"""Makes each notebook from its chapter's Markdown file, which has the solutions marked in it."""
+"""Makes each notebook from its chapter's Markdown."""
 
 from __future__ import annotations
 
 import base64
+import mimetypes
 import re
 from pathlib import Path
 from typing import Any
 
+from ch_examples.workbook import _source
+from ch_examples.workbook._chapters import FOLDER, built_in_chapter
+from ch_examples.workbook._language import Text
 from dataset._extras import needs
 
-with needs("jupytext nbformat", "The workbook"):
-    import jupytext
+with needs("nbformat", "The workbook"):
     import nbformat
+    from nbformat.v4 import new_code_cell, new_markdown_cell, new_notebook
 
-_CHAPTERS = Path(__file__).parent / "chapters"
-_SOLUTION = re.compile(r"^(?P<indent> *)# SOLUTION\n(?P<answer>.*?)\n *# END$", re.M | re.S)
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+_PREDICT = Text("**Say what will happen.** ", "**思考题**　")
+_HOW = Text(
+    "Put your letter in place of the `?` below, and then run the cell.",
+    "把下面的 `?` 换成你选的字母，再运行该单元格。",
+)
 
 
-def make_notebook(chapter: str, solved: bool) -> Any:
-    source = jupytext.reads((_CHAPTERS / f"{chapter}.md").read_text(encoding="utf-8"), fmt="md")
-    cells = []
-    for cell in source.cells:
-        cells.append(cell)
-        for name in re.findall(r"\]\((\w+\.png)\)", cell.source):  # Colab shows no attachment
-            encoded = base64.b64encode((_CHAPTERS / name).read_bytes()).decode()
-            cell.source = cell.source.replace(name, f"data:image/png;base64,{encoded}")
-        if _SOLUTION.search(cell.source):
-            (task,) = re.findall(r"^(?:def|class) (\w+)", cell.source, re.M)
-            body = r"\g<answer>" if solved else r"\g<indent>raise NotImplementedError"
-            cell.source = _SOLUTION.sub(body, cell.source)
-            call = f'check("{task}", {task})'
-            cells.append(nbformat.v4.new_code_cell(call, metadata={"tags": ["check"]}))
-    return nbformat.v4.new_notebook(cells=cells, metadata={"kernelspec": _KERNEL})
+def make_notebook(chapter: str, solved: bool, language: str = "en") -> Any:
+    return notebook_from(built_in_chapter(chapter).source, FOLDER, solved, language)
 
 
-def start(folder: Path, chapters: list[str], solved: bool) -> None:
+def notebook_from(source: str, folder: Path, solved: bool, language: str, setup: str = "") -> Any:
+    """`folder` has the pictures. `setup` is code to run before the first code cell."""
+    if language != "en":
+        setup += f'\nfrom ch_examples.workbook import set_language\n\nset_language("{language}")'
+    cells, question = [], None
+    for block in _source.blocks_of(source, language):
+        if block.kind == "prose":
+            cells.append(new_markdown_cell(_with_pictures(block.text, folder)))
+        elif block.kind == "question":
+            question = block
+            cells.append(new_markdown_cell(_as_prose(question, language)))
+        elif block.kind == "python":
+            code = (_source.with_answers if solved else _source.without_answers)(block.text)
+            if block.label == "question" and question:
+                (right,) = [o.letter for o in _source.options_of(question) if o.is_right]
+                code = _source.behind_a_guess(code, question, right if solved else "?")
+            if setup:  # in the same cell, so that it cannot be left out
+                code, setup = f"{code}\n\n{setup.strip()}", ""
+            cells.append(_code_cell(code, block.label))
+            if block.task:
+                cells.append(_code_cell(f'check("{block.task}", {block.task})', "check"))
+    about = {"edition": 2, "language": language}
+    return new_notebook(cells=cells, metadata={"kernelspec": _KERNEL, "fishbook": about})
+
+
+def _code_cell(code: str, tag: str) -> Any:
+    return new_code_cell(code, metadata={"tags": [tag]} if tag else {})
+
+
+def _as_prose(question: _source.Block, language: str) -> str:
+    options = [f"- **{option.letter}**: {option.text}" for option in _source.options_of(question)]
+    opening = _PREDICT.in_(language) + question.text.splitlines()[0]
+    return "\n".join([opening, "", *options, "", _HOW.in_(language)])
+
+
+def _with_pictures(prose: str, folder: Path) -> str:
+    """In the text itself, since Colab shows no attachment."""
+
+    def inline(match: re.Match[str]) -> str:
+        encoded = base64.b64encode((folder / match[2]).read_bytes()).decode()
+        return f"{match[1]}(data:{mimetypes.guess_type(match[2])[0]};base64,{encoded})"
+
+    return re.sub(r"(!\[[^\n]*?\])\(([^:()\n]+)\)", inline, prose)
+
+
+def write_new(folder: Path, notebooks: dict[str, Any]) -> None:
     """Write the notebooks that the folder does not have yet."""
     folder.mkdir(parents=True, exist_ok=True)
-    for chapter in chapters:
-        path, text = folder / f"{chapter}.ipynb", nbformat.writes(make_notebook(chapter, solved))
+    for name, notebook in notebooks.items():
+        path, text = folder / f"{name}.ipynb", nbformat.writes(notebook)
         try:
             with open(path, "x", encoding="utf-8") as file:
                 file.write(text + "\n")

@@ -1,90 +1,101 @@
-"""Marks as people read them: a table, a student's feedback, a gradebook and a class's summary."""
+"""One person's marks: as a table in their own language, and as JSON."""
 
 from __future__ import annotations
 
-import csv
-import re
 import textwrap
-from collections import Counter, defaultdict
-from itertools import chain
-from operator import itemgetter
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any, NamedTuple
 
-from ch_examples.workbook.tasks import Status
-
-if TYPE_CHECKING:
-    from ch_examples.workbook._marking import Marks
+from ch_examples.workbook._chapters import Chapter
+from ch_examples.workbook._hand_ins import Notebook
+from ch_examples.workbook._language import Text
+from ch_examples.workbook.tasks import Status, Verdict
 
 
-def as_report(name: str, chapters: list[Marks]) -> dict[str, Any]:
-    rows = [
-        {
-            "notebook": chapter,
-            "task": task,
-            "status": status.value.lower(),
-            "message": message,
-            "file": file,
-        }
-        for chapter, file, verdicts in chapters
-        for task, (status, message) in verdicts.items()
-    ]
-    passed = sum(row["status"] == Status.PASSED.value for row in rows)
-    return {"folder": name, "passed": passed, "total": len(rows), "tasks": rows}
+class Marks(NamedTuple):
+    chapter: Chapter
+    notebook: Notebook | None  # the one that was marked
+    language: str
+    verdicts: dict[str, Verdict]
 
 
-def score(report: dict[str, Any]) -> str:
-    return f"{report['folder']}: {report['passed']} of {report['total']} passed"
+class Line(NamedTuple):
+    chapter: str
+    file: str
+    task: str
+    verdict: Verdict
+    worth: float
+
+    @property
+    def points(self) -> float:
+        return self.worth if self.verdict.status is Status.PASSED else 0
 
 
-def as_table(report: dict[str, Any]) -> str:
-    lines, said = [], set[str]()
-    for row in report["tasks"]:
-        if row["file"] not in ("", f"{row['notebook']}.ipynb", *said):
-            lines.append(f"Marked {row['file']}:")
-        lines.append(f"{row['notebook']:<22}{row['task']:<21}{row['status']}")
-        is_news = row["file"] or row["message"] not in said  # a missing notebook is explained once
-        if row["message"] and is_news and row["status"] != Status.UNWRITTEN.value:
-            lines.append(textwrap.indent(row["message"], "    "))
-        said |= {row["file"], row["message"]}
-    return "\n".join([*lines, score(report), ""])
+@dataclass(frozen=True)
+class Report:
+    name: str
+    chapters: list[Marks]
 
+    @property
+    def lines(self) -> list[Line]:
+        return [
+            Line(
+                chapter.name,
+                notebook.name if notebook else "",
+                task,
+                verdict,
+                chapter.points.get(task, 1),
+            )
+            for chapter, notebook, _, verdicts in self.chapters
+            for task, verdict in verdicts.items()
+        ]
 
-def write_feedback(folder: Path, reports: list[dict[str, Any]]) -> None:
-    used = Counter[str]()
-    for report in reports:
-        name = re.sub(r'[<>:"/\\|?*]', "_", report["folder"])
-        used[name.lower()] += 1  # Windows and macOS do not tell letter cases apart
-        name += f" ({used[name.lower()]})" * (used[name.lower()] > 1)
-        text = f"Feedback for {report['folder']}\n\n{as_table(report)}"
-        (folder / f"{name}.txt").write_text(text, encoding="utf-8", errors="replace")
+    @property
+    def points(self) -> float:
+        return sum(line.points for line in self.lines)
 
+    @property
+    def total(self) -> float:
+        return sum(line.worth for line in self.lines)
 
-def write_gradebook(path: Path, reports: list[dict[str, Any]]) -> None:
-    """Excel needs the byte-order mark to read UTF-8, and a ' before a name like a formula."""
-    with open(path, "w", encoding="utf-8-sig", errors="replace", newline="") as file:
-        sheet = csv.writer(file)
-        sheet.writerow(
-            ["student", "passed", "total", *(row["task"] for row in reports[0]["tasks"])]
-        )
-        for report in reports:
-            name = re.sub(r"^(?=\s*[=+@-])", "'", report["folder"])
-            points = [int(row["status"] == Status.PASSED.value) for row in report["tasks"]]
-            sheet.writerow([name, report["passed"], report["total"], *points])
+    @property
+    def language(self) -> str:
+        languages = [marks.language for marks in self.chapters]
+        return max(languages, key=languages.count)
 
+    def score(self, language: str) -> str:
+        points, total = f"{self.points:g}", f"{self.total:g}"
+        if any(line.worth != 1 for line in self.lines):
+            score = Text(f"{points} of {total} points", f"得 {points} 分，满分 {total} 分")
+        else:
+            score = Text(f"{points} of {total} passed", f"共 {total} 题，通过 {points} 题")
+        return f"{self.name}: {score.in_(language)}"
 
-def summary(reports: list[dict[str, Any]]) -> str:
-    """The tasks that were failed most, in the notebooks that were handed in."""
-    hints: dict[str, Counter[str]] = defaultdict(Counter)
-    for row in chain(*map(itemgetter("tasks"), reports)):
-        if row["file"] and row["status"] != Status.PASSED.value:
-            found = re.search(r"(?m)(?<=^Hint: ).*|\w+Error: .*|\A.*\Z", row["message"])
-            hints[row["task"]][found[0].strip() if found else "A wrong result."] += 1
-    lines = [
-        "",
-        "Failed most:" if hints else "No task was failed in a notebook that was handed in.",
-    ]
-    for task in sorted(hints, key=lambda task: -sum(hints[task].values()))[:5]:
-        lines.append(f"  {task}, by {sum(hints[task].values())} of {len(reports)}")
-        lines += [f"    {count} x {hint}" for hint, count in hints[task].most_common(3)]
-    return "\n".join(lines)
+    def table(self) -> str:
+        rows, said, language = [], set[str](), self.language
+        for chapter, file, task, (status, message), _ in self.lines:
+            if file not in ("", f"{chapter}.ipynb", *said):
+                rows.append(Text(f"Marked {file}:", f"批改的文件：{file}").in_(language))
+            rows.append(f"{chapter:<21} {task:<20} {status.text.in_(language)}")
+            is_news = file or message not in said  # a missing notebook is explained once
+            if message and is_news and status is not Status.UNWRITTEN:
+                rows.append(textwrap.indent(message, "    "))
+            said |= {file, message}
+        return "\n".join([*rows, self.score(language), ""])
+
+    def feedback(self) -> str:
+        title = Text(f"Feedback for {self.name}", f"{self.name} 的作业反馈")
+        return f"{title.in_(self.language)}\n\n{self.table()}"
+
+    def as_json(self) -> dict[str, Any]:
+        tasks = [
+            {
+                "notebook": line.chapter,
+                "task": line.task,
+                "status": line.verdict.status.value.lower(),
+                "message": line.verdict.message,
+                "file": line.file,
+            }
+            for line in self.lines
+        ]
+        return {"folder": self.name, "passed": self.points, "total": self.total, "tasks": tasks}

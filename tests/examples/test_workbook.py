@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-pytest.importorskip("jupytext")
 nbclient, nbformat = pytest.importorskip("nbclient"), pytest.importorskip("nbformat")
 
+from ch_examples import workbook as in_a_notebook  # noqa: E402
 from ch_examples.workbook import _hand_ins  # noqa: E402
+from ch_examples.workbook._language import speaking  # noqa: E402
 from ch_examples.workbook._notebooks import make_notebook  # noqa: E402
 from ch_examples.workbook._tasks import TASKS, TASKS_BY_CHAPTER  # noqa: E402
 from ch_examples.workbook.tasks import Status, judge  # noqa: E402
@@ -42,7 +43,9 @@ def text_and_pictures(cells):
     return "".join(output.get("text", "") for output in outputs), pictures
 
 
+WORDS = {"en": ("passed", "Right. ", "reached the goal"), "zh": ("通过", "正确。", "已达到目标")}
 RESULTS = {  # how many figures, and the lowest result that is right
+    "ch01_numpy": (2, 75),
     "ch02_perceptrons": (1, 99),
     "ch03_forward_pass": (1, 98),
     "ch04_learning": (2, 75),
@@ -50,17 +53,24 @@ RESULTS = {  # how many figures, and the lowest result that is right
     "ch06_training": (3, 85),
     "ch07_convolution": (2, 90),
     "ch08_going_further": (3, 93),
+    "ch09_autograd": (1, 96),
+    "ch10_recurrent": (2, 94),
+    "ch11_attention": (1, 95),
 }
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("language", ["en", "zh"])
 @pytest.mark.parametrize("chapter", TASKS_BY_CHAPTER)
-def test_a_solved_notebook_passes_and_works_on_mnist(chapter):
-    notebook = make_notebook(chapter, solved=True)
+def test_a_solved_notebook_passes_and_works_on_mnist(chapter, language):
+    notebook = make_notebook(chapter, True, language)
     seed = "import numpy; numpy.random.seed(0); real = numpy.random.default_rng\n"
     seed += "numpy.random.default_rng = lambda seed=None: real(0 if seed is None else seed)"
     notebook.cells.insert(0, nbformat.v4.new_code_cell(seed))
     text, pictures = text_and_pictures(execute(notebook))
-    assert re.findall(r"(\w+): passed", text) == [task.name for task in TASKS_BY_CHAPTER[chapter]]
+    passed, right, reached = WORDS[language]
+    assert re.findall(rf"(\w+): {passed}", text) == [t.name for t in TASKS_BY_CHAPTER[chapter]]
+    assert text.count(right) in (2, 3) and (reached in text) == (chapter[:4] in ("ch06", "ch07"))
     percentages = [float(number) for number in re.findall(r": ([\d.]+)%", text)]
     assert pictures == RESULTS[chapter][0] and max(percentages) >= RESULTS[chapter][1]
     assert chapter != "ch08_going_further" or percentages[-1] < 40
@@ -69,14 +79,17 @@ def test_a_solved_notebook_passes_and_works_on_mnist(chapter):
 def test_unsolved_notebooks_run_to_the_end_and_pass_nothing():
     cells = [cell for name in TASKS_BY_CHAPTER for cell in make_notebook(name, solved=False).cells]
     text, pictures = text_and_pictures(execute(nbformat.v4.new_notebook(cells=cells)))
-    assert re.findall(r"(\w+): not written yet", text) == list(TASKS) and 30 <= len(TASKS) <= 40
+    assert (
+        re.findall(r"(\w+): not written yet", text) == list(TASKS)
+        and text.count("Not yet: the") == 2
+    )
     assert pictures == 0 and not any("SOLUTION" in cell.source for cell in cells)
 
 
 def solution(task, old="", new=""):
     """A task's solved cell, with one change, among its chapter's other solutions."""
     chapter = next(name for name, tasks in TASKS_BY_CHAPTER.items() if TASKS[task] in tasks)
-    namespace = {}
+    namespace = {"__name__": "notebook"}
     for cell in SOLVED[chapter].cells:
         if cell.cell_type == "code" and not cell.metadata.get("tags"):
             is_the_task = re.match(rf"(def|class) {task}\b", cell.source)
@@ -131,6 +144,37 @@ SLIPS = [
     ("Residual", "dout + ", "", "shortcut"),
     ("Residual", "forward(x, train_flg)", "forward(x)", "pass train_flg on"),
     ("adversarial_example", "x + epsilon", "x - epsilon", "lower the loss"),
+    ("relu", "np.maximum", "np.max", "use np.maximum"),
+    ("relu", "np.maximum", "max", "one value at a time"),
+    ("im2col", "[(0, 0), (0, 0), (pad, pad), (pad, pad)]", "pad", "pads the batch"),
+    ("convolve", "[(0, 0), (0, 0), (pad, pad), (pad, pad)]", "(pad, pad)", "pads the batch"),
+    ("col2im", "pad : pad + H, pad : pad + W", "pad:-pad, pad:-pad", "is empty"),
+    ("crop", "H - border", "-border", "is empty"),
+    ("flatten_images", "len(images), -1", "-1, 784", "not 28 by 28"),
+    ("ink_per_image", "(1, 2)", "1", "should disappear"),
+    ("average_digit", "[labels == digit]", "", "with a mask"),
+    ("brighten", ".astype(int)", "", "overflowed"),
+    ("scale_pixels", "/ 255", "/ 256", "not by 256"),
+    ("slope", "f(x - h)) / (2 * h)", "f(x)) / h", "both ways"),
+    ("branch", "dx_from_sum + ", "", "used twice"),
+    ("slide_filter", "np.zeros((H - FH + 1", "np.zeros((H", "places down"),
+    ("convolve", " + b[f]", "", "bias"),
+    ("rectify", "[(x, ", "[(x.data, ", "very Variables"),
+    ("unbroadcast", ", keepdims=True", "", "keepdims"),
+    ("add", "unbroadcast(dout, b.data.shape)", "dout", "with unbroadcast"),
+    ("topological_order", "seen.add(variable)", "pass", "once"),
+    ("topological_order", "order.append(variable)", "order.insert(0, variable)", "after visiting"),
+    ("backpropagate", "source.grad + ", "", "add each gradient"),
+    ("backpropagate", "in order:", "in [v for v in order if v.grad is None]:", "not a second"),
+    ("run_rnn", "x[:, t], h,", "x[:, t], 0 * h,", "step before"),
+    ("run_rnn", "h = rnn_step", "h[:] = rnn_step", "not on tensors"),
+    ("clip_gradients", " if norm > max_norm else 1", "", "stays as it is"),
+    ("lstm_step", "i, f, g, o", "f, i, g, o", "The order is"),
+    ("to_patches", ".swapaxes(2, 3)", "", "Exchange the axes"),
+    ("attention_weights", " / np.sqrt(q.shape[-1])", "", "root of d"),
+    ("self_attention", ".swapaxes(1, 2)", "", "not two"),
+    ("layer_norm", " + 1e-5", "", "Add 1e-5"),
+    ("transformer_block", "x = x + ", "x = ", "own input"),
 ]
 
 
@@ -145,6 +189,32 @@ def seeded(monkeypatch):
 def test_each_slip_gets_its_own_hint(seeded, task, old, new, words):
     status, message = judge(TASKS[task], solution(task, old, new))
     assert status is Status.FAILED and re.search(words, message, re.S), message
+    with speaking("zh"):
+        status, message = judge(TASKS[task], solution(task, old, new))
+    assert status is Status.FAILED and re.search("[\u4e00-\u9fff]", message.splitlines()[-1]), (
+        message
+    )
+
+
+def test_a_wrong_helper_is_named(seeded, capsys):
+    wrong = solution("softmax", "axis=-1", "axis=0")
+    in_a_notebook.check("predict", wrong.__globals__["predict"])
+    assert "FAILED\nThis uses softmax, which fails" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("task", ["Relu", "BatchNorm", "Convolution", "Pooling"])
+def test_forward_is_judged_before_backward_is_written(task):
+    class Half(solution(task)):
+        def backward(self, dout):
+            raise NotImplementedError
+
+    class WrongHalf(Half):
+        def forward(self, x):
+            return super().forward(x) + 1
+
+    status, message = judge(TASKS[task], Half, seed=0)
+    assert status is Status.UNWRITTEN and re.search("forward is right.*in backward", message)
+    assert judge(TASKS[task], WrongHalf, seed=0).status is Status.FAILED
 
 
 def test_a_gradient_to_every_tied_maximum_gets_its_hint(seeded):
@@ -184,7 +254,8 @@ def changes_of(node):
     if isinstance(node, ast.Attribute) and node.attr == "T":
         yield node.value
     if isinstance(node, ast.keyword) and node.arg in ("axis", "keepdims"):
-        yield ast.keyword(node.arg, ast.Constant(int(not ast.literal_eval(node.value))))
+        value = isinstance(node.value, ast.Name) or ast.literal_eval(node.value)
+        yield ast.keyword(node.arg, ast.Constant(int(not value)))
 
 
 def changed_solutions(task):
@@ -200,6 +271,8 @@ def changed_solutions(task):
 
 STILL_RIGHT = {
     "softmax": 2,  # axis=1 is the last axis
+    "slide_filter": 1,  # as in im2col
+    "convolve": 1,
     "im2col": 1,  # every window is overwritten, whatever it starts as
     "Pooling": 2,  # col2im reshapes again
 }
@@ -250,10 +323,37 @@ def test_a_right_answer_in_another_style_passes(task, old, new):
 @pytest.mark.parametrize(
     "task", ["Affine", "Convolution", "Pooling", "Momentum", "Adam", "Dropout"]
 )
-def test_the_librarys_own_passes_as_a_subclass_but_not_imported(task):
+def test_the_librarys_own_fails_imported_or_inherited(task):
     theirs = getattr(layers, task, None) or getattr(optimizer, task)
     assert "imported from common" in judge(TASKS[task], theirs).message
-    assert judge(TASKS[task], type(task, (theirs,), {}), seed=0).status is Status.PASSED
+    assert "inherits it" in judge(TASKS[task], type(task, (theirs,), {})).message
+
+
+@pytest.mark.parametrize(
+    ("task", "code", "is_own"),
+    [
+        ("softmax", "import common.functions as F\ndef f(x): return F.softmax(x)", False),
+        ("softmax", "def f(x):\n from common.functions import softmax as s\n return s(x)", False),
+        ("relu", "from common.layers import Relu\ng = Relu().forward\nf = lambda x: g(x)", False),
+        ("sigmoid", "from scipy.special import expit\ndef f(x): return expit(x)", False),
+        ("softmax", "import scipy.special\nf = lambda x: scipy.special.softmax(x, axis=1)", False),
+        ("sigmoid", "from common.functions import *\nf = lambda x: 1 / (1 + np.exp(-x))", True),
+        ("matmul", "import scipy.special\nf = SOLUTION", True),
+        (
+            "Sigmoid",
+            "from common.functions import sigmoid\nclass f(SOLUTION):\n"
+            " def forward(self, x):\n  self.y = sigmoid(x)\n  return self.y",
+            True,
+        ),
+    ],
+)
+def test_an_answer_that_only_calls_a_librarys_fails(task, code, is_own):
+    if "scipy" in code:
+        pytest.importorskip("scipy")
+    namespace = {"__name__": "notebook", "SOLUTION": solution(task)}
+    exec(code, namespace)
+    status, message = judge(TASKS[task], namespace["f"], seed=0)
+    assert status is Status.PASSED if is_own else "Write your own" in message, message
 
 
 def test_a_memorised_answer_fails():
@@ -282,7 +382,7 @@ def test_start_never_overwrites_and_check_marks_a_class():
         path = Path("小明 1", f"{name}.ipynb")
         edit(path, lambda cells: [c for c in cells if "check" not in c.metadata.get("tags", [])])
     before = snapshot(Path("小明 1"))
-    assert workbook("start", "小明 1").stdout.count("kept") == 7
+    assert workbook("start", "小明 1").stdout.count("kept") == 11
     assert workbook("check", "小明 1").stdout.endswith(f"{len(TASKS)} of {len(TASKS)} passed\n\n")
     assert snapshot(Path("小明 1")) == before
 
@@ -306,9 +406,9 @@ def test_start_never_overwrites_and_check_marks_a_class():
     statuses = {name: set() for name in TASKS_BY_CHAPTER}
     for row in marked["tasks"]:
         statuses[row["notebook"]].add(row["status"])
-    assert list(statuses.values())[:4] == [{"passed"}] * 3 + [{"not run"}]
+    assert list(statuses.values())[1:5] == [{"passed"}] * 3 + [{"not run"}]
     assert statuses["ch07_convolution"] == {"not written yet", "failed"}
-    assert (result.returncode, marked["passed"], absent["passed"]) == (1, 16, 0)
+    assert (result.returncode, marked["passed"], absent["passed"]) == (1, 17, 0)
 
 
 def test_one_chapter_and_one_notebook():
@@ -316,7 +416,7 @@ def test_one_chapter_and_one_notebook():
     assert sorted(os.listdir("week")) == ["ch03_forward_pass.ipynb", "ch07_convolution.ipynb"]
     assert "6 of 6 passed" in workbook("check", "week", "--chapters", 3).stdout
     renamed = Path("week/ch07_convolution.ipynb").rename("mine.ipynb")
-    assert "4 of 4 passed" in workbook("check", renamed).stdout
+    assert "6 of 6 passed" in workbook("check", renamed).stdout
     text = renamed.read_text(encoding="utf-8")
     assert "](data:image/png;base64,iVBOR" in text and "attachment" not in text
 
@@ -336,7 +436,10 @@ def test_a_class_from_moodle():
     assert sorted(os.listdir()) == ["class.zip", "marks.csv", "notes"]
     rows = {row["student"].removeprefix("'"): row for row in gradebook()}
     assert rows["=SUM(A1)"]["student"] == "'=SUM(A1)" and len(rows) == 30
-    assert " ".join(rows["endless"].values()) == "endless 4 6 1 1 0 1 1 0"
+    assert list(rows["endless"].values())[:11] == [
+        *["endless", "4", "6", "1", "1", "0", "1", "1", "0", "121"],
+        "",
+    ]
     assert list(rows["plain"])[:4] == ["student", "passed", "total", "sigmoid"]
     for name, (_, mark, words) in classes.STUDENTS.items():
         feedback = Path("notes", f"{name}.txt").read_text(encoding="utf-8")
@@ -368,7 +471,7 @@ def test_a_zip_past_the_limit_is_refused(monkeypatch, tmp_path):
     path = put(Path("work.zip"), classes.zipped({"a": bytes(1001)}))
     with pytest.raises(ValueError, match="more than the limit"):
         _hand_ins.unpacked(path, tmp_path, Counter())
-    assert "the limit" in _hand_ins.HandIn([path], tmp_path).found[0]
+    assert "the limit" in _hand_ins.HandIn([path], tmp_path).unread[0].en
 
 
 def test_lessons_plots_and_checks_in_a_notebook():

@@ -21,7 +21,6 @@ EXTRAS = {
     "keras",
     "threadpoolctl",
     "onnx",
-    "jupytext",
     "nbformat",
     "nbclient",
     "IPython",

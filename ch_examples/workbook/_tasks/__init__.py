@@ -1,8 +1,21 @@
 """How each task is checked. A task has the name of the function or class that the reader writes."""
 
-from ch_examples.workbook._tasks import ch02, ch03, ch04, ch05, ch06, ch07, ch08
+from ch_examples.workbook._tasks import (
+    ch01,
+    ch02,
+    ch03,
+    ch04,
+    ch05,
+    ch06,
+    ch07,
+    ch08,
+    ch09,
+    ch10,
+    ch11,
+)
 
 TASKS_BY_CHAPTER = {
+    "ch01_numpy": ch01.TASKS,
     "ch02_perceptrons": ch02.TASKS,
     "ch03_forward_pass": ch03.TASKS,
     "ch04_learning": ch04.TASKS,
@@ -10,5 +23,8 @@ TASKS_BY_CHAPTER = {
     "ch06_training": ch06.TASKS,
     "ch07_convolution": ch07.TASKS,
     "ch08_going_further": ch08.TASKS,
+    "ch09_autograd": ch09.TASKS,
+    "ch10_recurrent": ch10.TASKS,
+    "ch11_attention": ch11.TASKS,
 }
 TASKS = {task.name: task for tasks in TASKS_BY_CHAPTER.values() for task in tasks}

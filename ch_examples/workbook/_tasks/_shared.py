@@ -1,18 +1,29 @@
-"""Random inputs, and the tasks whose answer is a layer."""
+"""Random inputs, and the tasks whose answer is a layer or a formula."""
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ch_examples.workbook.tasks import Attempt, Mistake, Rng, Task, show
+from ch_examples.workbook._language import Text, say
+from ch_examples.workbook.tasks import Mistake, Rng, Slips, Task, close, run_layer, show, with_hint
+from common.autograd import Tensor
 from common.checks import check_layer
 
 Array = NDArray[Any]
+Inputs = Callable[[Rng, int], dict[str, Any]]
+
+CHAIN_RULE = Text("Multiply by dout, as the chain rule says.", "按照链式法则，还要乘以 dout。")
+_PROBLEMS_IN_CHINESE = {  # by the words that mark each kind of check_layer's problems
+    "depends on state left": "结果受到了上一次调用的影响。请用 `=` 重新赋值，不要用 `+=`。",
+    "changed its input": "这一层修改了传给它的数组。请写 `a = a * b`，不要写 `a *= b`。",
+    "NaN or infinity": "出现了 NaN 或无穷大。请检查是否除以 0、对 0 取对数，或对很大的数取指数。",
+    "has shape": "梯度的形状与对应的数组不同。请检查每次求和与 reshape 的轴。",
+    "": "反向传播的结果与数值梯度不符。请重新推导，并确认用上了 dout。",
+}
 
 
 def numbers(rng: Rng, *shape: int) -> Array:
@@ -24,49 +35,88 @@ def one_hot_rows(rng: Rng, count: int, class_count: int) -> Array:
     return np.eye(class_count)[rng.integers(class_count, size=count)]
 
 
+def is_reordered(got: Array, want: Array) -> bool:
+    """The right values, in other places."""
+    return close(np.sort(got, None), np.sort(want, None)) and not close(got, want)
+
+
 def require_right_gradients(layer: Any, x: Array, t: Array | None = None) -> None:
-    problems = [text for text in check_layer(layer, x, t).problems if "input dout" not in text]
-    if problems:  # a changed dout gets only a remark
-        raise Mistake("\n".join([f"For x of shape {x.shape}:", *problems]))
+    lines = []
+    for problem in check_layer(layer, x, t).problems:
+        if "input dout" not in problem:  # a changed dout gets only a remark
+            chinese = next(zh for words, zh in _PROBLEMS_IN_CHINESE.items() if words in problem)
+            lines.append(say(problem, chinese))
+    if lines:
+        title = say(f"For x of shape {x.shape}:", f"当 x 的形状为 {x.shape} 时：")
+        raise Mistake("\n".join([title, *lines]))
 
 
-def require_finite(result: Any, hint: str, **inputs: Any) -> None:
+def require_finite(result: Any, hint: Text, **inputs: Any) -> None:
     """For inputs at which the right value depends on the size of an epsilon."""
     if not np.isfinite(result).all():
-        lines = ["For this input:", *map(show, inputs, inputs.values()), show("yours", result)]
-        raise Mistake("\n".join([*lines, f"Hint: {hint}"]))
+        lines = [say("For this input:", "对于这个输入："), *map(show, inputs, inputs.values())]
+        lines.append(show(say("yours", "你的结果"), result))
+        raise Mistake(with_hint("\n".join(lines), hint))
 
 
 def layer_task(
     name: str,
     reference: type,
-    arguments: Callable[[Rng, int], dict[str, Any]],
-    slips: Mapping[str, Callable[[Attempt], object]],
+    arguments: Inputs,
+    *,
+    forward_slips: Slips | None = None,
+    slips: Slips,
     special_case: Callable[[Any], None] | None = None,
 ) -> Task:
     """`arguments` gives the constructor's arguments in order, and then x."""
 
-    def build(kind: Any, values: Mapping[str, Any]) -> Any:
-        return kind(*(value for key, value in values.items() if key not in ("x", "dout")))
+    def expected(**values: Any) -> dict[str, Any]:
+        return run_layer(reference, **values)
 
-    def inputs(rng: Rng, size: int) -> dict[str, Any]:
+    def with_dout(rng: Rng, size: int) -> dict[str, Any]:
         values = arguments(rng, size)
-        out = build(reference, values).forward(values["x"])
-        return {**values, "dout": numbers(rng, *out.shape)}
-
-    def run(kind: Any, **values: Any) -> dict[str, Any]:
-        layer = build(kind, values)
-        results = {
-            "out": copy.copy(layer.forward(values["x"])),
-            "dx": layer.backward(values["dout"]),
-        }
-        learned = getattr(reference, "param_names", ())
-        return results | {f"d{key}": getattr(layer, f"d{key}", None) for key in learned}
+        return {**values, "dout": numbers(rng, *expected(**values)["out"].shape)}
 
     def also(kind: Any, rng: Rng) -> None:
-        values = arguments(rng, 3)
-        require_right_gradients(build(kind, values), values["x"])
+        *settings, x = arguments(rng, 3).values()
+        require_right_gradients(kind(*settings), x)
         if special_case:
             special_case(kind)
 
-    return Task(name, inputs, lambda **values: run(reference, **values), run, slips, also)
+    forward = Task(name, arguments, expected, run_layer, forward_slips or {})
+    return Task(name, with_dout, expected, run_layer, slips, also, forward=forward)
+
+
+def formula_task(
+    name: str,
+    inputs: Inputs,
+    expected: Callable[..., Any],
+    slips: Slips,
+    special_case: Callable[[Any], None] | None = None,
+) -> Task:
+    """A function that must also work on tensors, and let the gradient reach each of them."""
+
+    def also(answer: Any, rng: Rng) -> None:
+        values = inputs(rng, 3)
+        tensors = {key: Tensor(v) for key, v in values.items() if isinstance(v, np.ndarray)}
+        remedy = say(
+            "Use only NumPy's operators and usual functions. Write no result into an array, and "
+            "call neither np.array nor .data on a tensor.",
+            "请只使用 NumPy 的运算符和常用函数。不要把结果写进数组，也不要对张量使用 np.array "
+            "或 .data。",
+        )
+        try:
+            results = answer(*(values | tensors).values())
+            first = results[0] if isinstance(results, (tuple, list)) else results
+            np.sum(first).backward()
+        except (TypeError, ValueError, AttributeError) as error:
+            fault = say("It works on arrays, but not on tensors", "对数组正确，对张量却出错")
+            raise Mistake(with_hint(f"{fault}: {error}", remedy)) from None
+        for key, tensor in tensors.items():
+            if tensor.grad is None:
+                fault = say(f"No gradient reaches {key}.", f"梯度传不到 {key}。")
+                raise Mistake(with_hint(fault, remedy))
+        if special_case:
+            special_case(answer)
+
+    return Task(name, inputs, expected, slips=slips, also=also)

@@ -3,6 +3,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from ch_examples.workbook._language import Text, say
 from ch_examples.workbook.tasks import Mistake, Rng, Task
 
 
@@ -11,7 +12,13 @@ def _gate(name: str, rule: Callable[[int, int], object]) -> Task:
         for x1, x2 in [(0, 0), (0, 1), (1, 0), (1, 1)]:
             want, got = int(bool(rule(x1, x2))), answer(x1, x2)
             if got != want:
-                raise Mistake(f"{name}({x1}, {x2}) should be {want}, but yours is {got!r}.")
+                call = f"{name}({x1}, {x2})"
+                raise Mistake(
+                    say(
+                        f"{call} should be {want}, but yours is {got!r}.",
+                        f"{call} 应为 {want}，而你的结果是 {got!r}。",
+                    )
+                )
 
     return Task(name, also=every_input)
 
@@ -26,7 +33,12 @@ TASKS = [
         "perceptron",
         _perceptron_inputs,
         lambda x, w, b: int(x @ w + b > 0),
-        slips={"At exactly 0 it does not fire. Use >, not >=.": lambda a: a.x @ a.w + a.b == 0},
+        slips={
+            Text(
+                "At exactly 0 it does not fire. Use >, not >=.",
+                "总分恰好为 0 时不激活。请用 >，不要用 >=。",
+            ): lambda a: a.x @ a.w + a.b == 0
+        },
     ),
     _gate("AND", lambda x1, x2: x1 and x2),
     _gate("NAND", lambda x1, x2: not (x1 and x2)),

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ch_examples.workbook._language import Text
 from ch_examples.workbook._tasks._shared import Array, numbers
-from ch_examples.workbook.tasks import Rng, Task, close
+from ch_examples.workbook.tasks import Attempt, Rng, Task, close
 from common.functions import relu, sigmoid, softmax
 from dataset._loader import loader
 
@@ -18,6 +19,13 @@ def _scores(rng: Rng, size: int) -> dict[str, Any]:
         x += np.array([[1000], [0], [-1000]])
         x[1, 0] -= 1000 * rng.integers(2)  # and sometimes scores far apart within a row
     return {"x": x}
+
+
+def _wants_one_value(a: Attempt) -> bool:
+    try:
+        return np.ndim(a.rerun()) == 0 and a.got is not None
+    except ValueError as error:
+        return "truth value" in str(error)
 
 
 def _idx_file(rng: Rng, size: int) -> dict[str, Any]:
@@ -47,26 +55,48 @@ TASKS = [
         "sigmoid",
         lambda rng, size: {"x": numbers(rng, size, size)},
         sigmoid,
-        slips={"The exponent is -x, not x.": lambda a: close(a.got, 1 - a.want)},
+        slips={
+            Text("The exponent is -x, not x.", "指数是 -x，不是 x。"): lambda a: close(
+                a.got, 1 - a.want
+            )
+        },
     ),
-    Task("relu", lambda rng, size: {"x": numbers(rng, size, size)}, relu),
+    Task(
+        "relu",
+        lambda rng, size: {"x": numbers(rng, size, size)},
+        relu,
+        error_slips={
+            Text(
+                "np.max searches one array. To compare each value with 0, use np.maximum.",
+                "np.max 是在一个数组里找最大值。要让每个值与 0 比较，请用 np.maximum。",
+            ): lambda a: close(a.got, a.x.max(axis=0)),
+            Text(
+                "Python's max and `if` take one value at a time. For an array, use np.maximum.",
+                "Python 的 max 和 `if` 一次只能处理一个值，对数组请用 np.maximum。",
+            ): _wants_one_value,
+        },
+    ),
     Task(
         "softmax",
         _scores,
         softmax,
         slips={
-            "exp overflowed, or gave only zeros. First subtract each row's largest score.": (
-                lambda a: np.abs(a.x).max() > 500 and not np.isfinite(a.got).all()
-            ),
-            "Your sum runs over the wrong axis. Each row must add up to 1: use axis=-1.": (
-                lambda a: close(np.sum(a.got, axis=0), np.ones(a.x.shape[1]))
-            ),
-            "Your sum runs over the whole batch. Each row must add up to 1: use axis=-1.": (
-                lambda a: close(np.sum(a.got), 1)
-            ),
-            "Did the rows' sums or maxima lose an axis? Pass keepdims=True.": lambda a: (
-                len(a.x) > 1
-            ),
+            Text(
+                "exp overflowed, or gave only zeros. First subtract each row's largest score.",
+                "exp 溢出了，或者全都变成了零。请先减去每一行的最大得分。",
+            ): (lambda a: np.abs(a.x).max() > 500 and not np.isfinite(a.got).all()),
+            Text(
+                "Your sum runs over the wrong axis. Each row must add up to 1: use axis=-1.",
+                "求和的轴不对。每一行之和应为 1，请用 axis=-1。",
+            ): (lambda a: close(np.sum(a.got, axis=0), np.ones(a.x.shape[1]))),
+            Text(
+                "Your sum runs over the whole batch. Each row must add up to 1: use axis=-1.",
+                "你对整个批量求了和。每一行之和应为 1，请用 axis=-1。",
+            ): (lambda a: close(np.sum(a.got), 1)),
+            Text(
+                "Did the rows' sums or maxima lose an axis? Pass keepdims=True.",
+                "每行的和或最大值是不是少了一个轴？请加上 keepdims=True。",
+            ): lambda a: len(a.x) > 1,
         },
     ),
     Task(
@@ -78,17 +108,21 @@ TASKS = [
         "parse_idx",
         _idx_file,
         lambda content: loader.parse_idx(io.BufferedReader(io.BytesIO(content))),
-        slips={"Pixels are unsigned. Use np.uint8.": lambda a: np.min(a.got) < 0},
+        slips={
+            Text(
+                "Pixels are unsigned. Use np.uint8.", "像素是无符号数，请用 np.uint8。"
+            ): lambda a: np.min(a.got) < 0
+        },
     ),
     Task(
         "predict",
         _network,
         lambda weights, x: softmax(_last_scores(weights, x)),
         slips={
-            "The softmax at the end is missing.": lambda a: close(
+            Text("The softmax at the end is missing.", "最后漏了 softmax。"): lambda a: close(
                 a.got, _last_scores(a.weights, a.x)
             ),
-            "The last layer has no ReLU.": (
+            Text("The last layer has no ReLU.", "最后一层不加 ReLU。"): (
                 lambda a: close(a.got, softmax(relu(_last_scores(a.weights, a.x))))
             ),
         },

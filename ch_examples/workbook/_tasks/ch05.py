@@ -4,7 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from ch_examples.workbook._language import Text
 from ch_examples.workbook._tasks._shared import (
+    CHAIN_RULE,
     Array,
     layer_task,
     numbers,
@@ -46,7 +48,10 @@ def _expected_loss(x: Array, t: Array) -> dict[str, Any]:
 def _check_loss_gradients(kind: Any, rng: Rng) -> None:
     require_right_gradients(kind(), **_loss_inputs(rng, 3))
     x, t = np.array([[0.0, 1000.0], [-1000.0, -2000.0]]), np.eye(2)
-    hint = "Subtract each row's largest score first, and add 1e-7 inside the logarithm."
+    hint = Text(
+        "Subtract each row's largest score first, and add 1e-7 inside the logarithm.",
+        "请先减去每一行的最大得分，并在对数里加上 1e-7。",
+    )
     require_finite(kind().forward(x.copy(), t.copy()), hint, x=x, t=t)
 
 
@@ -57,10 +62,10 @@ TASKS = [
         lambda x, y, dout: {"out": x * y, "dx": dout * y, "dy": dout * x},
         _run_node,
         {
-            "Each input's gradient uses the other input.": lambda a: close(
-                a.got["dx"], a.want["dy"]
-            ),
-            "Multiply by dout, as the chain rule says.": lambda a: close(a.got["dx"], a.y),
+            Text(
+                "Each input's gradient uses the other input.", "每个输入的梯度用的是另一个输入。"
+            ): lambda a: close(a.got["dx"], a.want["dy"]),
+            CHAIN_RULE: lambda a: close(a.got["dx"], a.y),
         },
     ),
     Task(
@@ -69,41 +74,59 @@ TASKS = [
         lambda x, y, dout: {"out": x + y, "dx": dout, "dy": dout},
         _run_node,
     ),
+    Task(
+        "branch",
+        lambda rng, size: dict(zip("xy", numbers(rng, 2).tolist())),
+        lambda x, y: (x * y + x, y + 1, x),
+        slips={
+            Text(
+                "x is used twice. Add the gradients that come back along both paths.",
+                "x 被用了两次，要把两条路径传回的梯度相加。",
+            ): lambda a: close(a.got[1], a.y) or close(a.got[1], 1),
+        },
+    ),
     layer_task(
         "Relu",
         Relu,
         lambda rng, size: {"x": numbers(rng, size, size)},
-        {
-            "The gradient stops where x was negative, whatever the sign of dout.": (
-                lambda a: close(a.got["out"], a.want["out"])
-            )
+        slips={
+            Text(
+                "The gradient stops where x was negative, whatever the sign of dout.",
+                "x 为负的地方梯度被挡住，与 dout 的符号无关。",
+            ): (lambda a: close(a.got["out"], a.want["out"]))
         },
     ),
     layer_task(
         "Sigmoid",
         Sigmoid,
         lambda rng, size: {"x": numbers(rng, size, size)},
-        {
-            "The slope is y (1 - y), with the output y and not the input x.": (
-                lambda a: close(a.got["dx"], a.dout * a.x * (1 - a.x))
-            ),
-            "Multiply by dout, as the chain rule says.": (
-                lambda a: close(a.got["dx"], a.want["dx"] / a.dout)
-            ),
+        slips={
+            Text(
+                "The slope is y (1 - y), with the output y and not the input x.",
+                "斜率是 y (1 - y)，用的是输出 y，而不是输入 x。",
+            ): (lambda a: close(a.got["dx"], a.dout * a.x * (1 - a.x))),
+            CHAIN_RULE: (lambda a: close(a.got["dx"], a.want["dx"] / a.dout)),
         },
     ),
     layer_task(
         "Affine",
         Affine,
         lambda rng, n: {"W": numbers(rng, n, 2), "b": numbers(rng, 2), "x": numbers(rng, n, n)},
-        {
-            "Sum over the batch, and do not average: the loss has divided already.": lambda a: (
+        slips={
+            Text(
+                "Sum over the batch, and do not average: the loss has divided already.",
+                "对批量求和，不要取平均：损失那里已经除过了。",
+            ): lambda a: (
                 len(a.x) > 1 and any(close(a.got[k], a.want[k] / len(a.x)) for k in ("dW", "db"))
             ),
-            "db must have the shape of b, (outputs,), and not (1, outputs). Leave out keepdims.": (
-                lambda a: np.shape(a.got["db"]) == (1, 2) and close(a.got["db"][0], a.want["db"])
-            ),
-            "db is dout summed over the batch: axis=0.": lambda a: np.shape(a.got["db"]) != (2,),
+            Text(
+                "db must have the shape of b, (outputs,), and not (1, outputs). Leave out "
+                "keepdims.",
+                "db 的形状应与 b 相同，是 (输出数,) 而不是 (1, 输出数)。请去掉 keepdims。",
+            ): (lambda a: np.shape(a.got["db"]) == (1, 2) and close(a.got["db"][0], a.want["db"])),
+            Text(
+                "db is dout summed over the batch: axis=0.", "db 是 dout 对批量求和的结果：axis=0。"
+            ): lambda a: np.shape(a.got["db"]) != (2,),
         },
     ),
     Task(
@@ -112,13 +135,19 @@ TASKS = [
         _expected_loss,
         _run_loss,
         {
-            "exp overflowed. First subtract each row's largest score.": (
-                lambda a: not np.isfinite(a.got["loss"])
-            ),
-            "Divide by the batch size, in forward and in backward.": lambda a: (
+            Text(
+                "exp overflowed. First subtract each row's largest score.",
+                "exp 溢出了。请先减去每一行的最大得分。",
+            ): (lambda a: not np.isfinite(a.got["loss"])),
+            Text(
+                "Divide by the batch size, in forward and in backward.",
+                "forward 和 backward 中都要除以批量大小。",
+            ): lambda a: (
                 len(a.x) > 1 and any(close(a.got[k], a.want[k] * len(a.x)) for k in ("loss", "dx"))
             ),
-            "The gradient is y - t, not t - y.": lambda a: close(a.got["dx"], -a.want["dx"]),
+            Text("The gradient is y - t, not t - y.", "梯度是 y - t，不是 t - y。"): lambda a: (
+                close(a.got["dx"], -a.want["dx"])
+            ),
         },
         _check_loss_gradients,
     ),

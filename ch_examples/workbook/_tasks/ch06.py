@@ -1,20 +1,28 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
-from ch_examples.workbook._tasks._shared import Array, layer_task, numbers, require_finite
-from ch_examples.workbook.tasks import Attempt, Mistake, Rng, Task, close
+from ch_examples.workbook._language import Text, say
+from ch_examples.workbook._tasks._shared import (
+    Array,
+    layer_task,
+    numbers,
+    require_finite,
+)
+from ch_examples.workbook.tasks import Attempt, Mistake, Rng, Slips, Task, close, with_hint
 from common.layers import BatchNormalization
 from common.optimizer import AdaGrad, Adam, Momentum
 
-_LOST_STATE = "The first update is right, but not a later one. Keep the state from call to call."
+_LOST_STATE = Text(
+    "The first update is right, but not a later one. Keep the state from call to call.",
+    "第一次更新是对的，之后就不对了。状态要在各次调用之间保留下来。",
+)
 
 
-def _optimizer_task(reference: type, slips: dict[str, Callable[[Attempt], object]]) -> Task:
+def _optimizer_task(reference: type, slips: Slips) -> Task:
     def inputs(rng: Rng, size: int) -> dict[str, Any]:
         keys = ["W", "b"] if size > 2 else ["W"]
         return {
@@ -32,14 +40,25 @@ def _optimizer_task(reference: type, slips: dict[str, Callable[[Attempt], object
     def with_zero_gradient(kind: Any, rng: Rng) -> None:
         gradient = np.array([0, 1e-9, 1])
         W = run(kind, 0.1, {"W": np.zeros(3)}, [{"W": gradient}])["W"]
-        require_finite(W, "You divide by 0. Add 1e-7 to the root.", gradient=gradient)
+        require_finite(
+            W,
+            Text("You divide by 0. Add 1e-7 to the root.", "你除以了 0。请在平方根之后加上 1e-7。"),
+            gradient=gradient,
+        )
         if W[1] > 0:
-            raise Mistake("A gradient of 1e-9 took W uphill.\nHint: add 1e-7; do not subtract it.")
+            fault = say("A gradient of 1e-9 took W uphill.", "梯度为 1e-9 时，W 朝上坡方向走了。")
+            raise Mistake(
+                with_hint(
+                    fault, say("add 1e-7; do not subtract it.", "1e-7 应当加上，而不是减去。")
+                )
+            )
 
-    slips = slips | {
-        "Keep separate state for each key, and count a step once, not once for each key.": (
-            lambda a: len(a.params) > 1
-        ),
+    slips = {
+        **slips,
+        Text(
+            "Keep separate state for each key, and count a step once, not once for each key.",
+            "每个键要有各自的状态；步数每次调用只加一，而不是每个键加一。",
+        ): (lambda a: len(a.params) > 1),
         _LOST_STATE: lambda a: len(a.grads_of_each_step) > 1,
     }
     return Task(
@@ -57,20 +76,46 @@ def _check_he_weights(answer: Any, rng: Rng) -> None:
     inputs, outputs = int(rng.integers(50, 100)), int(rng.integers(400, 500))
     W, call = np.asarray(answer(inputs, outputs)), f"he_weights({inputs}, {outputs})"
     if W.shape != (inputs, outputs):
-        raise Mistake(f"{call} should have shape {(inputs, outputs)}, but yours has {W.shape}.")
+        raise Mistake(
+            say(
+                f"{call} should have shape {(inputs, outputs)}, but yours has {W.shape}.",
+                f"{call} 的形状应为 {(inputs, outputs)}，而你的是 {W.shape}。",
+            )
+        )
     want = math.sqrt(2 / inputs)
     if abs(W.mean()) > want / 20:
-        raise Mistake(f"{call} has a mean of {W.mean():.3g}.\nHint: use randn, and not rand.")
+        fault = say(f"{call} has a mean of {W.mean():.3g}.", f"{call} 的均值是 {W.mean():.3g}。")
+        raise Mistake(
+            with_hint(fault, say("use randn, and not rand.", "请用 randn，而不是 rand。"))
+        )
     if not math.isclose(W.std(), want, rel_tol=0.04):
         hints = {
-            want**2: "2 / inputs is the variance. Take its square root.",
-            math.sqrt(1 / inputs): "That is Xavier's scale. He's variance is twice as large.",
-            math.sqrt(2 / outputs): "The scale depends on the inputs, not on the outputs.",
+            want**2: Text(
+                "2 / inputs is the variance. Take its square root.",
+                "2 / inputs 是方差，还要开平方。",
+            ),
+            math.sqrt(1 / inputs): Text(
+                "That is Xavier's scale. He's variance is twice as large.",
+                "这是 Xavier 初始化的尺度，He 初始化的方差是它的两倍。",
+            ),
+            math.sqrt(2 / outputs): Text(
+                "The scale depends on the inputs, not on the outputs.",
+                "尺度取决于输入的个数，而不是输出的个数。",
+            ),
         }
-        hint = "".join(f"\nHint: {h}" for std, h in hints.items() if abs(W.std() / std - 1) < 0.04)
-        raise Mistake(f"{call} should have a std of {want:.3g}, but has {W.std():.3g}.{hint}")
+        hint = next((h for std, h in hints.items() if abs(W.std() / std - 1) < 0.04), "")
+        fault = say(
+            f"{call} should have a std of {want:.3g}, but has {W.std():.3g}.",
+            f"{call} 的标准差应为 {want:.3g}，而你的是 {W.std():.3g}。",
+        )
+        raise Mistake(with_hint(fault, hint))
     if np.array_equal(W, answer(inputs, outputs)):
-        raise Mistake(f"{call} gave the same weights twice. Draw new ones at each call.")
+        raise Mistake(
+            say(
+                f"{call} gave the same weights twice. Draw new ones at each call.",
+                f"{call} 两次给出了相同的权重。每次调用都应重新抽取。",
+            )
+        )
 
 
 def _check_dropout(kind: Any, rng: Rng) -> None:
@@ -78,17 +123,44 @@ def _check_dropout(kind: Any, rng: Rng) -> None:
     layer, call = kind(ratio), f"Dropout({ratio})"
     out = np.array(layer.forward(x.copy(), True))
     if not close(out, x * (out != 0)):
-        raise Mistake(f"In training, {call} should give either x or 0 at each place.")
+        raise Mistake(
+            say(
+                f"In training, {call} should give either x or 0 at each place.",
+                f"训练时，{call} 在每个位置上应当输出 x 或者 0。",
+            )
+        )
     if abs(np.mean(out == 0) - ratio) > 0.04:
-        hint = "\nHint: keep a value where its random number is above the ratio."
-        raise Mistake(f"{call} should drop {ratio:.0%}, but dropped {np.mean(out == 0):.0%}.{hint}")
+        fault = say(
+            f"{call} should drop {ratio:.0%}, but dropped {np.mean(out == 0):.0%}.",
+            f"{call} 应丢弃 {ratio:.0%}，实际丢弃了 {np.mean(out == 0):.0%}。",
+        )
+        hint = say(
+            "keep a value where its random number is above the ratio.",
+            "随机数大于该比例的值才保留。",
+        )
+        raise Mistake(with_hint(fault, hint))
     dout = numbers(rng, *x.shape)
     if not close(layer.backward(dout.copy()), dout * (out != 0)):
-        raise Mistake("backward should give dout where forward kept the value, and 0 elsewhere.")
+        raise Mistake(
+            say(
+                "backward should give dout where forward kept the value, and 0 elsewhere.",
+                "在 forward 保留的位置上 backward 应返回 dout，其余位置为 0。",
+            )
+        )
     if close(layer.forward(x.copy(), True), out):
-        raise Mistake("Two passes dropped the same values. Draw a new mask in each.")
+        raise Mistake(
+            say(
+                "Two passes dropped the same values. Draw a new mask in each.",
+                "两次传播丢弃了相同的位置。每次都应重新生成掩码。",
+            )
+        )
     if not close(layer.forward(x.copy(), False), x * (1 - ratio)):
-        raise Mistake(f"At inference, {call} should give x * {1 - ratio:.1f}, and drop nothing.")
+        raise Mistake(
+            say(
+                f"At inference, {call} should give x * {1 - ratio:.1f}, and drop nothing.",
+                f"推理时，{call} 应输出 x * {1 - ratio:.1f}，不丢弃任何值。",
+            )
+        )
 
 
 def _loss_history(rng: Rng, size: int) -> dict[str, Any]:
@@ -103,7 +175,11 @@ def _norm_inputs(rng: Rng, size: int) -> dict[str, Any]:
 
 
 def _check_constant_column(kind: Any) -> None:
-    x, hint = np.array([[2.0], [2.0]]), "A constant column has variance 0. Add 1e-6 under the root."
+    x = np.array([[2.0], [2.0]])
+    hint = Text(
+        "A constant column has variance 0. Add 1e-6 under the root.",
+        "数值都相同的一列方差为 0，请在根号里加上 1e-6。",
+    )
     require_finite(kind(np.ones(1), np.zeros(1)).forward(x.copy()), hint, x=x)
 
 
@@ -113,12 +189,15 @@ TASKS = [
     _optimizer_task(
         Adam,
         {
-            "The bias correction is missing. Divide m by 1 - beta1**step, v by 1 - beta2**step.": (
-                _is_adam_without_correction
-            ),
-            "Count the first step as 1, or the correction divides by 0.": (
-                lambda a: not np.isfinite(a.got["W"]).all()
-            ),
+            Text(
+                "The bias correction is missing. Divide m by 1 - beta1**step, v by 1 - "
+                "beta2**step.",
+                "漏了偏差修正。m 要除以 1 - beta1**step，v 要除以 1 - beta2**step。",
+            ): (_is_adam_without_correction),
+            Text(
+                "Count the first step as 1, or the correction divides by 0.",
+                "第一步要记为 1，否则偏差修正会除以 0。",
+            ): (lambda a: not np.isfinite(a.got["W"]).all()),
         },
     ),
     Task("he_weights", also=_check_he_weights),
@@ -126,21 +205,30 @@ TASKS = [
         "BatchNorm",
         BatchNormalization,
         _norm_inputs,
-        {
-            "Take the mean and the variance of each column, with axis=0, and then the root.": (
-                lambda a: not close(a.got["out"], a.want["out"])
-            ),
-            "Each x also moves the batch's mean and variance. dx needs all three terms.": (
-                lambda a: not close(a.got["dx"], a.want["dx"])
-            ),
+        forward_slips={
+            Text(
+                "Take the mean and the variance of each column, with axis=0, and then the root.",
+                "请用 axis=0 求每一列的均值和方差，再对方差开方。",
+            ): (lambda a: True),
         },
-        _check_constant_column,
+        slips={
+            Text(
+                "Each x also moves the batch's mean and variance. dx needs all three terms.",
+                "每个 x 还会影响批量的均值和方差，dx 的三项缺一不可。",
+            ): (lambda a: not close(a.got["dx"], a.want["dx"])),
+        },
+        special_case=_check_constant_column,
     ),
     Task("Dropout", also=_check_dropout),
     Task(
         "should_stop",
         _loss_history,
         lambda losses, patience: len(losses) - 1 - np.argmin(losses) >= patience,
-        slips={"Count the epochs after the first of the lowest losses.": lambda a: True},
+        slips={
+            Text(
+                "Count the epochs after the first of the lowest losses.",
+                "请数一数第一个最小损失之后还有几轮。",
+            ): lambda a: True
+        },
     ),
 ]

@@ -1,11 +1,14 @@
 from __future__ import annotations
 
+import contextlib
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
-from ch_examples.workbook._tasks._shared import Array, layer_task, numbers
-from ch_examples.workbook.tasks import Attempt, Rng, Task, close
+from ch_examples.workbook._language import Text
+from ch_examples.workbook._tasks._shared import Array, is_reordered, layer_task, numbers
+from ch_examples.workbook.tasks import Attempt, Rng, Slips, Task, close
 from common import plain
 from common.util import col2im, im2col
 
@@ -50,52 +53,134 @@ def _to_every_tied_maximum(a: Attempt, is_shared: bool) -> Array:
     return col2im(shares * a.dout.transpose(0, 2, 3, 1).reshape(-1, 1), a.x.shape, *window)
 
 
+def _image_and_kernel(rng: Rng, size: int) -> dict[str, Any]:
+    H, W, FH, FW = [(2, 2, 2, 2), (2, 3, 2, 2), (4, 3, 2, 2), (4, 5, 2, 3)][size - 1]
+    return {"image": rng.integers(0, 5, (H, W)).astype(float), "kernel": numbers(rng, FH, FW)}
+
+
+def _slid(image: Array, kernel: Array) -> Array:
+    return _convolved(image[None, None], kernel[None, None], np.zeros(1), 1, 0)[0, 0]
+
+
+def _convolve_inputs(rng: Rng, size: int) -> dict[str, Any]:
+    values = _convolution(rng, size)
+    return {"x": values.pop("x"), **values}
+
+
+def _convolved(x: Array, W: Array, b: Array, stride: int, pad: int) -> Array:
+    return plain.Convolution(W, b, stride, pad).forward(x)
+
+
+def _pads_every_axis(a: Attempt) -> bool:
+    """Run it again, and watch what it asks of np.pad."""
+    with mock.patch.object(np, "pad", wraps=np.pad) as pad, contextlib.suppress(Exception):
+        a.rerun()
+    for call in pad.call_args_list:
+        given = call.args[0]
+        if given.ndim > 2 and np.pad(*call.args, **call.kwargs).shape[:-2] != given.shape[:-2]:
+            return True
+    return False
+
+
+_PADDING: Slips = {
+    Text(
+        "np.pad(x, pad) pads the batch and the channels too. Give those two axes (0, 0).",
+        "np.pad(x, pad) 会把批量轴和通道轴也填充了。这两个轴应写 (0, 0)。",
+    ): _pads_every_axis
+}
 TASKS = [
+    Task(
+        "slide_filter",
+        _image_and_kernel,
+        _slid,
+        slips={
+            Text(
+                "A filter fits in H - FH + 1 places down, and W - FW + 1 across.",
+                "卷积核纵向有 H - FH + 1 个位置，横向有 W - FW + 1 个。",
+            ): lambda a: np.shape(a.got) != a.want.shape,
+            Text(
+                "Multiply place by place, with * and not @, and then add up.",
+                "要逐元素相乘（用 * 而不是 @），再求和。",
+            ): lambda a: a.want.size == 1 and close(np.sum(a.got), np.sum(a.image @ a.kernel)),
+        },
+    ),
+    Task(
+        "convolve",
+        _convolve_inputs,
+        _convolved,
+        slips={
+            Text(
+                "Add each filter's bias, once for each output.",
+                "每个输出都要加一次该卷积核的偏置。",
+            ): (lambda a: close(a.got + a.b[:, None, None], a.want)),
+            Text(
+                "The window of output [i, j] starts at i * stride and j * stride.",
+                "输出 [i, j] 的窗口从 i * stride 和 j * stride 处开始。",
+            ): lambda a: a.stride > 1 and close(a.got[:, :, 0, 0], a.want[:, :, 0, 0]),
+        },
+        error_slips=_PADDING,
+    ),
     Task(
         "im2col",
         _windows,
         lambda x, FH, FW, stride, pad: im2col(x, FH, FW, stride, pad),
         slips={
-            "Right values in the wrong order: it is (N, OH, OW) down, and (C, FH, FW) across.": (
-                lambda a: close(np.sort(a.got, None), np.sort(a.want, None))
-            )
+            Text(
+                "Right values in the wrong order: it is (N, OH, OW) down, and (C, FH, FW) across.",
+                "数值都对，顺序不对：行按 (N, OH, OW) 排列，列按 (C, FH, FW) 排列。",
+            ): (lambda a: is_reordered(a.got, a.want))
         },
+        error_slips=_PADDING,
     ),
     Task(
         "col2im",
         _columns,
         lambda col, shape, FH, FW, stride, pad: col2im(col, shape, FH, FW, stride, pad),
         slips={
-            "Where windows overlap, their values must add up. Use `+=`, and not `=`.": (
-                _overwrites_overlaps
-            )
+            Text(
+                "Where windows overlap, their values must add up. Use `+=`, and not `=`.",
+                "窗口重叠的地方要把值累加起来。请用 `+=`，不要用 `=`。",
+            ): (_overwrites_overlaps),
+            Text(
+                "With a pad of 0, [pad:-pad] is empty. Write [pad : pad + H].",
+                "pad 为 0 时，[pad:-pad] 是空的。请写成 [pad : pad + H]。",
+            ): lambda a: a.pad == 0 and np.size(a.got) == 0,
         },
     ),
     layer_task(
         "Convolution",
         plain.Convolution,
         _convolution,
-        {
-            "The product comes as (N, OH, OW, FN). Reshape to that first, and then transpose.": (
-                lambda a: (
-                    not close(a.got["out"], a.want["out"])
-                    and close(np.sort(a.got["out"], None), np.sort(a.want["out"], None))
-                )
-            ),
-            "Transpose dout to (N, OH, OW, FN) before you reshape it.": (
-                lambda a: len(a.W) > 1 and close(a.got["out"], a.want["out"])
-            ),
+        forward_slips={
+            Text(
+                "The product comes as (N, OH, OW, FN). Reshape to that first, and then transpose.",
+                "乘积是按 (N, OH, OW, FN) 排列的。请先 reshape 成这个形状，再转置。",
+            ): (lambda a: is_reordered(a.got["out"], a.want["out"])),
+        },
+        slips={
+            Text(
+                "Transpose dout to (N, OH, OW, FN) before you reshape it.",
+                "请先把 dout 转置成 (N, OH, OW, FN)，再 reshape。",
+            ): (lambda a: len(a.W) > 1),
         },
     ),
     layer_task(
         "Pooling",
         plain.Pooling,
         _pooling,
-        {
-            "You send a gradient to every tied maximum. Only the first gets it: use argmax.": (
-                lambda a: (
-                    close(a.got["out"], a.want["out"])
-                    and any(close(a.got["dx"], _to_every_tied_maximum(a, s)) for s in (False, True))
+        forward_slips={
+            Text(
+                "The maxima come as (N, OH, OW, C). Reshape to that first, and then transpose.",
+                "各个最大值是按 (N, OH, OW, C) 排列的。请先 reshape 成这个形状，再转置。",
+            ): lambda a: is_reordered(a.got["out"], a.want["out"]),
+        },
+        slips={
+            Text(
+                "You send a gradient to every tied maximum. Only the first gets it: use argmax.",
+                "你把梯度传给了每个并列的最大值。只应传给第一个，请用 argmax。",
+            ): (
+                lambda a: any(
+                    close(a.got["dx"], _to_every_tied_maximum(a, s)) for s in (False, True)
                 )
             )
         },

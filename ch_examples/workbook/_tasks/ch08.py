@@ -4,8 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from ch_examples.workbook._tasks._shared import Array, numbers, require_right_gradients
-from ch_examples.workbook.tasks import Mistake, Rng, Task, close
+from ch_examples.workbook._language import Text, say
+from ch_examples.workbook._tasks._shared import (
+    Array,
+    numbers,
+    require_right_gradients,
+)
+from ch_examples.workbook.tasks import Mistake, Rng, Task, close, with_hint
 from common.layers import Affine, Dropout, SigmoidWithLoss
 from common.network import Sequential
 from common.optimizer import Adam
@@ -24,7 +29,10 @@ def _run_block(kind: Any, body: Affine, x: Array, dout: Array) -> dict[str, Any]
 def _check_block(kind: Any, rng: Rng) -> None:
     body, x, _ = _block_inputs(rng, 4).values()
     if not close(kind(Sequential([Dropout(0.5)])).forward(x, False), 1.5 * x):
-        raise Mistake("At inference, the body ran in training mode.\nHint: pass train_flg on.")
+        fault = say(
+            "At inference, the body ran in training mode.", "推理时，主体却以训练模式运行。"
+        )
+        raise Mistake(with_hint(fault, say("pass train_flg on.", "请把 train_flg 传下去。")))
     require_right_gradients(kind(Sequential([body])), x)
 
 
@@ -32,18 +40,30 @@ def _check_autoencoder(answer: Any, rng: Rng) -> None:
     size, code_size = int(rng.integers(20, 30)), int(rng.integers(4, 8))
     network, call = answer(size, code_size), f"make_autoencoder({size}, {code_size})"
     if not (isinstance(network, Sequential) and isinstance(network.last_layer, SigmoidWithLoss)):
-        raise Mistake(f"{call} should give Sequential([...], loss=SigmoidWithLoss()).")
+        raise Mistake(
+            call + say(" should give ", " 应返回 ") + "Sequential([...], loss=SigmoidWithLoss())"
+        )
     x = (rng.random((3, size)) > 0.5).astype(float)
     widths = [out.shape[1] for out in network.activations(x).values()]
     if min(widths) != code_size or widths[-1] != size:
-        raise Mistake(f"{call} should narrow to {code_size}, and end at {size}, but has {widths}.")
+        raise Mistake(
+            say(
+                f"{call} should narrow to {code_size}, and end at {size}, but has {widths}.",
+                f"{call} 最窄处应为 {code_size}，末端应为 {size}，而实际宽度是 {widths}。",
+            )
+        )
     if network.predict(x).min() >= 0:
-        raise Mistake("No output is negative.\nHint: end with an Affine. The loss has the sigmoid.")
+        hint = say(
+            "end with an Affine. The loss has the sigmoid.",
+            "请以 Affine 层结尾，sigmoid 已包含在损失里。",
+        )
+        raise Mistake(with_hint(say("No output is negative.", "没有一个输出是负数。"), hint))
     optimizer, first_loss = Adam(0.01), network.loss(x, x)
     for _ in range(200):
         optimizer.update(network.params, network.gradient(x, x))
     if not network.loss(x, x) < 0.9 * first_loss:
-        raise Mistake(f"{call} does not learn.\nHint: start from small random weights.")
+        hint = say("start from small random weights.", "请用较小的随机数作为初始权重。")
+        raise Mistake(with_hint(call + say(" does not learn.", " 学不到东西。"), hint))
 
 
 def _attack_inputs(rng: Rng, size: int) -> dict[str, Any]:
@@ -68,9 +88,10 @@ TASKS = [
         lambda body, x, dout: {"out": x + body.forward(x), "dx": dout + body.backward(dout)},
         _run_block,
         {
-            "The gradient also flows along the shortcut. Add dout.": (
-                lambda a: close(a.got["dx"], a.want["dx"] - a.dout)
-            )
+            Text(
+                "The gradient also flows along the shortcut. Add dout.",
+                "梯度还会沿捷径传回，请加上 dout。",
+            ): (lambda a: close(a.got["dx"], a.want["dx"] - a.dout))
         },
         _check_block,
     ),
@@ -80,11 +101,16 @@ TASKS = [
         _attack_inputs,
         lambda **inputs: _nudged(**inputs).clip(0, 1),
         slips={
-            "Clip the pixels to 0 and 1.": lambda a: close(np.clip(a.got, 0, 1), a.want),
-            "You lower the loss. To raise it, add the step.": (
-                lambda a: close(a.got, _nudged(a.network, a.x, a.t, -a.epsilon).clip(0, 1))
+            Text("Clip the pixels to 0 and 1.", "请把像素截到 0 到 1 之间。"): lambda a: close(
+                np.clip(a.got, 0, 1), a.want
             ),
-            "Use only the gradient's sign.": lambda a: np.abs(a.got - a.x).max() < a.epsilon,
+            Text(
+                "You lower the loss. To raise it, add the step.",
+                "你在降低损失。要增大损失，应当加上这一步。",
+            ): (lambda a: close(a.got, _nudged(a.network, a.x, a.t, -a.epsilon).clip(0, 1))),
+            Text("Use only the gradient's sign.", "只用梯度的符号。"): lambda a: (
+                np.abs(a.got - a.x).max() < a.epsilon
+            ),
         },
     ),
 ]

@@ -1,0 +1,129 @@
+"""What an answer is built on: other tasks, or a library's version of the very thing to write."""
+
+from __future__ import annotations
+
+import functools
+import sys
+from collections.abc import Iterator
+from types import CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+_LIBRARIES = ("common", "dataset", "mnist", "scipy")
+_OTHER_NAMES = {  # what those libraries call a task's answer, besides its own name
+    "squared_distances": ["cdist"],
+    "sigmoid": ["expit", "Sigmoid"],
+    "relu": ["Relu"],
+    "softmax": ["log_softmax", "SoftmaxWithLoss"],
+    "one_hot": ["as_targets"],
+    "parse_idx": ["read_idx"],
+    "squared_error": ["sum_squared_error", "SquaredError"],
+    "cross_entropy": ["cross_entropy_error"],
+    "numerical_gradient": ["numerical_gradient_2d", "approx_fprime"],
+    "mini_batches": ["Batches"],
+    "BatchNorm": ["BatchNormalization", "batch_norm"],
+    "Adam": ["AdamW"],
+    "Affine": ["affine"],
+    "he_weights": ["affine"],
+    "slide_filter": ["correlate", "correlate2d", "convolve", "convolve2d", "Convolution"],
+    "convolve": ["correlate", "correlate2d", "convolve2d", "Convolution"],
+    "Convolution": ["convolve", "convolution"],
+    "Pooling": ["max_pool"],
+    "topological_order": ["graph_of"],
+    "run_rnn": ["RNN"],
+    "run_lstm": ["LSTM"],
+    "clip_gradients": ["clip_grads"],
+    "self_attention": ["SelfAttention"],
+    "layer_norm": ["LayerNorm"],
+}
+
+
+def borrowed_from(task_name: str, answer: Any) -> str | None:
+    """The library's own answer, such as "common.layers.Relu", if this one is or uses it."""
+    used = {id(thing) for thing in _reached(answer)}
+    for module_name, module in sorted(sys.modules.copy().items()):
+        if _is_library(module_name) and module is not None:
+            for name in (task_name, *_OTHER_NAMES.get(task_name, [])):
+                theirs = vars(module).get(name)
+                if callable(theirs) and id(theirs) in used and not _is_numpys(theirs):
+                    return f"{getattr(theirs, '__module__', None) or module_name}.{name}"
+    return None
+
+
+def helpers_of(answer: Any) -> dict[str, Any]:
+    """The reader's other functions and classes that the answer uses, by name."""
+    return {
+        thing.__name__: thing
+        for thing in _reached(answer)
+        if isinstance(thing, (FunctionType, type)) and thing is not answer and _is_own(thing)
+    }
+
+
+def _reached(answer: Any) -> list[Any]:
+    """The answer and all that its code names, through the reader's own code but not beyond."""
+    found, waiting = {}, [answer]
+    while waiting:
+        thing = waiting.pop()
+        if id(thing) not in found:
+            found[id(thing)] = thing
+            waiting += _parts(thing)
+    return list(found.values())
+
+
+def _parts(thing: Any) -> Iterator[Any]:
+    if isinstance(thing, functools.partial):
+        yield thing.func
+    elif isinstance(thing, (MethodType, staticmethod, classmethod)):
+        yield thing.__func__
+        yield getattr(thing, "__self__", None)
+    elif isinstance(thing, type):
+        yield from thing.__bases__
+        yield from vars(thing).values() if _is_own(thing) else ()
+    elif isinstance(thing, FunctionType):
+        if _is_own(thing):
+            yield from _named_in(thing)
+        elif "." in thing.__qualname__:  # a method, such as Relu.forward, stands for its class
+            yield thing.__globals__.get(thing.__qualname__.partition(".")[0])
+    else:
+        yield type(thing)
+
+
+def _named_in(function: FunctionType) -> Iterator[Any]:
+    names = _names_in(function.__code__)
+    yield from function.__defaults__ or ()
+    for cell in function.__closure__ or ():
+        try:
+            yield cell.cell_contents
+        except ValueError:  # a variable that was never set
+            continue
+    values = [function.__globals__[name] for name in names if name in function.__globals__]
+    values += [sys.modules[name] for name in names if name in sys.modules and _is_library(name)]
+    opened = set()
+    while values:
+        value = values.pop()
+        if not isinstance(value, ModuleType):
+            yield value
+        elif _is_library(value.__name__) and value.__name__ not in opened:  # as in layers.Relu
+            opened.add(value.__name__)
+            values += [vars(value)[name] for name in names if name in vars(value)]
+
+
+def _names_in(code: CodeType) -> set[str]:
+    inner = [_names_in(constant) for constant in code.co_consts if isinstance(constant, CodeType)]
+    return set(code.co_names).union(*inner)
+
+
+def _package_of(thing: Any) -> str:
+    return str(getattr(thing, "__module__", "")).partition(".")[0]
+
+
+def _is_library(module_name: str) -> bool:
+    return module_name.partition(".")[0] in _LIBRARIES
+
+
+def _is_numpys(thing: Any) -> bool:
+    """SciPy's modules import NumPy's functions, which anyone may use."""
+    return getattr(sys.modules["numpy"], getattr(thing, "__name__", ""), None) is thing
+
+
+def _is_own(thing: Any) -> bool:
+    return _package_of(thing) not in (*_LIBRARIES, "numpy", "ch_examples", "matplotlib", "typing")

@@ -1,0 +1,98 @@
+"""Reads a chapter's Markdown file, which holds both languages, the code and the solutions.
+
+<!-- zh -->            on a line of its own, parts a stretch of prose from its Chinese
+```python              a code cell, perhaps with tags=["demo"], ["question"] or ["open"]
+# SOLUTION ... # END   what a student writes. After # STARTER comes what they start from
+English || Chinese     in a comment, a one-line docstring or a line of a question
+```question NAME       a question with its options and reasons, on the next cell's output
+```numbers             expressions for the numbers in the prose above, which the tests compute
+"""
+
+from __future__ import annotations
+
+import re
+import textwrap
+from typing import NamedTuple
+
+_FENCE = re.compile(r"^```(python|question|numbers)\b *([^\n]*)\n(.*?)^``` *$", re.M | re.S)
+_SOLUTION = re.compile(
+    r"^(?P<indent>[ \t]*)# SOLUTION\n(?P<answer>.*?)\n"
+    r"(?:[ \t]*# STARTER\n(?P<starter>.*?)\n)?[ \t]*# END$",
+    re.M | re.S,
+)
+_MARKER = re.compile(r"^[ \t]*# *(SOLUTION|STARTER|END)$", re.M | re.I)
+_PAIR = re.compile(
+    r'(?P<opening>"""|# )(?P<en>(?:(?!# ).)*?) \|\| (?P<zh>.*?)(?P<closing>"""|$)', re.M
+)
+
+
+class Block(NamedTuple):
+    kind: str  # "prose", "python", "question" or "numbers"
+    label: str  # a cell's tag, or a question's name
+    text: str
+
+    @property
+    def task(self) -> str | None:
+        """The name of the function or class that the student writes in this cell."""
+        if self.kind != "python" or self.label or not _MARKER.search(self.text):
+            return None
+        names = re.findall(r"^(?:def|class) (\w+)", self.text, re.M)
+        if len(names) != 1 or _MARKER.search(_SOLUTION.sub("", self.text)):
+            raise ValueError(
+                "A task's cell needs just one function or class, and each answer in it between the "
+                f"lines `# SOLUTION` and `# END`. This one has not:\n{self.text}"
+            )
+        return names[0]
+
+
+class Option(NamedTuple):
+    letter: str
+    text: str
+    is_right: bool
+    reason: str
+
+
+def blocks_of(source: str, language: str) -> list[Block]:
+    source = re.sub(r"[ \t]+$", "", source, flags=re.M)
+    blocks, position = [], 0
+    for fence in _FENCE.finditer(source):
+        kind, label, text = fence.groups()
+        blocks.append(Block("prose", "", _prose(source[position : fence.start()], language)))
+        if kind == "python":
+            label = "".join(re.findall(r'"(\w+)"', label)[:1])
+            text = _PAIR.sub(rf"\g<opening>\g<{language}>\g<closing>", text)
+        elif kind == "question":
+            pair = r"^(?P<opening>- \[.\] | +|)(?P<en>.*) \|\| (?P<zh>.*)$"
+            text = re.sub(pair, rf"\g<opening>\g<{language}>", text, flags=re.M)
+        blocks.append(Block(kind, label, text.strip("\n")))
+        position = fence.end()
+    blocks.append(Block("prose", "", _prose(source[position:], language)))
+    return [block for block in blocks if block.text]
+
+
+def _prose(text: str, language: str) -> str:
+    english, _, chinese = text.partition("\n<!-- zh -->\n")
+    return (chinese if chinese and language == "zh" else english).strip("\n")
+
+
+def with_answers(code: str) -> str:
+    return _SOLUTION.sub(r"\g<answer>", code)
+
+
+def without_answers(code: str) -> str:
+    def stub(match: re.Match[str]) -> str:
+        return match["starter"] or f"{match['indent']}raise NotImplementedError"
+
+    return _SOLUTION.sub(stub, code)
+
+
+def options_of(question: Block) -> list[Option]:
+    found = re.findall(r"^- \[(.)\] (.*)\n +(.*)", question.text, re.M)
+    return [
+        Option(letter, text, mark == "x", reason)
+        for letter, (mark, text, reason) in zip("abcdef", found)
+    ]
+
+
+def behind_a_guess(code: str, question: Block, letter: str) -> str:
+    return f'if guess("{question.label}", "{letter}"):\n{textwrap.indent(code, "    ")}'

@@ -1,0 +1,208 @@
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ch_examples.workbook._language import Text, say
+from ch_examples.workbook._tasks._shared import CHAIN_RULE, Array, Inputs, numbers
+from ch_examples.workbook.tasks import Attempt, Mistake, Rng, Slips, Task, close, with_hint
+from common.autograd import Tensor
+from common.functions import relu
+from common.gradient_rules import unbroadcast
+
+
+@dataclass(eq=False)
+class _Variable:
+    """With the attributes of the notebook's own, so that no task needs another to be right."""
+
+    data: Array
+    inputs: list[tuple[_Variable, Callable[[Array], Array]]] = field(default_factory=list)
+    grad: Any = None
+
+
+def _run_operation(answer: Any, dout: Array, **arrays: Array) -> dict[str, Any]:
+    variables = {name: _Variable(array) for name, array in arrays.items()}
+    result = answer(*variables.values())
+    if not hasattr(result, "inputs"):
+        raise Mistake(say("Return a new Variable.", "请返回一个新的 Variable。"))
+    backs = {id(source): back for source, back in result.inputs}
+    if backs.keys() != set(map(id, variables.values())):
+        raise Mistake(
+            say(
+                "The result's inputs must be the very Variables that were given, and not their "
+                ".data, each with its back function.",
+                "结果的 inputs 必须是传入的那些 Variable 本身（而不是它们的 .data），"
+                "并各配一个反向函数。",
+            )
+        )
+    gradients = {f"d{name}": backs[id(variable)](dout) for name, variable in variables.items()}
+    return {"data": result.data, **gradients}
+
+
+def _operation_task(name: str, function: Callable[..., Any], arrays: Inputs, slips: Slips) -> Task:
+    def inputs(rng: Rng, size: int) -> dict[str, Any]:
+        values = arrays(rng, size)
+        return {**values, "dout": numbers(rng, *function(*values.values()).shape)}
+
+    def expected(dout: Array, **values: Array) -> dict[str, Any]:
+        tensors = {f"d{key}": Tensor(value) for key, value in values.items()}
+        result = function(*tensors.values())
+        result.backward(dout)
+        return {"data": result.data} | {key: tensor.grad for key, tensor in tensors.items()}
+
+    return Task(name, inputs, expected, _run_operation, slips)
+
+
+def _narrower(rng: Rng, shape: tuple[int, ...]) -> tuple[int, ...]:
+    """A shape that broadcasts to this one."""
+    kept = shape[rng.integers(len(shape) + 1) :]
+    return tuple(int(rng.choice([1, length, length])) for length in kept)
+
+
+def _gradient_and_shape(rng: Rng, size: int) -> dict[str, Any]:
+    shape = [(2,), (2, 3), (2, 2), (2, 3, 2)][size - 1]
+    return {"grad": rng.integers(1, 10, shape).astype(float), "shape": _narrower(rng, shape)}
+
+
+def _broadcast_pair(rng: Rng, size: int) -> dict[str, Any]:
+    shape = (2,) if size < 3 else (2, 3)
+    shapes = [shape, shape if size == 1 else _narrower(rng, shape)]
+    return {name: np.asarray(numbers(rng, *shapes[n])) for name, n in zip("ab", rng.permutation(2))}
+
+
+def _has_a_wrong_shape(a: Attempt) -> bool:
+    return any(np.shape(a.got[key]) != np.shape(a.want[key]) for key in ("da", "db"))
+
+
+_UNBROADCAST: Slips = {
+    Text(
+        "Each gradient needs its own input's shape. End each back function with unbroadcast.",
+        "每个梯度的形状都要与对应的输入相同。请在每个反向函数的最后调用 unbroadcast。",
+    ): _has_a_wrong_shape
+}
+
+
+def _random_graph(rng: Rng, count: int) -> tuple[list[_Variable], list[float], str]:
+    """Variables that are weighted sums of earlier ones; the last one's gradients; the formulas."""
+    variables, slopes, lines = [_Variable(np.array(1.0))], np.zeros((count, count)), ["  v0 = 1"]
+    for n in range(1, count):
+        sources = rng.permutation([n - 1, int(rng.integers(n))]).tolist()
+        terms = list(zip(sources, rng.integers(2, 5, 2).tolist()))
+        variables.append(_Variable(np.array(sum(w * variables[s].data for s, w in terms))))
+        for source, weight in terms:
+            variables[n].inputs.append((variables[source], np.array(float(weight)).__mul__))
+            slopes[n, source] += weight
+        lines.append(f"  v{n} = " + " + ".join(f"{w} * v{s}" for s, w in terms))
+    over_all_paths = np.linalg.inv(np.eye(count) - slopes)[-1]
+    return (
+        variables,
+        over_all_paths.tolist(),
+        "\n".join([say("For this graph:", "对于这张图："), *lines]),
+    )
+
+
+def _check_order(answer: Any, rng: Rng) -> None:
+    for count in np.repeat(range(2, 8), 4).tolist():
+        variables, _, graph = _random_graph(rng, count)
+        order = answer(variables[-1])
+        if order is None:
+            raise Mistake(
+                say(
+                    "Nothing came back. Is `return` missing?", "没有得到结果。是不是漏了 `return`？"
+                )
+            )
+        found = [variables.index(variable) for variable in order]
+        if found == list(range(count)):  # each uses the one before it, so no other order will do
+            continue
+        if len(found) > len(set(found)):
+            hint = say(
+                "List each variable once. Remember those seen.",
+                "每个变量只能出现一次，要记下见过的变量。",
+            )
+        elif len(found) < count:
+            hint = say(
+                "Visit each input, and list the result too.", "要访问每个输入，结果本身也要列入。"
+            )
+        else:
+            hint = say(
+                "Append a variable after visiting its inputs.", "先访问完输入，再追加变量自己。"
+            )
+        yours = say("your order is ", "你的顺序是 ") + ", ".join(f"v{n}" for n in found)
+        raise Mistake(with_hint(f"{graph}\n{yours}", hint))
+
+
+def _check_gradients(answer: Any, rng: Rng) -> None:
+    hints = [
+        say(
+            "Start from ones, go through the order in reverse, and add each gradient to the last.",
+            "从全一的梯度出发，按逆序遍历，并把传回的梯度累加起来。",
+        ),
+        say(
+            "The first call was right, but not a second. First set every gradient to zeros.",
+            "第一次调用是对的，第二次却不对。请先把所有梯度清零。",
+        ),
+    ]
+    for count in np.repeat(range(2, 7), 4).tolist():
+        variables, gradients, graph = _random_graph(rng, count)
+        for hint in hints:
+            answer(variables[-1])
+            for n in reversed(range(count)):
+                if not close(variables[n].grad, gradients[n]):
+                    fault = say(
+                        f"v{n}.grad should be {gradients[n]:g}, but yours is {variables[n].grad}.",
+                        f"v{n}.grad 应为 {gradients[n]:g}，而你的是 {variables[n].grad}。",
+                    )
+                    raise Mistake(with_hint(f"{graph}\n{fault}", hint))
+
+
+TASKS = [
+    _operation_task(
+        "rectify",
+        relu,
+        lambda rng, size: {"x": numbers(rng, size)},
+        {CHAIN_RULE: lambda a: close(a.got["dx"], a.x > 0)},
+    ),
+    Task(
+        "unbroadcast",
+        _gradient_and_shape,
+        unbroadcast,
+        slips={
+            Text(
+                "An axis of length 1 must stay. Sum over it with keepdims=True.",
+                "长度为 1 的轴要保留，对它求和时请加上 keepdims=True。",
+            ): lambda a: np.ndim(a.got) < len(a.shape),
+            Text(
+                "Sum over axis 0 for as long as there are too many axes.",
+                "只要轴数还多于目标形状，就继续沿轴 0 求和。",
+            ): lambda a: np.ndim(a.got) > len(a.shape),
+        },
+    ),
+    _operation_task("add", np.add, _broadcast_pair, _UNBROADCAST),
+    _operation_task(
+        "multiply",
+        np.multiply,
+        _broadcast_pair,
+        {
+            **_UNBROADCAST,
+            Text(
+                "Each input's gradient uses the other input.", "每个输入的梯度用的是另一个输入。"
+            ): (lambda a: close(a.got["da"], a.dout * a.a)),
+        },
+    ),
+    _operation_task(
+        "matmul",
+        np.matmul,
+        lambda rng, n: {"a": numbers(rng, min(n, 2), n), "b": numbers(rng, n, min(n, 2))},
+        {
+            Text(
+                "Check the transposes: dout @ b.T for a, and a.T @ dout for b.",
+                "请检查转置：a 的梯度是 dout @ b.T，b 的梯度是 a.T @ dout。",
+            ): lambda a: close(a.got["data"], a.want["data"])
+        },
+    ),
+    Task("topological_order", also=_check_order),
+    Task("backpropagate", also=_check_gradients),
+]

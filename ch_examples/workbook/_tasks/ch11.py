@@ -1,0 +1,155 @@
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from ch_examples.workbook._language import Text
+from ch_examples.workbook._tasks._shared import (
+    Array,
+    formula_task,
+    is_reordered,
+    numbers,
+    require_finite,
+)
+from ch_examples.workbook.tasks import Rng, Slips, close
+from common.functions import relu, softmax
+from common.sequence_layers import LayerNorm, SelfAttention
+
+_SWAP: Slips = {
+    Text(
+        "Right values in the wrong places. Exchange the axes: a reshape alone keeps the order.",
+        "数值都对，位置不对。需要交换轴，只用 reshape 不会改变次序。",
+    ): lambda a: is_reordered(a.got, a.want)
+}
+
+
+def _images(rng: Rng, size: int) -> dict[str, Any]:
+    shape, side = [((1, 2, 2), 2), ((1, 2, 4), 2), ((2, 4, 4), 2), ((2, 6, 9), 3)][size - 1]
+    return {"images": rng.integers(0, 10, shape).astype(float), "side": side}
+
+
+def _patches(images: Array, side: int) -> Array:
+    _, H, W = images.shape
+    corners = [(top, left) for top in range(0, H, side) for left in range(0, W, side)]
+    patches = [images[:, top : top + side, left : left + side] for top, left in corners]
+    return np.stack(patches, axis=1).reshape(len(images), len(corners), -1)
+
+
+def _queries_and_keys(rng: Rng, size: int) -> dict[str, Any]:
+    front, d = [(), (), (2,), (1, 2)][size - 1], 2 + size // 2
+    return {
+        "q": numbers(rng, *front, min(size, 2), d) / 2,
+        "k": numbers(rng, *front, 2 + size // 3, d) / 2,
+    }
+
+
+def _scores(q: Array, k: Array) -> Array:
+    return np.einsum("...td,...sd->...ts", q, k)
+
+
+def _tokens(rng: Rng, size: int) -> Array:
+    """No token's values are nearly equal, where the normalisation's epsilon would matter."""
+    N, T, D = [(1, 1, 4), (1, 2, 4), (1, 3, 4), (2, 3, 6)][size - 1]
+    return numbers(rng, N, T, D) / 10 + rng.permuted(np.tile(np.arange(D) / 2, (N, T, 1)), axis=-1)
+
+
+def _attention_inputs(rng: Rng, size: int, has_mlp: bool = False) -> dict[str, Any]:
+    x = _tokens(rng, size)
+    D = x.shape[-1]
+    shapes = dict.fromkeys(["Wq", "Wk", "Wv", "Wo"], (D, D))
+    if has_mlp:
+        shapes |= {"W1": (D, 3), "W2": (3, D)}
+    weights = {name: numbers(rng, *shape) / 5 for name, shape in shapes.items()}
+    return {"x": x, **weights, "heads": 1 if size < 3 else 2}
+
+
+def _attended(x: Array, heads: int, **weights: Array) -> Array:
+    layer = SelfAttention(x.shape[-1], heads, rng=0)
+    vars(layer).update(weights)
+    return layer.forward(x)
+
+
+def _normalised(x: Array) -> Array:
+    return LayerNorm(x.shape[-1]).forward(x)
+
+
+def _block(x: Array, W1: Array, W2: Array, **attention: Any) -> Array:
+    halfway = x + _attended(_normalised(x), **attention)
+    return halfway + relu(_normalised(halfway) @ W1) @ W2
+
+
+def _check_constant_token(answer: Any) -> None:
+    x = np.ones((1, 2))
+    hint = Text(
+        "A constant token has variance 0. Add 1e-5 under the root.",
+        "各分量都相同的词元方差为 0，请在根号里加上 1e-5。",
+    )
+    require_finite(answer(x.copy()), hint, x=x)
+
+
+TASKS = [
+    formula_task("to_patches", _images, _patches, _SWAP),
+    formula_task(
+        "attention_weights",
+        _queries_and_keys,
+        lambda q, k: softmax(_scores(q, k) / np.sqrt(q.shape[-1])),
+        {
+            Text(
+                "Divide the scores by the root of d, the length of the last axis.",
+                "得分要除以 d 的平方根，d 是最后一个轴的长度。",
+            ): lambda a: any(
+                close(a.got, softmax(_scores(a.q, a.k) / wrong))
+                for wrong in (1, a.q.shape[-1], np.sqrt(a.q.shape[-2]))
+            ),
+            Text(
+                "Each row must add up to 1. Is the softmax missing?",
+                "每行之和应为 1，是不是漏了 softmax？",
+            ): (lambda a: not np.allclose(np.sum(a.got, axis=-1), 1)),
+        },
+    ),
+    formula_task(
+        "split_heads",
+        lambda rng, size: {"x": _tokens(rng, size), "heads": 2},
+        lambda x, heads: np.stack(np.split(x, heads, axis=-1), axis=1),
+        _SWAP,
+    ),
+    formula_task(
+        "self_attention",
+        _attention_inputs,
+        _attended,
+        {
+            Text("The last product, with Wo, is missing.", "漏了最后与 Wo 的乘法。"): (
+                lambda a: close(a.got @ a.Wo, a.want)
+            ),
+            Text(
+                "One head is right, but not two. Exchange the axes back before you reshape.",
+                "单个头是对的，两个头就不对了。reshape 之前要先把轴换回来。",
+            ): lambda a: a.heads > 1,
+        },
+    ),
+    formula_task(
+        "layer_norm",
+        lambda rng, size: {"x": _tokens(rng, size)},
+        _normalised,
+        {
+            Text(
+                "Take each token's own mean and variance: axis=-1, keepdims=True.",
+                "要用每个词元自己的均值和方差：axis=-1, keepdims=True。",
+            ): lambda a: a.x.shape[1] > 1 or not np.any(a.got)
+        },
+        _check_constant_token,
+    ),
+    formula_task(
+        "transformer_block",
+        lambda rng, size: _attention_inputs(rng, size, has_mlp=True),
+        _block,
+        {
+            Text(
+                "Each half adds to its own input, as it was before layer_norm. The second half "
+                "starts from the first one's result.",
+                "每一半都要加到它自己的输入（layer_norm 之前的值）上，后一半以前一半的结果为输入。",
+            ): lambda a: np.shape(a.got) == a.want.shape
+        },
+    ),
+]

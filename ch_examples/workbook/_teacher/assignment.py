@@ -1,0 +1,141 @@
+"""A teacher's own assignment: a folder with assignment.md, in a chapter's form, and tasks.py."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import hashlib
+import io
+import re
+import runpy
+import shutil
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ch_examples.workbook import _source
+from ch_examples.workbook._chapters import FOLDER, Chapter, built_in_chapter
+from ch_examples.workbook._tasks import TASKS, TASKS_BY_CHAPTER
+from ch_examples.workbook.tasks import Status, Task, judge, run_layer
+
+FILES = ("assignment.md", "tasks.py")
+_PICKED = re.compile(r"^<!-- *task: *(\w+) *--> *$", re.M)
+
+
+def write_example(folder: Path) -> None:
+    for name in FILES:
+        if (folder / name).exists():
+            raise ValueError(f"{folder / name} is there already. Choose a new folder.")
+    folder.mkdir(parents=True, exist_ok=True)
+    for name in FILES:
+        shutil.copyfile(FOLDER.with_name("example") / name, folder / name)
+        print(f"wrote {folder / name}")
+    print(f'Edit both. Then: python -m ch_examples.workbook start FOLDER --assignment "{folder}"')
+
+
+def load_assignment(folder: Path) -> Chapter:
+    folder = folder.resolve()
+    if not all((folder / name).is_file() for name in FILES):
+        raise ValueError(f"{folder} lacks {' or '.join(FILES)}. Make an assignment with `new`.")
+    try:
+        written = (folder / FILES[0]).read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError:
+        raise ValueError(f"{folder / FILES[0]} is not in UTF-8. Save it so.") from None
+    picked, source = _PICKED.findall(written), _PICKED.sub(_built_in_cells, written)
+    try:
+        settings = runpy.run_path(str(folder / FILES[1]))
+    except Exception as error:
+        raise ValueError(f"{folder / FILES[1]} raised {type(error).__name__}: {error}") from None
+
+    own = {task.name: task for task in settings.get("TASKS", [])}
+    points = dict(settings.get("POINTS", {}))
+    names = [block.task for block in _source.blocks_of(source, "en") if block.task]
+    _require_agreement(names, picked, own, points)
+    solutions = _defined_by(source, _source.with_answers)
+    tasks = [TASKS[n] if n in picked else _with_results(own[n], solutions[n]) for n in names]
+    # The students cannot know the seed, since it comes from the solutions.
+    seed = int.from_bytes(hashlib.sha256(source.encode()).digest()[:8], "big")
+    return Chapter(
+        folder.name, source, tasks, functools.partial(load_assignment, folder), points, seed
+    )
+
+
+def require_sound(assignment: Chapter) -> None:
+    """Each solution must pass, and what the students are given must not."""
+    solutions = _defined_by(assignment.source, _source.with_answers)
+    stubs = _defined_by(assignment.source, _source.without_answers)
+    for task in assignment.tasks:
+        try:
+            verdict = judge(task, solutions[task.name], assignment.seed)
+        except Exception as error:  # the solution ran as the reference, outside the judge's care
+            raise ValueError(
+                f"Your own solution of {task.name} fails, or its inputs in tasks.py do: "
+                f"{type(error).__name__}: {error}"
+            ) from None
+        if verdict.status is not Status.PASSED:
+            raise ValueError(f"Your own solution of {task.name} fails.\n{verdict.message}")
+        empty = [stubs.get(task.name), lambda *_: None]
+        if any(judge(task, stub, assignment.seed).status is Status.PASSED for stub in empty):
+            raise ValueError(
+                f"{task.name} passes with nothing written. Put all of its answer between "
+                "`# SOLUTION` and `# END`, let it return a result, and give it inputs that need it."
+            )
+
+
+def _built_in_cells(match: re.Match[str]) -> str:
+    """The task's own cell, after the imports and helpers of its chapter."""
+    for name, tasks in TASKS_BY_CHAPTER.items():
+        if match[1] in [task.name for task in tasks]:
+            cells = re.findall(r"^```python\n.*?^```$", built_in_chapter(name).source, re.M | re.S)
+            (own,) = [
+                cell for cell in cells if re.search(rf"^(def|class) {match[1]}\b", cell, re.M)
+            ]
+            return f"{cells[0]}\n\n{own}"
+    raise ValueError(f"There is no built-in task {match[1]}. They are {', '.join(TASKS)}.")
+
+
+def _require_agreement(
+    names: list[str], picked: list[str], own: dict[str, Task], points: dict[str, Any]
+) -> None:
+    if not names:
+        raise ValueError("assignment.md has no task. Mark an answer with `# SOLUTION` and `# END`.")
+    for name in [*names, *own, *points]:
+        if names.count(name) != 1:
+            raise ValueError(
+                f"{name} needs just one ```python cell in assignment.md, with its answer between "
+                f"`# SOLUTION` and `# END`, but it has {names.count(name)}."
+            )
+        if name not in picked and not (name in own and own[name].inputs):
+            raise ValueError(f'tasks.py has no inputs for {name}. Add Task("{name}", inputs).')
+        if name in own and own[name].run not in (None, run_layer):
+            raise ValueError(
+                f"The students get no code from tasks.py, so {name} cannot have a `run` of its "
+                "own. Make it a function, or a layer with run=run_layer."
+            )
+        if not (isinstance(points.get(name, 1), (int, float)) and points.get(name, 1) > 0):
+            raise ValueError(f"Expected a number above 0 as {name}'s points, not {points[name]!r}.")
+
+
+def _defined_by(source: str, fill: Callable[[str], str]) -> dict[str, Any]:
+    """Runs the cells up to the last task, without the checks and the demonstrations."""
+    cells = [b for b in _source.blocks_of(source, "en") if b.kind == "python" and not b.label]
+    last = max(n for n, cell in enumerate(cells) if cell.task)
+    namespace: dict[str, Any] = {"__name__": "assignment"}
+    for cell in cells[: last + 1]:
+        try:
+            with contextlib.redirect_stdout(io.StringIO()):
+                exec(fill(cell.text), namespace)
+        except Exception as error:
+            raise ValueError(
+                f"This cell of assignment.md raised {type(error).__name__}: {error}\n"
+                f'{fill(cell.text)}\nIf it only shows a result, give it tags=["demo"].'
+            ) from None
+    return namespace
+
+
+def _with_results(task: Task, solution: Any) -> Task:
+    def expected(**inputs: Any) -> Any:
+        return task.run(solution, **inputs) if task.run else solution(*inputs.values())
+
+    return task if task.expected else replace(task, expected=expected)

@@ -1,0 +1,264 @@
+"""Who handed in what. The layout is decided once for the whole class, and never merges two."""
+
+from __future__ import annotations
+
+import re
+import shutil
+import tempfile
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ch_examples.workbook._hand_ins import HandIn, entries, is_container, unpacked
+from ch_examples.workbook._tasks import TASKS_BY_CHAPTER
+
+SITES = {
+    "moodle": re.compile(r"(?P<name>.+?)_(?P<number>\d+)_assignsubmission_[a-z]+_?(?P<file>.*)"),
+    "blackboard": re.compile(r"(?P<name>.+)_attempt_(?P<attempt>\d{4}(?:-\d\d){5})_?(?P<file>.*)"),
+    "canvas": re.compile(
+        r"(?:(?:LATE_)?anon_(?P<anonymous>[^_]+)|(?P<name>[^_]*?)(?:_LATE)?_(?P<number>\d+))"
+        r"_(?:(?P<attachment>\d+)_|text|link)(?P<file>.*)"
+    ),
+}
+LAYOUTS = {
+    "moodle": "Moodle's download",
+    "canvas": "Canvas's download",
+    "blackboard": "Blackboard's download",
+    "folders": "a folder, zip or file for each student",
+    "files": "a file for each student",
+    "sections": "a folder for each section, with its students inside",
+}
+_TITLES = "|".join(name[4:] for name in TASKS_BY_CHAPTER)
+_CHAPTER = re.compile(rf"(?i)(?<![a-z])ch\d+(?:{_TITLES})?")
+_VERSION = re.compile(  # what tells two of one student's notebooks apart
+    r"(?i)\(\d+\)|（\d+）|-\d$|副本|最终|修改|版|(?<![a-z])"
+    r"(copy|final|draft|old|new|backup|fixed|try|attempt|version|v|week|untitled) ?\d*(?![a-z])"
+)
+
+
+@dataclass
+class Student:
+    name: str
+    paths: list[Path]
+    number: str = ""
+    site: str = ""  # the course site that gave the name and the number
+    is_in_a_group: bool = False  # on Moodle, whose number may then be the group's
+    namesake_mark: str = ""  # tells the student from another of the same name
+    is_late: bool | None = None  # None if the names do not say
+    helpers: dict[Path, Path] = field(default_factory=dict)  # see HandIn
+
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.namesake_mark})" if self.namesake_mark else self.name
+
+
+def students_in(
+    folder: Path, scratch: Path, layout: str | None, skip: list[Path], canvas_ids: Collection[str]
+) -> tuple[str, list[Student]]:
+    """The layout, and the students. `skip` has the teacher's own files."""
+    paths = [path for path in entries(folder) if path.resolve() not in skip]
+    while len(paths) == 1 and _is_a_wrapper(paths[0], scratch):
+        paths = _inside(paths[0], scratch)
+
+    if layout == "sections":
+        paths = _opened(paths, scratch)
+    while layout == "files" and any(path.is_dir() for path in paths):
+        paths = [inner for path in paths for inner in (entries(path) if path.is_dir() else [path])]
+    if layout is None:
+        layout, paths = _found_layout(paths, scratch, canvas_ids)
+
+    named = [path for path in paths if layout in SITES and SITES[layout].match(path.name)]
+    if layout in SITES and not named:
+        raise ValueError(f"No name here has {layout}'s form. Give another --layout, or none.")
+    students = _from_a_site(layout, named, scratch) if named else []
+    students += _by_own_names([path for path in paths if path not in named])
+    _tell_namesakes_apart(students)
+    return layout, students
+
+
+def _found_layout(
+    paths: list[Path], scratch: Path, canvas_ids: Collection[str]
+) -> tuple[str, list[Path]]:
+    has_sections = False
+    while True:
+        for site in ("moodle", "blackboard"):  # their names cannot be mistaken
+            if any(SITES[site].match(path.name) for path in paths):
+                return site, paths
+        if _is_canvas(paths, canvas_ids):
+            return "canvas", paths
+
+        containers = [path for path in paths if is_container(path)]
+        crowded = [path for path in containers if _may_hold_several(path, scratch)]
+        if not crowded:
+            return "sections" if has_sections else "folders" if containers else "files", paths
+        if 2 * len(crowded) < len(containers):
+            raise ValueError(
+                f"{crowded[0].name} holds several notebooks for one chapter. If they are one "
+                "student's, give --layout folders, and the best counts. If each folder is a "
+                "section with several students, give --layout sections."
+            )
+        # A section of one student is opened too, but not again the students' own folders.
+        paths = _opened(paths, scratch, only=crowded if has_sections else containers)
+        has_sections = True
+
+
+def _is_canvas(paths: list[Path], canvas_ids: Collection[str]) -> bool:
+    """Names such as week_3_20241234_alice.ipynb have Canvas's form too, so look at them all."""
+    work = [path for path in paths if is_container(path) or path.suffix.lower() == ".ipynb"]
+    matches = [m for path in paths if path.is_file() and (m := SITES["canvas"].match(path.name))]
+    if not matches or 2 * len(matches) <= len(work):
+        return False
+    if any(m["anonymous"] or "_LATE_" in m.string[: m.end("number")] for m in matches):
+        return True
+    users = {(m["name"], m["number"]) for m in matches}
+    names, numbers = {name for name, _ in users}, {number for _, number in users}
+    attachments = [m["attachment"] for m in matches if m["attachment"]]
+    is_consistent = len(numbers) == len(users) and len(set(attachments)) == len(attachments)
+    if not is_consistent or any(name != name.lower() for name in names):
+        return False
+    if numbers <= set(canvas_ids) or len(matches) == 1:
+        return True
+    if 2 * len(names) <= len(users) or len(names) == 1:  # the "name" is the course's or the week's
+        return False
+
+    owners = defaultdict(set)  # of each name that the students gave their notebooks
+    for match in matches:
+        if match["file"].endswith(".ipynb"):
+            owners[_without_versions(match["file"])].add(match["number"])
+    own_names = Counter(
+        next(iter(some)) for name, some in owners.items() if name and len(some) == 1
+    )
+    if max(own_names.values(), default=0) >= len(users):
+        raise ValueError(
+            f"Names such as {matches[0].string} may be Canvas's, or the students' own. Give "
+            "--layout canvas, or --layout files if each file is another student's."
+        )
+    return True
+
+
+def _is_a_wrapper(path: Path, scratch: Path) -> bool:
+    """Whether the only entry is the class's folder, and not that of its only student."""
+    if not is_container(path) or any(site.match(path.name) for site in SITES.values()):
+        return False
+    inner = _inside(path, scratch)
+    names = [entry.stem for entry in inner if entry.suffix == ".ipynb"]
+    has_given_names = bool(names) and all(_CHAPTER.fullmatch(name) for name in names)
+    return not has_given_names or any(map(is_container, inner))
+
+
+def _may_hold_several(path: Path, scratch: Path) -> bool:
+    """Whether it has rival notebooks, whose names do not show them to be versions of one."""
+    rivals = defaultdict(list)
+    for notebook in HandIn([path], scratch).notebooks:
+        name = _without_versions(notebook.name).replace(_without_versions(path.stem), "")
+        rivals[tuple(chapter.name for chapter in notebook.chapters)].append(name)
+    return any(len(set(names)) > 1 or len(names) > 4 for names in rivals.values())
+
+
+def _without_versions(name: str) -> str:
+    name = re.sub(r"\.(ipynb|zip|txt)", "", name)
+    return re.sub(r"[\W_]+", "", _VERSION.sub("", _CHAPTER.sub("", name))).lower()
+
+
+def _inside(path: Path, scratch: Path) -> list[Path]:
+    return entries(unpacked(path, scratch, Counter()))
+
+
+def _opened(paths: list[Path], scratch: Path, only: list[Path] | None = None) -> list[Path]:
+    chosen = [path for path in paths if path.is_dir()] if only is None else only
+    return [inner for p in paths for inner in (_inside(p, scratch) if p in chosen else [p])]
+
+
+def _from_a_site(site: str, paths: list[Path], scratch: Path) -> list[Student]:
+    groups = defaultdict(list)
+    for path in paths:
+        match = SITES[site].match(path.name)
+        assert match is not None
+        parts = defaultdict(str, match.groupdict(""))
+        name = f"anon_{parts['anonymous']}" if parts["anonymous"] else parts["name"]
+        groups[name, parts["number"]].append((path, parts))
+
+    students = []
+    for (name, number), files in groups.items():
+        student = Student(name or number, [path for path, _ in files], number, site)
+        if site == "canvas":
+            prefixes = [path.name.removesuffix(parts["file"]) for path, parts in files]
+            student.is_late = any("LATE_" in prefix for prefix in prefixes)
+        student.helpers = _helper_folders(files, scratch)
+        students.append(student)
+
+    if site == "moodle" and all(" - " in student.name for student in students):
+        for student in students:
+            student.name, student.is_in_a_group = student.name.rpartition(" - ")[2], True
+    if site == "blackboard":  # each name is the assignment's title, and then the user name
+        names = [student.name.split("_") for student in students]
+        title_length = 0
+        while all(len(name) > title_length + 1 for name in names):
+            if len({name[title_length] for name in names}) > 1:
+                break
+            title_length += 1
+        for student, parts_of_name in zip(students, names):
+            student.name = "_".join(parts_of_name[title_length:])
+            student.number = student.name if student.name.isdecimal() else ""
+    return students
+
+
+def _helper_folders(
+    files: list[tuple[Path, defaultdict[str, str]]], scratch: Path
+) -> dict[Path, Path]:
+    """For each file, a folder with its attempt's .py files under the names that they were given."""
+    folders: dict[str, Path] = {}
+    for path, parts in sorted(files, key=lambda file: int(file[1]["attachment"] or 0)):
+        if path.is_file() and path.suffix == ".py":
+            if parts["attempt"] not in folders:
+                folders[parts["attempt"]] = Path(tempfile.mkdtemp(dir=scratch))
+            name = re.sub(r"-\d+\.py$", ".py", parts["file"])  # Canvas numbers a second upload
+            shutil.copyfile(path, folders[parts["attempt"]] / name)
+    return {path: folders[parts["attempt"]] for path, parts in files if parts["attempt"] in folders}
+
+
+def _by_own_names(paths: list[Path]) -> list[Student]:
+    """Each path is a student, except that alice_ch03 and alice_ch04 go together."""
+    students: dict[object, Student] = {}
+    for path in paths:
+        if path.is_file() and path.suffix == ".py":
+            continue
+        label = path.name if path.is_dir() else path.stem
+        name = label if path.is_dir() else _CHAPTER.sub("", label).replace("__", "_").strip(" _-")
+        is_for_a_chapter = name != label and bool(_without_versions(name))
+        key = (path.parent, name) if is_for_a_chapter else path
+        students.setdefault(key, Student(name if is_for_a_chapter else label, [])).paths.append(
+            path
+        )
+
+    numbers = {id(student): set(numbers_in(student.name)) for student in students.values()}
+    uses = Counter(number for some in numbers.values() for number in some)
+    for student in students.values():
+        own = [n for n in sorted(numbers[id(student)]) if len(n) > 5 or (uses[n] == 1 < len(n))]
+        student.number = max(own, key=len, default="")
+    return list(students.values())
+
+
+def words_in(name: str) -> list[str]:
+    """In lower case and without accents. A run of Chinese characters is one word."""
+    signs = unicodedata.normalize("NFKD", name.casefold())
+    plain = "".join(sign for sign in signs if not unicodedata.combining(sign))
+    return re.findall("[\u3400-\u9fff]+|[^\\W_\u3400-\u9fff]+", plain)
+
+
+def numbers_in(name: str) -> list[str]:
+    """Those that stand alone, and long ones anywhere: not the 3 of hw3, nor the 1 of "(1)"."""
+    name = _VERSION.sub("", name)
+    return [word for word in words_in(name) if word.isdecimal()] + re.findall(r"\d{6,}", name)
+
+
+def _tell_namesakes_apart(students: list[Student]) -> None:
+    counts = Counter(student.name for student in students)
+    for student in students:
+        if counts[student.name] > 1:
+            path = student.paths[0]
+            student.namesake_mark = student.number if student.site else path.parent.name
+            if len({other.paths[0].parent for other in students}) == 1 and not student.site:
+                student.namesake_mark = path.name
