@@ -1,5 +1,7 @@
 """MNIST as four NumPy arrays. From fishbook-mnist 0.3.0, under the MIT licence at the file's end.
 
+Example::
+
     from mnist import load_mnist
     (x_train, t_train), (x_test, t_test) = load_mnist()
 
@@ -10,6 +12,7 @@ the whole story. Each later one (the plan, the search, the cache, the download) 
 from __future__ import annotations
 
 import contextlib
+import enum
 import gzip
 import hashlib
 import heapq
@@ -55,6 +58,7 @@ class DataSet(NamedTuple):
     std: float
 
 
+#: The data sets that `name=` can choose.
 DATASETS = {
     "mnist": DataSet(
         title="MNIST",
@@ -98,15 +102,15 @@ FILE_NAMES = {
     "test_img": "t10k-images-idx3-ubyte.gz",
     "test_label": "t10k-labels-idx1-ubyte.gz",
 }
-MAX_BYTES = 2**30  # of one unpacked file; EMNIST's largest has 550 MB
+MAX_BYTES = 2**30  #: The limit for one unpacked file. EMNIST's largest has 550 MB
 
 # The book's names, which you may assign at any time. dataset_dir and save_file are in "The plan".
-url_base = DATASETS["mnist"].mirrors[0]
-key_file = dict(FILE_NAMES)
-train_num = 60000
-test_num = 10000
-img_dim: tuple[int, ...] = (1, 28, 28)
-img_size = 784
+url_base = DATASETS["mnist"].mirrors[0]  #: Where to download from.
+key_file = dict(FILE_NAMES)  #: The four files' names.
+train_num = 60000  #: How many training images to give.
+test_num = 10000  #: How many test images to give.
+img_dim: tuple[int, ...] = (1, 28, 28)  #: The shape of an image with flatten=False.
+img_size = 784  #: The length of a flat image.
 
 # ========================================== Loading ==========================================
 
@@ -125,15 +129,16 @@ def load_mnist(
 ) -> tuple[tuple[_Array, _Array], tuple[_Array, _Array]]:
     """Return `(x_train, t_train), (x_test, t_test)` as new arrays, or raise MnistError.
 
-    normalize      float32 pixels on [0, 1]; otherwise uint8, 0 to 255
-    flatten        images of shape (N, 784); otherwise (N, 1, 28, 28)
-    one_hot_label  float64 labels of shape (N, 10); otherwise uint8 (N,)
-    name           "mnist", "fashion", or a row that you added to DATASETS
-    data_dir       the folder to search and to keep the cache in
-    download       whether the network may be used when the data is not on disk
-    mirrors        addresses or folders to download from, in place of the data set's own
-    verify         False loads your own files from the folder, without checksums or a cache
-    cache          False writes no cache
+    Args:
+        normalize: Give float32 pixels on [0, 1]; otherwise uint8, 0 to 255.
+        flatten: Give images of shape (N, 784); otherwise (N, 1, 28, 28).
+        one_hot_label: Give float64 labels of shape (N, 10); otherwise uint8 (N,).
+        name: "mnist", "fashion", or a row that you added to DATASETS.
+        data_dir: The folder to search, and to keep the cache in.
+        download: Whether the network may be used when the data is not on disk.
+        mirrors: Addresses or folders to download from, in place of the data set's own.
+        verify: False loads your own files from the folder, without checksums or a cache.
+        cache: False writes no cache.
     """
     plan = Plan(name, data_dir, mirrors)
     if verify:
@@ -244,21 +249,32 @@ def _read_exactly(stream: Any, size: int) -> memoryview:
 _INDENT = "\n  "
 
 
-def idx_bytes(array: _Array) -> bytes:
-    """The unpacked IDX file that holds this array."""
+def _idx_parts(array: _Array) -> tuple[bytes, _Array]:
+    """The header and the values of the unpacked IDX file that holds this array."""
     values = np.ascontiguousarray(array, array.dtype.newbyteorder(">"))
     code = next((code for code, name in IDX_TYPES.items() if values.dtype == name), 0)
-    return struct.pack(f">HBB{array.ndim}I", 0, code, array.ndim, *array.shape) + values.data
+    return struct.pack(f">HBB{array.ndim}I", 0, code, array.ndim, *array.shape), values
+
+
+def idx_bytes(array: _Array) -> bytes:
+    header, values = _idx_parts(array)
+    return header + values.data
 
 
 def _checksum(array: _Array) -> str:
-    return hashlib.sha256(idx_bytes(array)).hexdigest()
+    header, values = _idx_parts(array)
+    digest = hashlib.sha256(header)
+    digest.update(values.data)  # joining the two first would copy 47 MB
+    return digest.hexdigest()
 
 
 def identify(*arrays: _Array) -> str | None:
     """The name of the data set that all these arrays are from, if there is one."""
-    sums = set(map(_checksum, arrays))
-    return next((key for key, row in DATASETS.items() if sums <= {*row.checksums.values()}), None)
+    checksums = {_checksum(array) for array in arrays}
+    for name, dataset in DATASETS.items():
+        if checksums <= set(dataset.checksums.values()):
+            return name
+    return None
 
 
 def _refuse_stand_ins(start: bytes) -> None:
@@ -288,14 +304,15 @@ def _cause(error: BaseException) -> str:
 
 def _require_complete(plan: Plan, found: Found) -> None:
     if found.missing:
+        folders = [str(folder) for folder in plan.search_folders]
         raise MnistError(
             f"Cannot get {plan.dataset.title}.\n"
-            f"Folders searched:\n  {_INDENT.join(map(str, plan.search_folders))}\n"
+            f"Folders searched:\n  {_INDENT.join(folders)}\n"
             f"Damaged files:\n  {_INDENT.join(found.damage) or 'none'}\n"
             f"Downloads:\n  {_INDENT.join(found.failures) or 'none (download=False?)'}\n"
             f"Get these four files any way you can, and put them in {plan.download_folder}:\n"
             f"  {_INDENT.join(plan.file_names.values())}\n"
-            "If you have the data in another form, such as CSV, pictures or a zip, install "
+            "If you have the data in another format, such as CSV, pictures or a zip, install "
             "fishbook-mnist and run: python -m dataset import SOURCE"
         )
     if found.damage:
@@ -315,18 +332,21 @@ def _absolute(path: _Path) -> Path:
 
 
 def _user_folder() -> Path:
-    caches = os.environ.get("XDG_CACHE_HOME", "")
-    if not os.path.isabs(caches):
-        windows = os.environ.get("LOCALAPPDATA") or "~/AppData/Local"
-        caches = {"win32": windows, "darwin": "~/Library/Caches"}.get(sys.platform, "~/.cache")
+    usual = {
+        "win32": os.environ.get("LOCALAPPDATA") or "~/AppData/Local",
+        "darwin": "~/Library/Caches",
+    }
+    chosen = os.environ.get("XDG_CACHE_HOME", "")
+    caches = chosen if os.path.isabs(chosen) else usual.get(sys.platform, "~/.cache")
     return _absolute(caches) / "fishbook-mnist"
 
 
 _HERE = Path(__file__).absolute().parent if "__file__" in globals() else None  # None in a notebook
 _ENVIRONMENT_AT_IMPORT = dict(os.environ)
 _DEFAULT_URL = url_base
-dataset_dir = _DEFAULT_DIR = str(_absolute(os.environ.get("MNIST_DIR") or _user_folder()))
-save_file = os.path.join(dataset_dir, "mnist.pkl")
+_DEFAULT_DIR = str(_absolute(os.environ.get("MNIST_DIR") or _user_folder()))
+dataset_dir = _DEFAULT_DIR  #: The folder of the data.
+save_file = os.path.join(dataset_dir, "mnist.pkl")  #: The path of the cache.
 
 
 class Plan:
@@ -335,8 +355,10 @@ class Plan:
     def __init__(
         self, name: str = "mnist", data_dir: _Path | None = None, mirrors: Any = None
     ) -> None:
-        self.name = self.source = resolve_name(name)  # the source is what a cache calls the data
-        self.dataset, self.file_names = DATASETS[self.name], FILE_NAMES
+        self.name = resolve_name(name)
+        self.source = self.name  # what a cache calls the data
+        self.dataset = DATASETS[self.name]
+        self.file_names = FILE_NAMES
         self.mirrors = _mirrors(self.name, mirrors)
         folders = _named_folders(data_dir)
         self.folder_is_named = bool(folders)
@@ -356,7 +378,8 @@ class Plan:
             # That may be other data, so it has no checksums, and gets a folder of its own.
             self.dataset = self.dataset._replace(checksums={})
             self.mirrors = _parse_mirrors([url_base] if mirrors is None else mirrors)
-            description = repr((list(map(_without_login, self.mirrors)), self.file_names))
+            addresses = [_without_login(mirror) for mirror in self.mirrors]
+            description = repr((addresses, self.file_names))
             self.source = "custom-" + hashlib.sha256(description.encode()).hexdigest()[:12]
             self.download_folder = self.folder / self.source
             self.cache_path = self.download_folder / "mnist.pkl"
@@ -368,20 +391,28 @@ class Plan:
 
 def _named_folders(data_dir: _Path | None) -> list[Path]:
     """The folder that the user named, if any, and then MNIST_DIR."""
-    if data_dir is None and dataset_dir != _DEFAULT_DIR:
-        data_dir = dataset_dir
-    variable = os.environ.get("MNIST_DIR") or None
-    if variable and variable == _ENVIRONMENT_AT_IMPORT.get("MNIST_DIR"):
-        variable = _DEFAULT_DIR  # a relative one does not move with the working directory
-    return [_absolute(folder) for folder in (data_dir, variable) if folder is not None]
+    folders: list[_Path] = []
+    if data_dir is not None:
+        folders.append(data_dir)
+    elif dataset_dir != _DEFAULT_DIR:
+        folders.append(dataset_dir)
+    if variable := os.environ.get("MNIST_DIR"):
+        # A relative one does not move with the working directory.
+        is_as_at_import = variable == _ENVIRONMENT_AT_IMPORT.get("MNIST_DIR")
+        folders.append(_DEFAULT_DIR if is_as_at_import else variable)
+    return [_absolute(folder) for folder in folders]
 
 
 def _search_folders(name: str, named: list[Path]) -> list[Path]:
-    keras = os.path.join(os.environ.get("KERAS_HOME", "~/.keras"), "datasets")
-    usual = [] if named else [_HERE, "data", "dataset", keras, "~/.cache/paddle/dataset"]
-    bundled = _HERE and name == "mnist" and _HERE / "dataset" / "data"  # the project's own copy
-    folders: list[Any] = [*named, _user_folder(), *usual, bundled]
-    return list(dict.fromkeys(map(_absolute, filter(None, folders))))
+    folders: list[_Path] = [*named, _user_folder()]
+    if not named:
+        if _HERE:
+            folders.append(_HERE)
+        keras = os.path.join(os.environ.get("KERAS_HOME", "~/.keras"), "datasets")
+        folders += ["data", "dataset", keras, "~/.cache/paddle/dataset"]
+    if _HERE and name == "mnist":
+        folders.append(_HERE / "dataset" / "data")  # the project's own copy
+    return list(dict.fromkeys(_absolute(folder) for folder in folders))  # each once, in order
 
 
 def _mirrors(name: str, given: Any) -> list[str]:
@@ -395,8 +426,9 @@ def _mirrors(name: str, given: Any) -> list[str]:
 
 def resolve_name(name: str) -> str:
     """The key of DATASETS that a name means. It may be the title, in any case or punctuation."""
-    for key, row in DATASETS.items():
-        if _letters_and_digits(str(name)) in map(_letters_and_digits, (key, row.title)):
+    wanted = _letters_and_digits(str(name))
+    for key, dataset in DATASETS.items():
+        if wanted in (_letters_and_digits(key), _letters_and_digits(dataset.title)):
             return key
     choices = '" or name="'.join(DATASETS)
     raise MnistError(f'There is no data set {name!r}. Use name="{choices}".')
@@ -410,7 +442,15 @@ def _letters_and_digits(name: str) -> str:
 # Data is known by its checksum, so it is found under any name. The search changes no file.
 
 _MAX_UNKNOWN_BYTES = 2**27  # a larger file is read only if its name or its seal says what it is
-_VISIBLE = r"(?!\.(?!keras|cache)|custom-[0-9a-f]{12}$)"  # not hidden, nor made for a url_base
+_MOST_FOLDERS, _DEEPEST, _MOST_ENTRIES, _MOST_UNLIKELY_FILES = 300, 4, 1000, 500  # for one walk
+
+
+class _Contents(NamedTuple):
+    """What one file holds."""
+
+    ours: _Arrays  # of the data set that is being loaded
+    others: list[_Array]
+    damage: list[str]
 
 
 class Found:
@@ -418,7 +458,7 @@ class Found:
 
     def __init__(self, plan: Plan) -> None:
         self.cache = read_cache(plan.cache_path)
-        self.cached = self.cache.arrays if _is_of_this_data(self.cache, plan) else {}
+        self.cache_is_usable = _is_of_this_data(self.cache, plan)
         self.arrays: _Arrays = {}
         self.origins: dict[str, object] = {}  # each array's path or address
         self.damage: list[str] = []  # a sentence about each file that was passed over
@@ -432,16 +472,25 @@ class Found:
         if key not in self.arrays:
             self.arrays[key], self.origins[key] = array, origin
 
+    def take(self, contents: _Contents, path: Path) -> None:
+        for key, array in contents.ours.items():
+            self.add(key, array, path)
+        self.damage += contents.damage
+
 
 def find_on_disk(plan: Plan) -> Found:
     """Take the files that the user means, then the cache, and then whatever a search finds."""
     found, requested = Found(plan), requested_files(plan)
-    if not (found.cached and found.cache.seal.get("stamp") == _stamp(requested)):
+    is_current = found.cache_is_usable and found.cache.seal.get("stamp") == _stamp(requested)
+    if not is_current:
         for path in requested:
-            for other in _take(plan, found, path):
-                _refuse_other_data(path, identify(other))
-    for key, array in found.cached.items():
-        found.add(key, array, plan.cache_path)
+            contents = _examine(plan, path)
+            if contents.others:
+                _refuse_other_data(path, identify(contents.others[0]))
+            found.take(contents, path)
+    if found.cache_is_usable:
+        for key, array in found.cache.arrays.items():
+            found.add(key, array, plan.cache_path)
     if found.missing and plan.dataset.checksums:  # without them, a find could be anything
         _search(plan, found, seen={*requested, plan.cache_path})
     return found
@@ -454,25 +503,31 @@ def requested_files(plan: Plan) -> list[Path]:
     # Under a new url_base, MNIST's usual files in the folder are not the data that is meant.
     not_meant = () if plan.mirrors == [_DEFAULT_URL] else FILE_NAMES.values()
     paths = [plan.folder / name for name in plan.file_names.values() if name not in not_meant]
-    paths += map(plan.download_folder.joinpath, plan.file_names.values())
-    return list(filter(os.path.isfile, paths))
+    paths += [plan.download_folder / name for name in plan.file_names.values()]
+    return [path for path in paths if os.path.isfile(path)]
 
 
-def _take(plan: Plan, found: Found, path: Path) -> Iterator[_Array]:
-    """Add the file's arrays that are the data set's, and yield the others."""
+def _examine(plan: Plan, path: Path) -> _Contents:
     checksums = plan.dataset.checksums
     try:
-        for array in read_arrays(path).values():
-            # Which of the four it is goes by its checksum or, without any, by its file's name.
-            mark = _checksum(array) if checksums else path.name
-            for key, wanted in (checksums or plan.file_names).items():
-                if os.path.basename(wanted) == mark:
-                    found.add(key, array, path)
-            if checksums and mark not in checksums.values():
-                yield array
+        arrays = read_arrays(path).values()
     except MnistError as error:
-        if _has_usual_name(path) or not checksums:
-            found.damage.append(str(error))
+        is_meant = _has_usual_name(path) or not checksums
+        return _Contents(ours={}, others=[], damage=[str(error)] if is_meant else [])
+
+    ours: _Arrays = {}
+    others = []
+    for array in arrays:
+        if checksums:  # which of the four it is goes by its checksum
+            checksum = _checksum(array)
+            keys = [key for key, wanted in checksums.items() if wanted == checksum]
+        else:  # or, without any, by its file's name
+            keys = [key for key, name in plan.file_names.items() if Path(name).name == path.name]
+        for key in keys:
+            ours.setdefault(key, array)
+        if checksums and not keys:
+            others.append(array)
+    return _Contents(ours, others, damage=[])
 
 
 def _refuse_other_data(path: Path, owner: str | None) -> None:
@@ -483,21 +538,25 @@ def _refuse_other_data(path: Path, owner: str | None) -> None:
 
 
 def _search(plan: Plan, found: Found, seen: set[Path]) -> None:
-    unknown = []
-    for path in itertools.chain.from_iterable(map(walk, plan.search_folders)):
+    unknown = []  # files with arrays of no data set that we know
+    for path in (path for folder in plan.search_folders for path in walk(folder)):
         if path not in seen and _is_worth_reading(path):
             seen.add(path)
-            if not all([*map(identify, _take(plan, found, path))]):
+            contents = _examine(plan, path)
+            found.take(contents, path)
+            if any(identify(array) is None for array in contents.others):
                 unknown.append(path)
         if not found.missing:
             break
-    homes = set(map(os.path.dirname, map(str, found.origins.values())))
-    found.damage += [
-        f"{path}: its checksum is wrong, so it is damaged or was edited. To load it as it is, "
-        "pass its folder as data_dir, and verify=False."
-        for path in unknown  # away from official files, or under another name, it is other data
-        if str(path.parent) in homes and (key_of_name(path.name) or path.stem == plan.name)
-    ]
+
+    # Away from official files, or under another name, an unknown file is just other data.
+    homes = {os.path.dirname(str(origin)) for origin in found.origins.values()}
+    for path in unknown:
+        if str(path.parent) in homes and (key_of_name(path.name) or path.stem == plan.name):
+            found.damage.append(
+                f"{path}: its checksum is wrong, so it is damaged or was edited. To load it as it "
+                "is, pass its folder as data_dir, and verify=False."
+            )
 
 
 def _is_worth_reading(path: Path) -> bool:
@@ -529,7 +588,10 @@ def key_of_name(name: str) -> str | None:
     """Which of the four files a name means, however it is spelled."""
     pattern = r"(train|t10k|test)(image|label)s?(idx\d?)?(ubyte)?\d*(gz)*"
     match = re.fullmatch(pattern, _letters_and_digits(name))
-    return match and f"{match[1]}_{match[2]}".replace("t10k", "test").replace("image", "img")
+    if match is None:
+        return None
+    part = "train" if match[1] == "train" else "test"
+    return f"{part}_img" if match[2] == "image" else f"{part}_label"
 
 
 def _has_usual_name(path: Path) -> bool:
@@ -537,43 +599,60 @@ def _has_usual_name(path: Path) -> bool:
 
 
 def _looks_like_data(name: str) -> bool:
-    words = [*map(re.escape, DATASETS), "ubyte", "idx", "raw$", "npz$", "^train", "^t10k"]
+    words = [re.escape(key) for key in DATASETS]
+    words += ["ubyte", "idx", "raw$", "npz$", "^train", "^t10k"]
     return bool(re.search("|".join(words), name, re.IGNORECASE))
 
 
 def _files_in(folder: Path) -> list[Path]:
     """The files that lie directly in the folder under MNIST's names."""
-    return list(filter(os.path.isfile, filter(_has_usual_name, _entries(folder, "[tTm]"))))
+    # The first letter is looked at first, since a folder may hold very many files.
+    paths = [folder / name for name in _names_in(folder) if name[0] in "tTm"]
+    return [path for path in paths if _has_usual_name(path) and os.path.isfile(path)]
 
 
 def walk(top: Path) -> Iterator[Path]:
     """The files in and below a folder, likely folders first. Limits keep it quick anywhere."""
-    queue, folder_count, file_count = [(False, 0, top)], 0, 0  # (comes later, depth, folder)
-    while queue and folder_count < 300 and os.path.isdir(top):
+    queue = [(False, 0, top)]  # (whether it comes later, its depth, the folder)
+    folder_count = file_count = 0
+    while queue and folder_count < _MOST_FOLDERS:
         _, depth, folder = heapq.heappop(queue)
         folder_count += 1
-        for path in _entries(folder, _VISIBLE, limit=1000 if depth else None):
-            if os.path.isdir(path) and depth < 4:
-                is_likely = _looks_like_data(path.name) or (depth and _looks_like_data(folder.name))
+        for name in _names_in(folder, limit=_MOST_ENTRIES if depth else None):
+            path = folder / name
+            if _is_hidden(name):
+                continue
+            if os.path.isdir(path) and depth < _DEEPEST:
+                is_likely = _looks_like_data(name) or (depth > 0 and _looks_like_data(folder.name))
                 heapq.heappush(queue, (not is_likely, depth + 1, path))
             elif os.path.isfile(path):
                 file_count += 1
-                if file_count <= 500 or _looks_like_data(path.name) or _has_usual_name(path):
+                is_likely = _looks_like_data(name) or _has_usual_name(path)
+                if is_likely or file_count <= _MOST_UNLIKELY_FILES:
                     yield path
 
 
-def _entries(folder: Path, pattern: str, limit: int | None = None) -> list[Path]:
-    with contextlib.suppress(OSError), os.scandir(folder) as entries:
-        names = [entry.name for entry in itertools.islice(entries, limit)]
-        return list(map(folder.joinpath, sorted(filter(re.compile(pattern).match, names))))
-    return []
+def _is_hidden(name: str) -> bool:
+    is_for_a_url_base = re.fullmatch(r"custom-[0-9a-f]{12}", name) is not None
+    return is_for_a_url_base or (name.startswith(".") and not name.startswith((".keras", ".cache")))
+
+
+def _names_in(folder: Path, limit: int | None = None) -> list[str]:
+    try:
+        with os.scandir(folder) as entries:
+            return sorted(entry.name for entry in itertools.islice(entries, limit))
+    except OSError:  # it is missing, or not ours to read
+        return []
 
 
 def _read_own_data(plan: Plan) -> _Arrays:
     """For verify=False: the one set of four files in the folder or, failing that, below it."""
-    direct = (plan.name != "mnist" and _files_in(plan.download_folder)) or _files_in(plan.folder)
+    direct = _files_in(plan.folder)
+    if plan.name != "mnist":  # another data set's own subfolder comes first
+        direct = _files_in(plan.download_folder) or direct
+    idx_files = [path for path in direct or walk(plan.folder) if key_of_name(path.name)]
     arrays: _Arrays = {}
-    for path in [path for path in direct or walk(plan.folder) if key_of_name(path.name)] or direct:
+    for path in idx_files or direct:  # the second may be Keras's mnist.npz
         for key, array in read_arrays(path).items():
             if not direct and identify(array) not in (plan.name, None):
                 continue  # another known data set, which shares the folder
@@ -581,8 +660,9 @@ def _read_own_data(plan: Plan) -> _Arrays:
                 arrays[key] = array
             elif not (identify(array) or np.array_equal(array, arrays[key])):
                 raise MnistError(f"{path} and another file of its kind differ. Keep just one.")
+
     cache = read_cache(plan.cache_path, largest_unsealed=2 * MAX_BYTES)
-    if not arrays or (cache.arrays and not cache.seal and identify(*arrays.values())):
+    if not arrays or (cache.state is CacheState.UNSEALED and identify(*arrays.values())):
         arrays = cache.arrays  # an edited cache is own data too
     if missing := [name for key, name in FILE_NAMES.items() if key not in arrays]:
         raise MnistError(
@@ -601,40 +681,57 @@ _SEAL = b"\nfishbook-mnist cache 1 "
 _OUR_OPENING = b"train_img\x94\x8c\x05numpy\x94\x8c\x07ndarray"  # NumPy's own pickles differ
 
 
+class CacheState(enum.Enum):
+    DEBRIS = enum.auto()  # missing, empty, cut short or failing its own seal: nobody's work
+    SEALED = enum.auto()  # we wrote it, and it is whole
+    UNSEALED = enum.auto()  # the book's dict, as the book's loader or a user wrote it
+    FOREIGN = enum.auto()  # somebody's file of another kind
+
+
 class Cache(NamedTuple):
-    arrays: _Arrays  # empty, unless the file holds the book's dict
-    seal: dict[str, Any]  # empty, unless we wrote it
-    is_debris: bool  # missing, empty, cut short or failing its own seal: nobody's work
+    state: CacheState
+    arrays: _Arrays  # of a sealed or an unsealed one
+    seal: dict[str, Any]  # of a sealed one
+
+
+_DEBRIS = Cache(CacheState.DEBRIS, arrays={}, seal={})
+_FOREIGN = Cache(CacheState.FOREIGN, arrays={}, seal={})
 
 
 def _is_of_this_data(cache: Cache, plan: Plan) -> bool:
-    seal, checksums = cache.seal, plan.dataset.checksums
-    if seal:
-        return bool(seal["source"] == plan.source and seal.get("checksums", checksums) == checksums)
-    return dict(zip(cache.arrays, map(_checksum, cache.arrays.values()))) == checksums
+    wanted = plan.dataset.checksums
+    if cache.state is CacheState.SEALED:
+        has_our_checksums = cache.seal.get("checksums", wanted) == wanted  # the first had none
+        return bool(cache.seal["source"] == plan.source and has_our_checksums)
+    if cache.state is CacheState.UNSEALED:
+        return {key: _checksum(array) for key, array in cache.arrays.items()} == wanted
+    return False
 
 
 def _stamp(paths: list[Path]) -> str:
     """Changes when one of the files does, so that a stale cache is noticed."""
-    facts = [
-        (path.name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
-        for path, stat in zip(paths, map(os.stat, paths))
-    ]
+    facts = []
+    for path in paths:
+        stat = path.stat()
+        facts.append((path.name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
 
 def _update_cache(plan: Plan, found: Found, may_write: bool, renew: bool = False) -> None:
-    (arrays, seal, is_debris), requested = found.cache, requested_files(plan)
-    is_stale = seal and requested and seal["stamp"] != _stamp(requested)
-    if not (is_debris or found.cached or seal.get("source") == plan.source):
-        if may_write or (arrays and not seal):
+    cache, requested = found.cache, requested_files(plan)
+    is_sealed = cache.state is CacheState.SEALED
+    is_ours = found.cache_is_usable or (is_sealed and cache.seal["source"] == plan.source)
+    if not (is_ours or cache.state is CacheState.DEBRIS):
+        if may_write or cache.state is CacheState.UNSEALED:
             warnings.warn(
                 f"{plan.cache_path} is not a cache of {plan.dataset.title}, so it is left alone "
                 "and was NOT used. If it is data that you edited, load it with verify=False, or "
                 "with pickle.load. Otherwise move it away, and loading will be faster.",
                 stacklevel=3,
             )
-    elif may_write and (renew or is_stale or not found.cached):
+        return
+    is_stale = is_sealed and bool(requested) and cache.seal["stamp"] != _stamp(requested)
+    if may_write and (renew or is_stale or not found.cache_is_usable):
         _keep(plan.cache_path, _sealed_pickle(plan, found.arrays, _stamp(requested)))
 
 
@@ -643,31 +740,32 @@ def read_cache(path: Path, largest_unsealed: int = _MAX_UNKNOWN_BYTES) -> Cache:
     with contextlib.suppress(OSError), open(path, "rb") as file:
         start, size = file.read(1024), file.seek(0, os.SEEK_END)
         file.seek(max(size - 1024, 0))
-        _, is_sealed, seal_text = file.read()[:-4].rpartition(_SEAL)
+        end = file.read()[:-4]  # without the CRC
         file.seek(0)
-        if is_sealed or _OUR_OPENING in start[:64]:
-            return _read_sealed(file, size, seal_text)
+        if _SEAL in end or _OUR_OPENING in start[:64]:
+            return _read_sealed(file, size, seal_text=end.split(_SEAL)[-1])
         if size <= largest_unsealed:
             return _read_unsealed(file.read())
-    return Cache({}, {}, is_debris=not os.path.exists(path))
+    return _FOREIGN if os.path.exists(path) else _DEBRIS
 
 
 def _read_sealed(file: Any, size: int, seal_text: bytes) -> Cache:
-    content = np.empty(size + 64, np.uint8)
-    content = content[-content.ctypes.data % 64 :]  # some CPUs read 3 times slower if unaligned
-    content = content[: file.readinto(content.data)]
+    memory = np.empty(size + 64, np.uint8)
+    aligned = memory[-memory.ctypes.data % 64 :]  # or some CPUs read it 3 times slower
+    content = aligned[: file.readinto(aligned.data)]
     if zlib.crc32(content[:-4].data).to_bytes(4, "big") != content[-4:].tobytes():
-        return Cache({}, {}, is_debris=True)
+        return _DEBRIS
     # The seal says what the pickle holds, so its arrays are used where they lie. Unpickling
     # would copy them, which takes twice as long as the check above.
-    seal, arrays, start = json.loads(seal_text), {}, 0
+    seal = json.loads(seal_text)
+    arrays, start = {}, 0
     for key, (dtype, shape) in seal["arrays"].items():
         length = math.prod(shape) * np.dtype(dtype).itemsize
         opening = pickle.BYTEARRAY8 + length.to_bytes(8, "little")
         start += content[start : start + 256].tobytes().index(opening) + len(opening)
         arrays[key] = content[start : start + length].view(dtype).reshape(shape)
         start += length
-    return Cache(arrays, seal, is_debris=False)
+    return Cache(CacheState.SEALED, arrays, seal)
 
 
 def _read_unsealed(content: bytes) -> Cache:
@@ -675,13 +773,13 @@ def _read_unsealed(content: bytes) -> Cache:
     is_cut = content.startswith(pickle.PROTO) and not content.endswith(pickle.STOP)
     if not re.search(rb"(train|test)_(img|label)", content[:1024]):
         is_blank = not content.strip(b"\0")  # as a power cut leaves it
-        return Cache({}, {}, is_debris=is_blank or (is_cut and len(content) < 32))
+        return _DEBRIS if is_blank or (is_cut and len(content) < 32) else _FOREIGN
     try:
         book = unpickle(content)
         arrays = {key: _unflattened(as_array(book[key])) for key in FILE_NAMES}
     except Exception as error:  # another kind of content can raise nearly anything
-        return Cache({}, {}, is_debris=is_cut and isinstance(error, ValueError))
-    return Cache(arrays, {}, is_debris=False)
+        return _DEBRIS if is_cut and isinstance(error, ValueError) else _FOREIGN
+    return Cache(CacheState.UNSEALED, arrays, seal={})
 
 
 def _unflattened(array: _Array) -> _Array:
@@ -692,13 +790,24 @@ def _unflattened(array: _Array) -> _Array:
     return array.reshape(-1, side, side) if side**2 == array.shape[1] else array[:, None]
 
 
-def _sealed_pickle(plan: Plan, arrays: _Arrays, stamp: str) -> list[bytes]:
+def _sealed_pickle(plan: Plan, arrays: _Arrays, stamp: str) -> list[Any]:
     book = {key: _PortableArray(np.require(arrays[key], None, ["C", "W"])) for key in FILE_NAMES}
-    pickled = pickle.dumps(book, protocol=5)
+    pieces = _Pieces()
+    pickle.dump(book, pieces, protocol=5)
     layout = {key: (arrays[key].dtype.str, arrays[key].shape) for key in FILE_NAMES}
     facts = {"source": plan.source, "checksums": plan.dataset.checksums, "stamp": stamp}
-    seal = _SEAL + json.dumps(facts | {"arrays": layout}).encode()
-    return [pickled, seal, zlib.crc32(seal, zlib.crc32(pickled)).to_bytes(4, "big")]
+    pieces.append(_SEAL + json.dumps(facts | {"arrays": layout}).encode())
+    crc = 0
+    for piece in pieces:
+        crc = zlib.crc32(piece, crc)
+    return [*pieces, crc.to_bytes(4, "big")]
+
+
+class _Pieces(list[Any]):
+    """A file for pickle.dump that keeps the arrays' own memory. pickle.dumps would copy 55 MB."""
+
+    def write(self, piece: Any) -> None:
+        self.append(piece)
 
 
 class _PortableArray(NamedTuple):
@@ -712,11 +821,13 @@ class _PortableArray(NamedTuple):
         return np.ndarray, (shape, self.array.dtype.str, pickle.PickleBuffer(self.array.data))
 
 
-def _keep(path: Path, parts: list[bytes]) -> None:
+def _keep(path: Path, parts: list[Any]) -> None:
     try:
         write_whole(path, parts)
     except OSError as error:
-        if read_cache(path, 0).is_debris:  # or else another process has written it
+        if (
+            read_cache(path, largest_unsealed=0).state is CacheState.DEBRIS
+        ):  # or else another process has written it
             warnings.warn(
                 f"Cannot write the cache or data file {path} ({error}), so each load is slower. "
                 "Pass a writable data_dir that has 70 MB free, or cache=False.",
@@ -784,7 +895,8 @@ def as_array(call: Any) -> _Array:
         _, shape, dtype, is_fortran, data = call.state
         return _from_buffer(data, dtype, shape, "F" if is_fortran else "C")
     if type(call).__name__ == "ndarray":  # as we write it
-        return _from_buffer(*reversed(call.arguments))
+        shape, dtype, data = call.arguments
+        return _from_buffer(data, dtype, shape)
     return _from_buffer(*call.arguments)
 
 
@@ -804,6 +916,7 @@ def _from_buffer(data: Any, dtype: Any, shape: Any, order: Any = "C", axes: Any 
 
 _STALL_SECONDS = 15.0  # in which a mirror must answer, and then send another 4 KiB
 _RETRY_SECONDS = (0.5, 2.0)
+_LONGEST_PAUSE = 10  # seconds. If a mirror asks for more, the next one is tried
 # NAME:PASSWORD@ after the scheme. The second form is for a password with a slash in it.
 _LOGIN = re.compile(r"(?<=://)([^/]*|[^/:\[]+:(?!\d+/).*)@")
 
@@ -830,13 +943,18 @@ def fetch(plan: Plan, renew_cache: bool = False) -> None:
 def _parse_mirrors(addresses: _Path | Sequence[_Path]) -> list[str]:
     """Addresses and absolute folders, each ending in a slash."""
     if isinstance(addresses, str) and not os.path.isdir(addresses):
-        addresses = re.split(r",(?![^/:]*@)", addresses)  # but not at a comma in a password
+        entries = re.split(r",(?![^/:]*@)", addresses)  # but not at a comma in a password
     elif isinstance(addresses, (str, os.PathLike)):
-        addresses = [addresses]
-    return [
-        (text if re.search("://|^file:", text) else str(_absolute(text))).removesuffix("/") + "/"
-        for text in filter(None, map(str.strip, map(str, addresses)))
-    ]
+        entries = [str(addresses)]
+    else:
+        entries = [str(address) for address in addresses]
+    mirrors = []
+    for entry in entries:
+        if text := entry.strip():
+            is_url = "://" in text or text.startswith("file:")
+            mirror = text if is_url else str(_absolute(text))
+            mirrors.append(mirror.removesuffix("/") + "/")
+    return mirrors
 
 
 def _without_login(address: str) -> str:
@@ -846,41 +964,61 @@ def _without_login(address: str) -> str:
 def _download_missing(plan: Plan, found: Found) -> None:
     with contextlib.closing(_ProgressLine()) as progress:
         for key in found.missing:
-            name, checksum = plan.file_names[key], plan.dataset.checksums.get(key)
-            for mirror in list(plan.mirrors):
-                try:
-                    array, content = _download(mirror + name, progress)
-                    if checksum and _checksum(array) != checksum:
-                        raise ValueError(f"its checksum is wrong (unpacked: {_checksum(array)})")
-                except Exception as error:  # urllib, http.client, ssl and gzip each have their own
-                    found.failures.append(f"{_without_login(mirror)}{name}: {_why(error)}.")
-                    plan.mirrors.sort(key=mirror.__eq__)  # for the other files, it comes last
-                    continue
-                found.add(key, array, _without_login(mirror) + name)
-                if not os.path.lexists(plan.download_folder / name):  # never over a user's file
-                    _keep(plan.download_folder / name, [content])
-                break
-            else:
+            _try_each_mirror(plan, found, key, progress)
+            if key in found.missing:
                 break  # no mirror has it, so the other files would not help
 
 
-def _download(address: str, progress: _ProgressLine, tries: int = 0) -> tuple[_Array, bytes]:
+def _try_each_mirror(plan: Plan, found: Found, key: str, progress: _ProgressLine) -> None:
+    name, checksum = plan.file_names[key], plan.dataset.checksums.get(key)
+    for mirror in list(plan.mirrors):
+        address = _without_login(mirror) + name  # to be shown
+        try:
+            array, content = _download(mirror + name, progress)
+            if checksum and _checksum(array) != checksum:
+                raise ValueError(f"its checksum is wrong (unpacked: {_checksum(array)})")
+        except Exception as error:  # urllib, http.client, ssl and gzip each have their own
+            found.failures.append(f"{address}: {_why(error)}.")
+            plan.mirrors.remove(mirror)
+            plan.mirrors.append(mirror)  # for the other files, it comes last
+            continue
+        found.add(key, array, address)
+        if not os.path.lexists(plan.download_folder / name):  # never over a user's file
+            _keep(plan.download_folder / name, [content])
+        return
+
+
+def _download(address: str, progress: _ProgressLine) -> tuple[_Array, bytes]:
     """A file's array and its bytes. Tries again after faults that tend to pass."""
+    pauses = list(_RETRY_SECONDS)
+    while True:
+        try:
+            with _open(address) as reply:
+                content = _receive(reply, address.rpartition("/")[2], progress)
+            return parse_idx(io.BufferedReader(io.BytesIO(content))), content
+        except Exception as error:
+            retry_after = getattr(error, "headers", {}).get("Retry-After", "").strip()
+            asked_pause = float(retry_after) if retry_after.isdecimal() else 0
+            if not (pauses and _may_pass(error)) or asked_pause > _LONGEST_PAUSE:
+                raise
+        usual_pause = pauses.pop(0)
+        time.sleep(asked_pause or usual_pause)
+
+
+def _may_pass(error: Exception) -> bool:
+    """Whether the server was busy, or the connection was cut."""
     from http.client import IncompleteRead
 
-    try:
-        with _open(address) as reply:
-            content = _receive(reply, address.rpartition("/")[2], progress)
-        return parse_idx(io.BufferedReader(io.BytesIO(content))), content
-    except Exception as error:
-        is_busy = getattr(error, "code", 0) in (408, 429, *range(500, 600))
-        was_cut = isinstance(error, (EOFError, ConnectionError, IncompleteRead))
-        asked = getattr(error, "headers", {}).get("Retry-After", "").strip()
-        wait = float(asked) if asked.isdecimal() else 0
-        if not (is_busy or was_cut) or tries == len(_RETRY_SECONDS) or wait > 10:
-            raise
-    time.sleep(wait or _RETRY_SECONDS[tries])
-    return _download(address, progress, tries + 1)
+    if getattr(error, "code", 0) in (408, 429, *range(500, 600)):
+        return True
+    reason = getattr(error, "reason", None)  # urllib wraps what happens while it connects
+    cause = reason if isinstance(reason, Exception) else error
+    was_cut = isinstance(cause, (EOFError, ConnectionError, IncompleteRead))
+    was_cut_in_tls = type(cause).__name__ in (
+        "SSLEOFError",
+        "SSLZeroReturnError",
+    )  # ssl may be absent
+    return (was_cut or was_cut_in_tls) and not isinstance(cause, ConnectionRefusedError)
 
 
 def _receive(reply: Any, name: str, progress: _ProgressLine) -> bytes:
@@ -905,7 +1043,8 @@ def _why(error: Exception) -> str:
         return (
             f"its certificate is not trusted ({reason.verify_message}). On macOS, run 'Install "
             "Certificates.command' in Python's folder. Behind a proxy, set SSL_CERT_FILE to the "
-            "proxy's certificate file"
+            "proxy's certificate file. If that does not help, as under Python 3.13's stricter "
+            "checks, download the four files in a browser"
         )
     if reason == "unknown url type: https":
         return "this Python has no ssl module. Use an http:// mirror, or another Python"
@@ -951,8 +1090,9 @@ def _connect(request: Any) -> Any:
     from urllib.request import build_opener, urlopen
 
     # urlopen honours install_opener, but does not see variables that were set after its first use.
-    changes = str(os.environ.items() ^ _ENVIRONMENT_AT_IMPORT.items())
-    open_url: Any = build_opener().open if re.search("(?i)_proxy'|SSL_CERT", changes) else urlopen
+    changed = [name.upper() for name, _ in os.environ.items() ^ _ENVIRONMENT_AT_IMPORT.items()]
+    needs_new_opener = any(name.endswith("_PROXY") or "SSL_CERT" in name for name in changed)
+    open_url: Any = build_opener().open if needs_new_opener else urlopen
     reply: Future[Any] = Future()
 
     def connect() -> None:
@@ -974,7 +1114,7 @@ class _ProgressLine:
     text = ""
 
     def show(self, name: str, done: int, total: int) -> None:
-        bar = "#" * (total and 20 * done // total)
+        bar = "#" * (20 * done // total) if total else ""
         text = f"Downloading {name:<26} [{bar:<20}] {done / 1e6:4.1f} MB"
         if text != self.text:
             self.text = text

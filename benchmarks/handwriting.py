@@ -41,6 +41,18 @@ NUMBERS = {  # how to make one, and the share that should be read exactly
 }
 
 
+WRITINGS = {  # each gives a picture and its text
+    "with a comma": partial(synthetic.with_signs, pattern="#,###"),
+    "with a point": partial(synthetic.with_signs, pattern="#.##"),
+    "with a minus": partial(synthetic.with_signs, pattern="-##"),
+    "two on a line": partial(synthetic.with_signs, pattern="## ##"),
+    "with a digit in pencil": partial(synthetic.with_signs, pattern="#?##"),
+    "in a thin border": synthetic.framed,
+    "at a note's edge": synthetic.at_an_edge,
+    "on a sheet that runs off": partial(synthetic.at_an_edge, runs_off=True),
+}
+
+
 def answer_to(network: Sequential, picture: Any) -> tuple[str, bool]:
     """The text, and whether the reader was warned. A refusal counts as a mistake."""
     try:
@@ -66,6 +78,18 @@ def number_shares(name: str, x: Any, t: Any, count: int) -> tuple[float, float]:
     return right, silently_wrong
 
 
+def writing_shares(name: str, x: Any, t: Any, count: int) -> tuple[float, float]:
+    """As `number_shares`, for one of WRITINGS."""
+    network, rng, outcomes = predict.load_network(), np.random.default_rng(0), []
+    for _ in range(count):
+        rows = rng.integers(len(x), size=4)
+        picture, wanted = WRITINGS[name](x[rows], t[rows], rng)
+        text, is_warned = answer_to(network, picture)
+        outcomes.append((text == wanted, text != wanted and not is_warned))
+    right, silently_wrong = np.mean(outcomes, axis=0)
+    return right, silently_wrong
+
+
 def measure_synthetic(count: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         _, (x, t) = load_mnist(normalize=False, flatten=False, data_dir=folder, cache=False)
@@ -76,6 +100,12 @@ def measure_synthetic(count: int) -> None:
         print(
             f"{'numbers ' + name:<40}{right:.1%} (target {target:.0%}), "
             f"wrong without 'unsure' {silent:.1%} (target 5%)"
+        )
+    for name in WRITINGS:
+        right, silent = writing_shares(name, x[:, 0], t, 2 * count)
+        print(
+            f"{'numbers ' + name:<40}{right:.1%} (target 90%), "
+            f"wrong without 'unsure' {silent:.1%} (target 2%)"
         )
     network, rng = predict.load_network(), np.random.default_rng(0)
     for ruling in ("ruled", "squared", "dotted"):

@@ -76,7 +76,7 @@ def main() -> None:
             return plain_warm()
 
         ours, plain = median_seconds(cold, plain_cold, rounds=25)
-        report("cold load", ours, plain, "ms", at_most=1.3)
+        report("cold load", ours, plain, "ms", at_most=1)
         ours, plain = median_seconds(warm, plain_warm, rounds=25)
         report("warm load", ours, plain, "ms", at_most=1)
         ours, plain = whole_processes(folder)

@@ -1,6 +1,6 @@
 """Marking 30 hand-ins of chapter 3: python -m benchmarks.marking OTHER_CHECKOUT
 
-The peer is that checkout's `check`, and the target is for release ef73859.
+The peer is that checkout's `mark`, and the target is for release 6bfee9b. Then 300, beside our 30.
 """
 
 from __future__ import annotations
@@ -17,20 +17,24 @@ from benchmarks.measure import median_seconds, report
 WORKBOOK = [sys.executable, "-m", "ch_examples.workbook"]
 
 
-def run(checkout: Path, *words: str) -> None:
+def mark(checkout: Path, folder: Path, count: int) -> None:
+    words = ["mark", str(folder), "--chapters", "3"]
     output = subprocess.run([*WORKBOOK, *words], cwd=checkout, capture_output=True, text=True)
-    assert output.stdout.count(": 6 of ") == 30, output.stdout + output.stderr
+    assert output.stdout.count(": 6 of ") == count, output.stdout + output.stderr
 
 
 def main(other: Path, folder: Path) -> None:
-    ours, students = Path(__file__).parents[1], [str(folder / f"student {n}") for n in range(30)]
-    start = [*WORKBOOK, "start", students[0], "--chapters", "3", "--solved"]
-    subprocess.run(start, cwd=ours, check=True, capture_output=True)
-    for student in students[1:]:
-        shutil.copytree(students[0], student)
-    mark = partial(run, ours, "mark", str(folder), "--chapters", "3")
-    new, old = median_seconds(mark, partial(run, other, "check", *students), rounds=1)
-    report("30 hand-ins of one chapter", new, old, "ms", at_most=0.2)
+    ours, solved = Path(__file__).parents[1], folder / "solved"
+    start = [*WORKBOOK, "start", str(solved), "--chapters", "3", "--solved"]
+    subprocess.run(start, cwd=other, check=True, capture_output=True)  # which both can mark
+    for count in (30, 300):
+        for n in range(count):
+            shutil.copytree(solved, folder / str(count) / f"student {n}")
+    jobs = [partial(mark, checkout, folder / "30", 30) for checkout in (ours, other)]
+    new, old = median_seconds(*jobs, rounds=5)
+    report("30 hand-ins of one chapter", new, old, "ms", at_most=1.05)
+    (many,) = median_seconds(partial(mark, ours, folder / "300", 300), rounds=1)
+    report("300 hand-ins, against 30", many, new, "ms", at_most=10)
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import argparse
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -22,7 +22,17 @@ with needs("matplotlib", "The lessons' figures"):
     from matplotlib.figure import Figure as Figure
 
 Array = NDArray[Any]
-__all__ = ["WEIGHTS", "Array", "Figure", "Lesson", "panels", "plt", "run", "show_figures"]
+__all__ = [
+    "WEIGHTS",
+    "Array",
+    "Figure",
+    "Lesson",
+    "mean_and_spread",
+    "panels",
+    "plt",
+    "run",
+    "show_figures",
+]
 
 WEIGHTS = Path(__file__).parent / "weights"
 
@@ -37,6 +47,11 @@ class Lesson:
     name: str = "mnist"
     save_weights: Path | None = None
     short: bool = False
+    seeds: int | None = None
+
+    def each_seed(self, usual_count: int = 1) -> range:
+        """One for each run of a method that is compared."""
+        return range(self.seed, self.seed + (self.seeds or usual_count))
 
     @property
     def classes(self) -> tuple[str, ...]:
@@ -60,6 +75,12 @@ def panels(count: int = 1, height: float = 3.6) -> tuple[Figure, list[Axes]]:
     return figure, [figure.add_subplot(1, count, n + 1) for n in range(count)]
 
 
+def mean_and_spread(values: Sequence[float], spec: str) -> str:
+    """The mean of some runs' results and, if there are several, their standard deviation."""
+    text = format(np.mean(values), spec)
+    return f"{text} +/- {np.std(values, ddof=1):{spec}}" if len(values) > 1 else text
+
+
 def run(
     main: Callable[[Lesson], None],
     text: str | None,
@@ -67,6 +88,7 @@ def run(
     fashion: bool = True,
     saves: bool = False,
     has_short_run: bool = False,
+    compares: bool = False,
 ) -> None:
     """Read the command line, run the lesson, and show its figures if there is a screen."""
     parser = argparse.ArgumentParser(
@@ -81,9 +103,13 @@ def run(
         parser.add_argument("--save-weights", type=Path, metavar="FILE", help="such as weights.npz")
     if has_short_run:
         parser.add_argument("--short", action="store_true", help="a quarter of the epochs")
+    if compares:
+        parser.add_argument("--seeds", type=int, metavar="N", help="runs of each method")
     lesson = Lesson(**vars(parser.parse_args(_own_arguments())))
     if not 0 <= lesson.seed < 2**32:
         parser.error("--seed must be from 0 to 4294967295")
+    if lesson.seeds is not None and lesson.seeds < 1:
+        parser.error("--seeds must be 1 or more")
     np.random.seed(lesson.seed)
     try:
         lesson.out.mkdir(parents=True, exist_ok=True)  # fail before the training, not after

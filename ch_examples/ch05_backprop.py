@@ -26,7 +26,7 @@ from dataset.batches import Batches
 def make_layers(*sizes: int) -> list[Any]:
     layers: list[Any] = []
     for inputs, outputs in zip(sizes, sizes[1:]):
-        layers += [affine(inputs, outputs), Relu()]  # chapter 6 explains the first weights
+        layers += [affine(inputs, outputs), Relu()]  # chapter 6 explains the initial weights
     return layers[:-1]
 
 

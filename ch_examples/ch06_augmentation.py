@@ -11,7 +11,7 @@ Write this chapter's code yourself: ch06_training.ipynb, in the workbook (docs/w
 
 import numpy as np
 
-from ch_examples._lesson import Lesson, run
+from ch_examples._lesson import Lesson, mean_and_spread, run
 from common.multi_layer_net import MultiLayerNet
 from common.schedules import WarmupLinear
 from common.trainer import Trainer
@@ -28,19 +28,23 @@ def main(lesson: Lesson) -> None:
     both = Compose([affine, ElasticDistortion()])
     curves = {}
     for name, transform in [("none", None), ("affine", affine), ("affine and elastic", both)]:
-        trainer = Trainer(
-            MultiLayerNet(784, [200, 100], 10, dtype=np.float32, rng=lesson.seed),
-            x_test=x_val[:3000],
-            t_test=t_val[:3000],
-            epochs=30 if lesson.quick else 200,
-            optimizer="adam",
-            batches=Batches(x, t, 50, seed=lesson.seed, transform=transform),
-            schedule=WarmupLinear(0.003),
-            verbose=False,
-        )
-        trainer.train()
-        curves[name] = trainer.test_acc_list
-        print(f"{name}: validation accuracy {trainer.final_test_acc:.2%}", flush=True)
+        runs = []
+        for seed in lesson.each_seed():
+            trainer = Trainer(
+                MultiLayerNet(784, [200, 100], 10, dtype=np.float32, rng=seed),
+                x_test=x_val[:3000],
+                t_test=t_val[:3000],
+                epochs=30 if lesson.quick else 200,
+                optimizer="adam",
+                batches=Batches(x, t, 50, seed=seed, transform=transform),
+                schedule=WarmupLinear(0.003),
+                verbose=False,
+            )
+            trainer.train()
+            runs.append(trainer.test_acc_list)
+        curves[name] = runs
+        final = mean_and_spread([accuracies[-1] for accuracies in runs], ".2%")
+        print(f"{name}: validation accuracy {final}", flush=True)
 
     figure = plot.learning_curves(
         curves, xlabel="epoch", ylabel="validation accuracy", ylim=(0.6, 1)
@@ -50,4 +54,4 @@ def main(lesson: Lesson) -> None:
 
 
 if __name__ == "__main__":
-    run(main, __doc__)
+    run(main, __doc__, compares=True)

@@ -12,7 +12,7 @@ Write this chapter's code yourself: ch06_training.ipynb, in the workbook (docs/w
 
 import numpy as np
 
-from ch_examples._lesson import Lesson, run
+from ch_examples._lesson import Array, Lesson, mean_and_spread, run
 from common.multi_layer_net import MultiLayerNet
 from common.trainer import Trainer
 from common.util import smooth_curve
@@ -30,22 +30,24 @@ def main(lesson: Lesson) -> None:
         "scaled": ToUnit(),
         "standardised": Standardize.fit(x),  # the validation images play no part in the figures
     }
-    curves = {}
+    curves: dict[str, list[Array]] = {name: [] for name in versions}
     for name, prepare in versions.items():
-        network = MultiLayerNet(784, [100, 100], 10, rng=lesson.seed)
-        batches = Batches(x, t, seed=lesson.seed, transform=prepare)
-        trainer = Trainer(
-            network, epochs=2, optimizer_param={"lr": 0.05}, batches=batches, verbose=False
-        )
-        with np.errstate(all="ignore"):  # raw pixels may overflow
-            trainer.train()
-            accuracy = network.accuracy(prepare(x_val), t_val)
-        curves[name] = smooth_curve(trainer.train_loss_list)
-        print(f"{name}: validation accuracy {accuracy:.2%}", flush=True)
+        accuracies = []
+        for seed in lesson.each_seed():
+            network = MultiLayerNet(784, [100, 100], 10, rng=seed)
+            batches = Batches(x, t, seed=seed, transform=prepare)
+            trainer = Trainer(
+                network, epochs=2, optimizer_param={"lr": 0.05}, batches=batches, verbose=False
+            )
+            with np.errstate(all="ignore"):  # raw pixels may overflow
+                trainer.train()
+                accuracies.append(network.accuracy(prepare(x_val), t_val))
+            curves[name].append(smooth_curve(trainer.train_loss_list))
+        print(f"{name}: validation accuracy {mean_and_spread(accuracies, '.2%')}", flush=True)
 
     figure = plot.learning_curves(curves, xlabel="step", ylabel="training loss", yscale="log")
     lesson.save(figure, "ch06_input_scaling")
 
 
 if __name__ == "__main__":
-    run(main, __doc__)
+    run(main, __doc__, compares=True)

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from ch_examples._lesson import Lesson, run
+from ch_examples._lesson import Lesson, mean_and_spread, run
 from common.multi_layer_net import MultiLayerNet
 from common.optimizer import SGD, AdaGrad, Adam, Momentum, Muon, Nesterov, RMSprop
 from common.trainer import Trainer
@@ -25,20 +25,25 @@ from dataset.batches import Batches
 def main(lesson: Lesson) -> None:
     (x, t), _ = lesson.load()
     curves = {}
-    optimizers: list[Any] = [SGD(), Momentum(), Nesterov(), AdaGrad()]
-    optimizers += [RMSprop(lr=0.001), Adam(), Muon()]
-    for optimizer in optimizers:
-        network = MultiLayerNet(784, [100] * 4, 10, dtype=np.float32, rng=lesson.seed)
-        batches = Batches(x, t, 128, seed=lesson.seed)
-        trainer = Trainer(network, epochs=3, optimizer=optimizer, batches=batches, verbose=False)
-        trainer.train()
-        name = type(optimizer).__name__
-        curves[name] = smooth_curve(trainer.train_loss_list)
-        print(f"{name}: final loss {np.mean(trainer.train_loss_list[-30:]):.3f}", flush=True)
+    kinds: list[Any] = [SGD, Momentum, Nesterov, AdaGrad, RMSprop, Adam, Muon]
+    for kind in kinds:
+        name, runs = kind.__name__, []
+        for seed in lesson.each_seed():
+            network = MultiLayerNet(784, [100] * 4, 10, dtype=np.float32, rng=seed)
+            optimizer = RMSprop(lr=0.001) if kind is RMSprop else kind()
+            batches = Batches(x, t, 128, seed=seed)
+            trainer = Trainer(
+                network, epochs=3, optimizer=optimizer, batches=batches, verbose=False
+            )
+            trainer.train()
+            runs.append(trainer.train_loss_list)
+        curves[name] = [smooth_curve(losses) for losses in runs]
+        finals = [np.mean(losses[-30:]) for losses in runs]
+        print(f"{name}: final loss {mean_and_spread(finals, '.3f')}", flush=True)
 
     figure = plot.learning_curves(curves, xlabel="step", ylabel="training loss", yscale="log")
     lesson.save(figure, "ch06_optimizers")
 
 
 if __name__ == "__main__":
-    run(main, __doc__)
+    run(main, __doc__, compares=True)

@@ -15,7 +15,7 @@ from typing import Any
 
 import numpy as np
 
-from ch_examples._lesson import Array, Lesson, panels, run
+from ch_examples._lesson import Array, Lesson, mean_and_spread, panels, run
 from common.functions import softmax_loss
 from common.multi_layer_net_extend import MultiLayerNetExtend
 from common.optimizer import Momentum
@@ -61,12 +61,17 @@ def main(lesson: Lesson) -> None:
     noisy_t, _ = add_label_noise(t, 0.3, seed=lesson.seed)
     results = {}
     for name, options in REMEDIES.items():
-        network = MultiLayerNetExtend(
-            784, [200, 200], 10, dtype=np.float32, rng=lesson.seed, **options
-        )
-        batches = Batches(x, noisy_t, 50, seed=lesson.seed)
-        results[name] = train(network, batches, x_val, t_val, epochs=50)
-        finals = (f"{measure} {curve[-1]:.3f}" for measure, curve in results[name].items())
+        runs = []
+        for seed in lesson.each_seed():
+            network = MultiLayerNetExtend(
+                784, [200, 200], 10, dtype=np.float32, rng=seed, **options
+            )
+            runs.append(train(network, Batches(x, noisy_t, 50, seed=seed), x_val, t_val, epochs=50))
+        results[name] = {measure: [history[measure] for history in runs] for measure in runs[0]}
+        finals = [
+            f"{measure} {mean_and_spread([curve[-1] for curve in curves], '.3f')}"
+            for measure, curves in results[name].items()
+        ]
         print(f"{name}: {', '.join(finals)}", flush=True)
 
     figure, row = panels(3, height=3.2)
@@ -77,4 +82,4 @@ def main(lesson: Lesson) -> None:
 
 
 if __name__ == "__main__":
-    run(main, __doc__)
+    run(main, __doc__, compares=True)

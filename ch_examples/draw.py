@@ -17,12 +17,18 @@ from typing import Any
 
 import numpy as np
 
-from ch_examples.predict import describe, load_network, read
 from dataset._extras import needs
-from dataset._images.pictures import Image, ImageDraw
 
-with needs("matplotlib", "The pad"):
-    import matplotlib.pyplot as plt
+try:
+    with needs("matplotlib", "The pad"):
+        import matplotlib.pyplot as plt
+except ModuleNotFoundError as missing:
+    if __name__ != "__main__":
+        raise
+    sys.exit(f"error: {missing}")
+
+from ch_examples.predict import describe, load_network, read
+from dataset._images.pictures import Image, ImageDraw
 
 
 class Pad:
@@ -51,6 +57,8 @@ class Pad:
             # A round tip, so that a click leaves a dot and corners have no gaps.
             ImageDraw.Draw(self.paper).ellipse([x - 4, y - 4, x + 4, y + 4], 0)
             self.pen = x, y
+        else:
+            return  # nothing has changed
         self.shown.set_data(np.asarray(self.paper))
         self.figure.canvas.draw_idle()
 
@@ -73,7 +81,8 @@ class Pad:
 if __name__ == "__main__":
     argparse.ArgumentParser(description=__doc__).parse_args()
     pad = Pad()  # the window holds it only weakly
-    if not pad.figure.canvas.required_interactive_framework:
+    is_in_a_browser = plt.get_backend().lower() == "webagg"
+    if not (pad.figure.canvas.required_interactive_framework or is_in_a_browser):
         sys.exit(
             "There is no screen to draw on, or this Python has no tkinter. Draw in another "
             "program, and run: python -m ch_examples.predict PICTURE"

@@ -3,9 +3,9 @@
 Each task is MNIST with its pixels permuted in another fixed way. One network learns five of them in
 turn. Expect its accuracy on the first to fall with each later task. This is called catastrophic
 forgetting. Replaying 20 old images of each class prevents much of it. One run could be luck, so we
-repeat with several seeds, and draw their mean and their range.
+repeat with several seeds, and draw their mean and their spread.
 
-Exercises: 1. Replay one image of each class. Is the gain still larger than the range of the seeds?
+Exercises: 1. Replay one image of each class. Is the gain still larger than the spread of the seeds?
 2. Use Rotate(30 * task) in place of the permutations. Is there more forgetting, or less?
 """
 
@@ -13,9 +13,10 @@ import math
 
 import numpy as np
 
-from ch_examples._lesson import Array, Lesson, panels, run
+from ch_examples._lesson import Array, Lesson, mean_and_spread, run
 from common.multi_layer_net import MultiLayerNet
 from common.trainer import Trainer
+from dataset import plot
 from dataset.batches import Batches
 from dataset.subsets import sample_per_class, split_validation
 from dataset.variants import PermutePixels
@@ -47,23 +48,22 @@ def learn_in_turn(training: Data, validation: Data, replays: bool, seed: int) ->
 
 def main(lesson: Lesson) -> None:
     training, validation = split_validation(*lesson.load()[0], size=0.1, seed=lesson.seed)
-    seeds = range(lesson.seed, lesson.seed + (3 if lesson.quick else 5))
-    figure, (axes,) = panels()
-    tasks = range(1, TASK_COUNT + 1)
+    seeds, curves = lesson.each_seed(usual_count=3 if lesson.quick else 5), {}
     for name, replays in [("no replay", False), ("replay", True)]:
-        runs = np.array([learn_in_turn(training, validation, replays, seed) for seed in seeds])
-        mean, lowest, highest = runs.mean(axis=0), runs.min(axis=0), runs.max(axis=0)
-        print(
-            f"{name}: at first {mean[0]:.1%}, at last {mean[-1]:.1%} "
-            f"(from {lowest[-1]:.1%} to {highest[-1]:.1%})",
-            flush=True,
+        curves[name] = [learn_in_turn(training, validation, replays, seed) for seed in seeds]
+        first, last = (
+            mean_and_spread([curve[n] for curve in curves[name]], ".1%") for n in (0, -1)
         )
-        axes.plot(tasks, mean, "o-", label=name)
-        axes.fill_between(tasks, lowest, highest, alpha=0.2)
-    axes.set(xlabel="tasks learned", ylabel="validation accuracy on the first task", xticks=tasks)
-    axes.legend(title=f"mean and range of {len(seeds)} seeds")
+        print(f"{name}: at first {first}, at last {last}", flush=True)
+
+    figure = plot.learning_curves(
+        curves,
+        xlabel="later tasks learned",
+        ylabel="validation accuracy on the first task",
+        xticks=range(TASK_COUNT),
+    )
     lesson.save(figure, "experiment_forgetting")
 
 
 if __name__ == "__main__":
-    run(main, __doc__)
+    run(main, __doc__, compares=True)

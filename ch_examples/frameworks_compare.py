@@ -4,7 +4,7 @@ With the same weights and batches they do the same mathematics. Expect the first
 agree within 1e-4. Later the runs drift apart, as rounding differences grow, but learn equally well.
 
 Exercises: 1. At which step does a difference first pass 0.01?
-2. Change one of NumPy's first weights by 1e-6. Does it drift from itself as fast?
+2. Change one of NumPy's initial weights by 1e-6. Does it drift from itself as fast?
 """
 
 import importlib

@@ -24,7 +24,7 @@ def train(experiment: Experiment) -> Result:
         layers.Conv2D(32, 5), layers.MaxPool2D(2), layers.ReLU(),
         layers.Flatten(), layers.Dense(128, "relu"), layers.Dense(10),
     ])  # fmt: skip
-    model.set_weights(to_keras(experiment.network).get_weights())  # NumPy's first weights
+    model.set_weights(to_keras(experiment.network).get_weights())  # NumPy's initial weights
     loss = keras.losses.SparseCategoricalCrossentropy(from_logits=True)
     schedule = keras.optimizers.schedules.PolynomialDecay(
         experiment.learning_rate, experiment.steps, 0

@@ -1,6 +1,6 @@
 """One experiment, four ways. This file sets it up, and runs it in NumPy.
 
-SmallConvNet's first weights and the batches are handed to torch, Paddle and Keras in the files
+SmallConvNet's initial weights and the batches are handed to torch, Paddle and Keras in the files
 beside this one. Expect 98% or more after 2 epochs, from each.
 
 Exercises: 1. Add RandomAffine to the batches here. All four frameworks then get it.

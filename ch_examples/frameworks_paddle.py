@@ -24,7 +24,7 @@ def train(experiment: Experiment) -> Result:
         nn.Conv2D(16, 32, 5), nn.MaxPool2D(2), nn.ReLU(),
         nn.Flatten(), nn.Linear(512, 128), nn.ReLU(), nn.Linear(128, 10),
     )  # fmt: skip
-    network.set_state_dict(to_paddle(experiment.network).state_dict())  # NumPy's first weights
+    network.set_state_dict(to_paddle(experiment.network).state_dict())  # NumPy's initial weights
     losses = []
 
     class KeepLosses(paddle.callbacks.Callback):

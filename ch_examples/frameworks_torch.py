@@ -21,7 +21,7 @@ def train(experiment: Experiment) -> Result:
         nn.Conv2d(16, 32, 5), nn.MaxPool2d(2), nn.ReLU(),
         nn.Flatten(), nn.Linear(512, 128), nn.ReLU(), nn.Linear(128, 10),
     )  # fmt: skip
-    model.load_state_dict(to_torch(experiment.network).state_dict())  # NumPy's first weights
+    model.load_state_dict(to_torch(experiment.network).state_dict())  # NumPy's initial weights
 
     optimizer = torch.optim.SGD(model.parameters(), experiment.learning_rate)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, experiment.steps)

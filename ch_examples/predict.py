@@ -12,7 +12,8 @@ from __future__ import annotations
 import argparse
 import glob
 import sys
-from itertools import chain, islice
+from collections.abc import Sequence
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,7 +26,7 @@ from common.network import Sequential
 from dataset._console import print_any_name
 from dataset._images.drawing import fill_grid, new_figure
 from dataset._images.pictures import open_picture
-from dataset.handwriting import Digit, TouchingDigit, find_digits
+from dataset.handwriting import Box, Digit, TouchingDigit, find_writing
 from dataset.transforms import Standardize
 
 UNSURE_BELOW = 0.8
@@ -36,11 +37,14 @@ MOST_DIGITS_DRAWN = 40  # of one picture
 class Reading(NamedTuple):
     lines: list[list[Digit]]
     probabilities: Array  # (digits, 10), in reading order
+    signs: Sequence[Sequence[str]] = ()  # what stands before each digit, such as "-" or "."
+    unread: Sequence[Box] = ()
 
     @property
     def text(self) -> str:
-        answers = map(str, self.probabilities.argmax(axis=1))
-        return "/".join("".join(islice(answers, len(line))) for line in self.lines)
+        answers = iter(self.probabilities.argmax(axis=1))
+        signs = self.signs or [[""] * len(line) for line in self.lines]
+        return "/".join("".join(f"{sign}{next(answers)}" for sign in line) for line in signs)
 
 
 def load_network() -> Sequential:
@@ -53,8 +57,9 @@ def read(network: Sequential, picture: str | Path | Array) -> Reading:
     def probabilities(images: Array) -> Array:
         return softmax(network.predict(Standardize.of("mnist")(images[:, None])))  # as in training
 
-    lines = find_digits(picture, probabilities)
-    return Reading(lines, probabilities(np.array([digit.image for digit in chain(*lines)])))
+    lines, signs, unread = find_writing(picture, probabilities)
+    images = np.array([digit.image for digit in chain(*lines)])
+    return Reading(lines, probabilities(images), signs, unread)
 
 
 def describe(reading: Reading) -> str:
@@ -66,6 +71,8 @@ def describe(reading: Reading) -> str:
         text += f" unsure: {which} may be {second}."
     if any(isinstance(digit, TouchingDigit) for digit in chain(*reading.lines)):
         text += " unsure: some digits seem to touch."
+    if reading.unread:
+        text += " unsure: some ink was not read."
     return text
 
 
@@ -77,9 +84,10 @@ def draw(readings: dict[str, Reading]) -> Figure:
         picture, (width, height) = open_picture(path, 800)
         axes, digits = left.add_subplot(), list(chain(*reading.lines))
         axes.imshow(picture.convert("RGB"), extent=(0, width, height, 0))
-        for _, (x0, y0, x1, y1) in digits:
-            axes.plot([x0, x1, x1, x0, x0], [y0, y0, y1, y1, y0], color="#d62728", linewidth=1)
-        axes.set(xticks=[], yticks=[])
+        for boxes, colour in (([d.box for d in digits], "#d62728"), (reading.unread, "orange")):
+            for x0, y0, x1, y1 in boxes:
+                axes.plot([x0, x1, x1, x0, x0], [y0, y0, y1, y1, y0], color=colour, linewidth=1)
+        axes.set(xticks=[], yticks=[], title=reading.text)
         images = np.array([digit.image for digit in digits[:MOST_DIGITS_DRAWN]])
         fill_grid(right, images, None, reading.probabilities, None, columns=8)
     return figure

@@ -1,4 +1,4 @@
-"""Layers from their sizes, with He's first weights: the ones that suit ReLU.
+"""Layers from their sizes, with He initialisation, which suits ReLU.
 
     network = Sequential([affine(784, 100), batch_norm(100), Relu(), affine(100, 10)])
 

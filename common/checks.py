@@ -28,6 +28,7 @@ class Report:
 
     @property
     def ok(self) -> bool:
+        """Whether no problem was found."""
         return not self.problems
 
     def __bool__(self) -> bool:

@@ -99,6 +99,7 @@ def _framework(name: str) -> Any:
     except ModuleNotFoundError as error:
         needed = "keras and a backend, such as KERAS_BACKEND=torch" if name == "keras" else name
         raise ModuleNotFoundError(
-            f"This needs {needed} ({error}). To get it: python -m pip install {_PACKAGES[name]}",
+            f"This needs {needed} ({error}). To get it: python -m pip install {_PACKAGES[name]} "
+            f"(with uv: uv pip install {_PACKAGES[name]})",
             name=error.name,
         ) from None

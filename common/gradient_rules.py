@@ -15,6 +15,8 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from common._core.arrays import Array
 
+__all__ = ["rule"]  # the rest is for the engine, and for reading
+
 Back = Callable[[Array], Any]
 Rule = Callable[..., tuple[Any, ...]]
 Parts = tuple[Any, ...]  # the result, and a Back for each argument

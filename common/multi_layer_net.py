@@ -17,8 +17,9 @@ from common.network import Sequential
 class MultiLayerNet(Sequential):
     """Affine layers with an activation between them.
 
-    activation       "relu" or "sigmoid"
-    weight_init_std  a standard deviation, or "relu" / "he", or "sigmoid" / "xavier"
+    Args:
+        activation: "relu" or "sigmoid".
+        weight_init_std: A standard deviation, or "relu" / "he", or "sigmoid" / "xavier".
     """
 
     use_dropout = use_batchnorm = False  # MultiLayerNetExtend has these

@@ -18,6 +18,8 @@ from common._core import tensor_errors as errors
 from common._core.arrays import Array, as_float
 from common.gradient_rules import FORMULAS, METHODS, RULES, STEPLIKE, Back, Rule, unbroadcast
 
+__all__ = ["Tensor", "graph_of", "operation"]
+
 
 class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     """An array that remembers how it was computed, so that `backward` can find its gradients.

@@ -13,6 +13,7 @@ def needs(package: str, purpose: str) -> Iterator[None]:
         yield
     except ModuleNotFoundError as error:
         raise ModuleNotFoundError(
-            f"{purpose} needs {package} ({error}). To get it: python -m pip install {package}",
+            f"{purpose} needs {package} ({error}). To get it: python -m pip install {package} "
+            f"(with uv: uv pip install {package})",
             name=error.name,
         ) from None

@@ -19,9 +19,10 @@ from dataset.transforms import ToUnit
 class RandomAffine:
     """Rotates, shifts and scales about the centre. What comes into view is background.
 
-    degrees    the largest rotation, either way
-    translate  the largest shift, as a fraction of the side
-    scale      the (smallest, largest) magnification
+    Args:
+        degrees: The largest rotation, either way.
+        translate: The largest shift, as a fraction of the side.
+        scale: The (smallest, largest) magnification.
     """
 
     degrees: float

@@ -21,15 +21,16 @@ from dataset.transforms import Compose, Transform
 class Batches:
     """Mini-batches of (x, t). Each depends on the seed, its epoch and its index, and nothing else.
 
-    x          images, left as they are: only a batch is copied and transformed
-    t          labels, which come out as int64 (N,), or one-hot rows, which come out as float32.
-               Without t, a batch is just x
-    drop_last  leave out a last batch that is not full
-    seed       None draws one, which is kept in `.seed`. Shards need the same one, so they get 0
-    transform  a function of a batch of images; see dataset.transforms and dataset.augment
-    shard      (rank, world): this process's part of each epoch. Parts are disjoint and equally
-               long, so each epoch leaves out up to world - 1 samples
-    keep_targets  True hands out t in its own shape and type, as a regression needs
+    Args:
+        x: images, left as they are: only a batch is copied and transformed.
+        t: labels, which come out as int64 (N,), or one-hot rows, which come out as float32. Without
+            t, a batch is just x.
+        drop_last: Leave out a last batch that is not full.
+        seed: None draws one, which is kept in `.seed`. Shards need the same one, so they get 0.
+        transform: A function of a batch of images; see dataset.transforms and dataset.augment.
+        shard: (rank, world): this process's part of each epoch. Parts are disjoint and equally
+            long, so each epoch leaves out up to world - 1 samples.
+        keep_targets: True hands out t in its own shape and type, as a regression needs.
 
     `.epoch` is the epoch that the next pass gives. Assign to it to resume a run.
     """

@@ -25,6 +25,7 @@ class Report:
 
     @property
     def ok(self) -> bool:
+        """Whether no problem was found."""
         return not self.problems
 
     def __str__(self) -> str:
@@ -46,7 +47,8 @@ def check(
 ) -> Report:
     """Describe images and labels, and name what looks wrong with them. Prints the report.
 
-    layout  what the network takes, if it is to be checked: "flat", "NCHW" or "NHWC"
+    Args:
+        layout: What the network takes, if it is to be checked: "flat", "NCHW" or "NHWC".
     """
     if layout is not None and layout not in _LAYOUT_REMEDIES:
         raise ValueError(f"Expected a layout among {list(_LAYOUT_REMEDIES)}, but got {layout!r}.")

@@ -11,7 +11,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from dataset._arrays import class_indices, require_pairs, to_numpy
+from dataset._arrays import Array, class_indices, require_pairs, to_numpy
 from dataset._extras import needs
 from dataset._images.drawing import (
     add_cells,
@@ -58,8 +58,9 @@ def grid(
 ) -> Figure:
     """The first `count` images with their labels. A wrong prediction is red, as "7 (is 1)".
 
-    predictions  labels, or the network's scores
-    classes      the classes' names, such as DATASETS["fashion"].classes
+    Args:
+        predictions: labels, or the network's scores.
+        classes: The classes' names, such as DATASETS["fashion"].classes.
     """
     for labels in (t, predictions):
         if labels is not None:
@@ -110,21 +111,40 @@ def learning_curves(
 ) -> Figure:
     """Lines by name, such as {"SGD": losses, "Adam": losses}, or all that a Trainer recorded.
 
-    axes      where to draw, in a figure of your own
-    settings  for matplotlib's Axes.set, such as xlabel="step" or yscale="log"
+    For several runs of one method, give a list of their curves or an array (runs, epochs). The
+    line is then their mean, in a band of one standard deviation to either side.
+
+    Args:
+        axes: Where to draw, in a figure of your own.
+        settings: For matplotlib's Axes.set, such as xlabel="step" or yscale="log".
     """
     if not isinstance(curves, Mapping):
         return _history(curves, settings)
     if axes is None:
         axes = new_figure(6.4, 3.6).subplots()
     for name, values in curves.items():
-        axes.plot(to_numpy(values), label=name)
+        runs = _as_runs(name, values)
+        mean = runs.mean(axis=0)
+        (line,) = axes.plot(mean, label=name)
+        if len(runs) > 1:
+            spread, steps = runs.std(axis=0, ddof=1), np.arange(len(mean))
+            axes.fill_between(steps, mean - spread, mean + spread, fc=line.get_color(), alpha=0.2)
     axes.set(**settings)
     # The names go in afterwards, because matplotlib drops a label that starts with "_".
     legend = axes.legend(axes.lines[-len(curves) :], ["name"] * len(curves))
     for text, name in zip(legend.get_texts(), curves):
         text.set(text=name, parse_math=False)
     return cast(Figure, axes.figure)
+
+
+def _as_runs(name: str, values: Any) -> Array:
+    """(runs, steps). A column of single values is one run."""
+    if isinstance(values, (list, tuple)) and len({np.shape(run) for run in values}) > 1:
+        raise ValueError(f"The runs of {name!r} differ in length. Cut them to the shortest.")
+    runs = to_numpy(values)
+    if runs.ndim > 2:
+        raise ValueError(f"Expected {name!r} as (epochs,) or (runs, epochs), not {runs.shape}.")
+    return runs if runs.ndim == 2 and runs.shape[1] > 1 else runs.reshape(1, -1)
 
 
 def _history(trainer: Any, settings: Mapping[str, Any]) -> Figure:

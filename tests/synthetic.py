@@ -175,3 +175,77 @@ def blank_paper(ruling, rng, width=4000):
     lines = (thickness / 2 + 0.5 - distance).clip(0, 1)[:, :, None]
     pixels = 245 - lines * np.float32(rng.uniform(50, 200) * np.array([1, 0.8, 0.5]))
     return photographed(pixels, rng) if rng.random() < 0.7 else pixels.astype(np.uint8)
+
+
+def written(images, text, rng, faint=None):
+    """A mask of the text, with the images in turn for its digits. Number `faint` is in pencil."""
+    H, images = int(rng.integers(50, 110)), iter(enumerate(images))
+    mask, end, base = Image.new("L", (4 * H * len(text) + H, 2 * H)), H // 3, 1.4 * H
+    pen, width = ImageDraw.Draw(mask), max(round(H * rng.uniform(0.06, 0.13)), 2)
+    for sign in text:
+        left, y = end + int(H * rng.uniform(0.1, 0.35)), base + H * rng.uniform(-0.05, 0.05)
+        if sign == " ":
+            end = left + int(H * rng.uniform(1.3, 3))
+        elif sign == ".":
+            side = H * rng.uniform(0.09, 0.27)
+            pen.ellipse([left, y - side, left + side * rng.uniform(0.85, 1.15), y], 255)
+            end = int(left + side)
+        elif sign == ",":
+            top, length = y - H * rng.uniform(0.03, 0.15), H * rng.uniform(0.25, 0.42)
+            lean = length * rng.uniform(0.1, 0.6)
+            corners = [left + lean, top, left + 0.8 * lean, top + length / 2, left, top + length]
+            pen.line(corners, 255, width, "curve")
+            end = int(left + lean + width / 2)
+        elif sign == "-":
+            end, y = left + int(H * rng.uniform(0.3, 0.7)), y - H * rng.uniform(0.38, 0.6)
+            pen.line([left, y, end, y + H * rng.uniform(-0.05, 0.05)], 255, width)
+        else:
+            n, image = next(images)
+            digit = Image.fromarray(image).crop(Image.fromarray(image).getbbox())
+            scale = H * rng.uniform(0.88, 1) / max(digit.size)
+            digit = digit.resize(
+                [max(round(s * scale), 1) for s in digit.size], Image.Resampling.BICUBIC
+            )
+            darkness = int(255 * rng.uniform(0.22, 0.55)) if n == faint else 255
+            mask.paste(darkness, (left, int(y) - digit.height), digit)
+            end = left + digit.width
+    return mask.crop((0, 0, end + H // 3, 2 * H))
+
+
+def with_signs(images, labels, rng, pattern):
+    """The picture and its text. The pattern has a # for each digit, or a ? for one in pencil."""
+    places, labels = [sign for sign in pattern if sign in "#?"], iter(labels)
+    text = "".join(str(next(labels)) if sign in "#?" else sign for sign in pattern)
+    mask = written(images, text, rng, places.index("?") if "?" in places else None)
+    return on_paper(mask, rng, photo=rng.random() < 0.5), text
+
+
+def framed(images, labels, rng):
+    picture, text = with_signs(images, labels, rng, "#" * int(rng.integers(1, 5)))
+    colour, width = (0 if picture.mean() > 128 else 200) + rng.integers(55), rng.integers(1, 4)
+    return np.pad(picture, [(width, width), (width, width), (0, 0)], constant_values=colour), text
+
+
+def at_an_edge(images, labels, rng, runs_off=False):
+    """A note on a desk: with digits close to its edge, or running off two sides of the photo."""
+    text = "".join(map(str, labels[:4]))
+    mask = written(images, text, rng)
+    mask = mask.crop(mask.getbbox())
+    size = np.array([mask.width * rng.uniform(1.3, 1.8), mask.height * rng.uniform(2.5, 4)], int)
+    note = Image.new("RGBA", tuple(size), (*NOTES[rng.integers(len(NOTES))], 255))
+    room = size - mask.size
+    place = room // 2
+    if not runs_off:
+        axis, margin = rng.integers(2), int(mask.height * rng.uniform(0.05, 0.15))
+        place[axis] = rng.choice([margin, room[axis] - margin])
+    note.paste((*rng.integers(0, (50, 50, 130)).tolist(), 255), tuple(place.tolist()), mask)
+    note = note.rotate(rng.uniform(-6, 6) * (2 - runs_off), Image.Resampling.BICUBIC, expand=True)
+    border = (np.array(note.size) * rng.uniform(0.1, 0.4, 2)).astype(int)
+    picture = Image.new("RGB", tuple(note.size + 2 * border), DESKS[rng.integers(len(DESKS))])
+    picture.paste(note, tuple(border.tolist()), note)
+    if runs_off:
+        box, cut = [0, 0, *picture.size], border + (note.size - size) + room // 8
+        for side in [(0, 1), (1, 2), (2, 3), (3, 0), (0, 2), (1, 3)][rng.integers(6)]:
+            box[side] += int(cut[side % 2]) * (1 if side < 2 else -1)
+        picture = picture.crop(box)
+    return photographed(np.asarray(picture, np.float32), rng), text

@@ -6,6 +6,7 @@ of ours, since a script may have its own dataset.py or mnist.py, and no framewor
 
 from __future__ import annotations
 
+import contextlib
 import gzip
 import hashlib
 import importlib.machinery
@@ -77,6 +78,17 @@ class Files:
     def packed_file(self, name: str, file: str) -> str:
         return self.packed(self.arrays(name)[file])
 
+    def download(self, file: str) -> bytes:
+        """What a mirror of MNIST would send. A script may check the MD5 of the packed file."""
+        if file == "mnist.npz":
+            return self.keras_npz().getvalue()
+        loader = self.get_loader()
+        original = Path(loader.__file__).parent / "dataset" / "data" / file
+        with contextlib.suppress(loader.MnistError):
+            if loader.identify(loader.read_idx(original)) == "mnist":
+                return original.read_bytes()
+        return Path(self.packed_file("mnist", file)).read_bytes()
+
     def keras_npz(self) -> io.BytesIO:
         import numpy as np
 
@@ -101,7 +113,8 @@ class Files:
 class Patch:
     """Changes each framework when it is imported, or at once if it has been."""
 
-    def __init__(self, get_loader: Callable[[], Any]) -> None:
+    def __init__(self, get_loader: Callable[[], Any], downloads_class: Any) -> None:
+        """The class is _downloads.Downloads, which this file cannot import."""
         self._files = files = Files(get_loader)
         self._arff = lru_cache(maxsize=1)(files.arff)
         self._originals: list[tuple[Any, str, Any]] = []
@@ -130,6 +143,8 @@ class Patch:
             ],
             "sklearn.datasets": [("fetch_openml", "_openml._open_openml_url", self._answer)],
         }
+        for module, (name, replacement) in downloads_class(files.download).hooks.items():
+            self._hooks[module] = [(name, name, replacement)]
 
     def apply(self) -> Patch:
         if self not in sys.meta_path:

@@ -35,8 +35,9 @@ with needs("torch", "dataset.adapters.torch"):
 class MNIST(MNISTBase):  # type: ignore[misc]
     """torchvision.datasets.MNIST, with its data from our loader. It also works without torchvision.
 
-    root    load_mnist's `data_dir`. As in torchvision, IDX files in `raw_folder` come first
-    verify  False loads your own IDX files from `root`
+    Args:
+        root: load_mnist's `data_dir`. As in torchvision, IDX files in `raw_folder` come first.
+        verify: False loads your own IDX files from `root`.
     """
 
     _name = "mnist"
@@ -55,7 +56,8 @@ class MNIST(MNISTBase):  # type: ignore[misc]
         if self._is_other_data() and not hasattr(MNISTBase, "resources"):
             raise ModuleNotFoundError(
                 f"{type(self).__name__} has resources of its own, and loading those needs "
-                "torchvision. To get it: python -m pip install torchvision"
+                "torchvision. To get it: python -m pip install torchvision "
+                "(with uv: uv pip install torchvision)"
             )
         super().__init__(root, train, transform, target_transform, download)
 

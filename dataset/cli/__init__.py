@@ -100,9 +100,9 @@ def _parser() -> argparse.ArgumentParser:
 
     sub = command("export", _transfer.export, "name", "data-dir", "no-verify", "force")
     sub.add_argument(
-        "dest", nargs="?", type=user_path, metavar="DEST", help="a folder; by default NAME-FORM"
+        "dest", nargs="?", type=user_path, metavar="DEST", help="a folder; by default NAME-FORMAT"
     )
-    sub.add_argument("--to", required=True, choices=WRITERS, help="the form to write")
+    sub.add_argument("--to", required=True, choices=WRITERS, help="the format to write")
 
     sub = command("copy", _transfer.copy, "force")
     sub.add_argument("dest", type=user_path, metavar="DEST", help="your project's folder")

@@ -54,16 +54,16 @@ def _report(plan: loader.Plan, folder: Path | None) -> dict[str, Any]:
 
 def _cache_state(plan: loader.Plan) -> tuple[str, str]:
     found = loader.Found(plan)
-    arrays, seal, is_debris = found.cache
+    state = found.cache.state
     if not plan.cache_path.exists():
         return "missing", "none yet; the first load writes it"
-    if is_debris:
+    if state is loader.CacheState.DEBRIS:
         return "damaged", "damaged; the next load rebuilds it"
-    if seal.get("source") == plan.source:
+    if found.cache.seal.get("source") == plan.source:
         return "sealed", "whole; a load rebuilds it if it is out of date"
-    if found.cached:
+    if found.cache_is_usable:
         return "book", "the book's, whole"
-    if arrays and not seal:
+    if state is loader.CacheState.UNSEALED:
         return "foreign", "edited; it is left alone, and verify=False loads it"
     return "foreign", "not a cache of this data; it is left alone"
 

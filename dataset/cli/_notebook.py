@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
+import logging
 import re
 import sys
+import tempfile
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Any
 
@@ -37,11 +41,29 @@ def run_notebook(path: Path, environment: dict[str, str]) -> int:
     # With no folder of kernels to look in, "python3" is this Python's own.
     kernels = KernelSpecManager(kernel_dirs=[])
     manager = AsyncKernelManager(kernel_name="python3", kernel_spec_manager=kernels)
+    with tempfile.TemporaryDirectory() as sockets, ThreadPoolExecutor(1) as pool:
+        if sys.platform != "win32":  # a file that only this user can open, and not a TCP port
+            manager.transport, manager.ip = "ipc", str(Path(sockets, "kernel"))
+        # On the main thread, nbclient would take Ctrl-C for itself.
+        client = _PrintingClient(notebook, manager)
+        run = pool.submit(client.execute, cleanup_kc=True, cwd=path.parent, env=environment)
+        try:
+            while not run.done():
+                wait([run], timeout=0.2)  # Windows delivers Ctrl-C only between waits
+        except KeyboardInterrupt:
+            _kill_the_kernel(manager, run)
+            raise
     try:
-        _PrintingClient(notebook, manager).execute(
-            cleanup_kc=True, cwd=path.parent, env=environment
-        )
+        run.result()
     except (CellExecutionError, DeadKernelError) as error:
         print(re.sub(r"\x1b\[[\d;]*m", "", str(error)), file=sys.stderr)  # without its colours
         return 1
     return 0
+
+
+def _kill_the_kernel(manager: Any, run: Future[Any]) -> None:
+    logging.disable()  # nbclient would report its death
+    while not run.done():
+        with contextlib.suppress(AttributeError):  # it has not started yet, or has just ended
+            manager.provisioner.process.kill()
+        wait([run], timeout=0.2)

@@ -13,7 +13,7 @@ _STARTUP = Path(__file__).resolve().parent.parent / "adapters" / "_startup"
 
 
 def run(command: list[str], is_module: bool) -> int:
-    """Run a tutorial as it is, with the frameworks' MNIST loaders served by ours
+    """Run a tutorial as it is, with its downloads of MNIST served by our loader
 
     The script gets a Python of its own, so its arguments, imports and tracebacks are as ever.
     """
@@ -23,6 +23,11 @@ def run(command: list[str], is_module: bool) -> int:
     search_path = os.pathsep.join(filter(None, [str(_STARTUP), os.environ.get("PYTHONPATH")]))
     environment = {**os.environ, "PYTHONPATH": search_path}
     if command[0].lower().endswith(".ipynb"):
+        if command[1:]:
+            raise ValueError(
+                f"A notebook takes no arguments, so {' '.join(command[1:])} would be lost. Set "
+                "those values in its cells."
+            )
         from dataset.cli._notebook import run_notebook
 
         return run_notebook(Path(command[0]), environment)

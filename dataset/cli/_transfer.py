@@ -42,7 +42,7 @@ def import_source(
     data_dir: Path | None,
     force: bool,
 ) -> None:
-    """Bring in data of any form, for load_mnist to load"""
+    """Bring in data in any format, for load_mnist to load"""
     account = checked_account(source, choose, train, test, label)
     source = source or (train or test or [Path()])[0]
     data = _complete(source, account)

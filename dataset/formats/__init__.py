@@ -1,4 +1,4 @@
-"""Any copy of MNIST or its relatives, in whatever form it came.
+"""Any copy of MNIST or its relatives, in whatever format it came.
 
     (x_train, t_train), (x_test, t_test) = read("archive.zip")
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, Optional
 import numpy as np
 
 from dataset._arrays import Array
-from dataset.formats._content import LeftOut, NotData, OverLimit
+from dataset.formats._content import Explained, LeftOut, NotData, OverLimit
 from dataset.formats._forms import Form
 from dataset.formats._streams import cause_of
 from dataset.mnist import MnistError
@@ -29,20 +29,22 @@ class File(NamedTuple):
     class_name: str | None = None  # a picture's class folder
     cause: type[Exception] = Exception  # of the problem; see _content
     problem: str = ""  # why it is not used
+    names_a_line: bool = False  # the problem starts with its place in the file
 
     def unused(self, error: Exception) -> File:
         """The same file, with the reason why it is not used."""
         if isinstance(error, (OverLimit, ImportError)):  # which no other file would escape
             raise MnistError(f"{self.shown}: {error}.") from None
-        return self._replace(cause=type(error), problem=cause_of(error))
+        names_a_line = isinstance(error, Explained) and error.names_a_line
+        return self._replace(cause=type(error), problem=cause_of(error), names_a_line=names_a_line)
 
     @property
     def has_failed(self) -> bool:
         return bool(self.problem) and not issubclass(self.cause, (NotData, LeftOut))
 
     def __str__(self) -> str:
-        joint = ", " if self.problem.startswith("line ") else ": "
-        lacks_remedy = self.has_failed and ". " not in self.problem
+        joint = ", " if self.names_a_line else ": "
+        lacks_remedy = self.has_failed and not issubclass(self.cause, Explained)
         remedy = " Check the path, or get another copy." if lacks_remedy else ""
         return f"{self.shown}{joint}{self.problem}.{remedy}"
 
@@ -50,11 +52,11 @@ class File(NamedTuple):
 @dataclass
 class Account:
     arrays: dict[tuple[str, str], Array] = field(default_factory=dict)  # by (part, kind)
-    used: dict[File, str] = field(default_factory=dict)  # and as which parts
+    used: dict[File, list[str]] = field(default_factory=dict)  # and as which parts
     unused: list[File] = field(default_factory=list)  # copies are in neither
     class_names: list[str] = field(default_factory=list)  # if the labels were numbered by us
     notes: list[str] = field(default_factory=list)
-    error: str = ""  # if there is one, the arrays must not be used
+    error: MnistError | None = None  # if there is one, the arrays must not be used
 
     def part(self, name: str) -> Part:
         return self.arrays.get((name, "images")), self.arrays.get((name, "labels"))

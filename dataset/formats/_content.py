@@ -18,11 +18,23 @@ NAME_THE_FILES = "name the files with train= and test= (--train and --test on th
 
 
 # Why a file is not used. Beside these, EOFError means cut short, and any other error damaged.
-class NotData(ValueError):
+class Explained(ValueError):
+    """Its message needs no remedy added. With `names_a_line`, it goes on from a file's name."""
+
+    def __init__(self, message: str, *, names_a_line: bool = False) -> None:
+        super().__init__(message)
+        self.names_a_line = names_a_line
+
+
+class Damaged(Explained):
+    """A broken file, for which we know a remedy."""
+
+
+class NotData(Explained):
     """A sound file that holds something else. Beside a data set it is passed over in silence."""
 
 
-class LeftOut(ValueError):
+class LeftOut(Explained):
     """A sound file that looks like data. Beside a data set it gets a warning."""
 
 
@@ -34,29 +46,29 @@ class OnlyLabels(LeftOut):
     """Labels whose images were not found."""
 
 
-class NeedsArgument(ValueError):
+class NeedsArgument(Explained):
     """A sound file, about which a guess is not safe. The message names the argument to give."""
 
 
-class WebPage(ValueError):
+class WebPage(Explained):
     """What a failed download left under the data's name."""
 
 
-class LfsPointer(ValueError):
+class LfsPointer(Explained):
     """What git left under the data's name."""
 
 
-class BadValues(ValueError):
+class BadValues(Explained):
     """A whole file, with a fault that its owner can put right."""
 
 
-class BadImage(ValueError):
+class BadImage(Explained):
     def __init__(self, message: str, index: int) -> None:
         super().__init__(message)
         self.index = index
 
 
-class OverLimit(ValueError):
+class OverLimit(Explained):
     """Nothing more is read after this."""
 
 
@@ -81,7 +93,7 @@ class Reading:
     def reserve_memory(self, size: int, so_far_in_file: int = 0) -> None:
         """Call this before taking the memory."""
         if so_far_in_file + size > MAX_BYTES:
-            raise ValueError(f"it holds more than the limit of {MAX_BYTES:,} bytes. Split it up")
+            raise Damaged(f"it holds more than the limit of {MAX_BYTES:,} bytes. Split it up")
         self.bytes_in_memory += size
         self._require_within_limits()
 

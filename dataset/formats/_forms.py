@@ -105,7 +105,7 @@ FORMS = [
     Form(
         "libsvm",
         text=r"\A\s*[+-]?\d+( \d+:\S+){4}",
-        advice=_convert("in LIBSVM's form", "sklearn.datasets.load_svmlight_file"),
+        advice=_convert("in LIBSVM's format", "sklearn.datasets.load_svmlight_file"),
     ),
     Form("csv", text=_NUMBERS, file_name=r"\.[ct]sv(\.gz)?$", read=csv.read, write=csv.write),
     Form("text", text=r"\S"),

@@ -22,9 +22,11 @@ def read(
     Images are upright uint8 (N, H, W), labels are int64 from 0, and what the source lacks is None.
     Any failure is a MnistError. What looks like data but is not used gets one warning.
 
-    choose       which data set, if there are several; or "validation", for that part
-    train, test  the file, the files or the folder of each part, if their names do not say
-    label        the labels' column or array: its name, or a column's number from 0
+    Args:
+        choose: Which data set, if there are several; or "validation", for that part.
+        train: The file, the files or the folder of each part, if their names do not say.
+        test: The file, the files or the folder of each part, if their names do not say.
+        label: The labels' column or array: its name, or a column's number from 0.
     """
     account = checked_account(path, choose, train, test, label)
     return account.part("train"), account.part("test")
@@ -38,7 +40,7 @@ def checked_account(
     with scanning(path, label, train, test) as scan:
         account = scan.account(choose)
     if account.error:
-        raise MnistError(account.error)
+        raise account.error
     if account.warning:
         warnings.warn(account.warning, stacklevel=3)
     return account

@@ -10,6 +10,8 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
+from dataset.formats._content import Damaged
+
 _PACKINGS = {b"\x1f\x8b": "gzip", b"BZh": "bz2", b"\xfd7zXZ": "lzma"}
 
 
@@ -29,7 +31,7 @@ def _unpack(stream: Any, module: str) -> Any:
     try:
         return importlib.import_module(module).open(stream, "rb")
     except ImportError:  # some Pythons are built without lzma or bz2
-        raise ValueError(f"this Python has no {module} module. Unpack the file yourself") from None
+        raise Damaged(f"this Python has no {module} module. Unpack the file yourself") from None
 
 
 def cause_of(error: BaseException) -> str:

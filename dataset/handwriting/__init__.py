@@ -16,26 +16,46 @@ import numpy as np
 from dataset._arrays import Array, to_numpy
 from dataset._images.pictures import Image, Source, open_picture
 from dataset.handwriting._fit import like_mnist
-from dataset.handwriting._marks import Mark, digits_in_lines, ink_of
-from dataset.handwriting._paper import difference_from_paper, ink_and_marks
+from dataset.handwriting._grouping import group_marks, ink_of
+from dataset.handwriting._mark import Mark
+from dataset.handwriting._paper import FAINTEST, difference_from_paper, ink_and_marks
 from dataset.handwriting._ruling import without_ruling
-from dataset.handwriting._sheet import on_its_own
-from dataset.handwriting._touching import Scorer, parted
+from dataset.handwriting._sheet import on_its_own, point_within
+from dataset.handwriting._signs import texts_before
+from dataset.handwriting._touching import Part, Scorer, parted
 
-__all__ = ["Digit", "TouchingDigit", "find_digits", "to_mnist"]
+__all__ = ["Digit", "TouchingDigit", "Writing", "find_digits", "find_writing", "to_mnist"]
 
 _WORKING_SIDE = 1024  # a larger picture is shrunk to this
 _SMALLEST_SIDE = 4
-_FAINTEST = 16  # of 255 levels. What is left of a shadow is fainter
+
+Box = tuple[int, int, int, int]  # left, top, right, bottom, in the upright picture's pixels
 
 
 class Digit(NamedTuple):
-    image: Array  # uint8 (28, 28)
-    box: tuple[int, int, int, int]  # left, top, right, bottom, in the upright picture's pixels
+    """A uint8 (28, 28) image, and its box in the upright picture: left, top, right, bottom."""
+
+    image: Array
+    box: Box
 
 
 class TouchingDigit(Digit):
-    """It was parted from another, or it may be two. Trust its reading less."""
+    """It was split from another, or it may be two. Trust its reading less."""
+
+
+class Writing(NamedTuple):
+    """All that was found in a picture.
+
+    Attributes:
+        lines: The digits, as `find_digits` gives them.
+        signs: For each of those digits, what stands before it: "", ",", ".", "-", or " " for a
+            gap between two numbers. There may be several, as in " -".
+        unread: The boxes of ink that is neither a digit nor a sign.
+    """
+
+    lines: list[list[Digit]]
+    signs: list[list[str]]
+    unread: list[Box]
 
 
 def find_digits(source: Source | Array, scorer: Scorer | None = None) -> list[list[Digit]]:
@@ -44,9 +64,14 @@ def find_digits(source: Source | Array, scorer: Scorer | None = None) -> list[li
     The source is a path, an open file, a PIL image, or an array of shape (H, W), (H, W, 3) or
     (H, W, 4), from 0 to 255 or on [0, 1]. Raises ValueError if it is unreadable or blank.
 
-    With a `scorer`, digits that touch are parted. It is a function from uint8 images of shape
+    With a `scorer`, digits that touch are split. It is a function from uint8 images of shape
     (N, 28, 28) to their probabilities, (N, 10).
     """
+    return find_writing(source, scorer).lines
+
+
+def find_writing(source: Source | Array, scorer: Scorer | None = None) -> Writing:
+    """As `find_digits`, but also with the signs between the digits, and the ink that is left."""
     try:
         picture, (full_width, full_height) = open_picture(_as_source(source), _WORKING_SIDE)
         if min(picture.size) < _SMALLEST_SIDE:
@@ -55,27 +80,35 @@ def find_digits(source: Source | Array, scorer: Scorer | None = None) -> list[li
         difference, noise = difference_from_paper(np.atleast_3d(np.asarray(sheet, np.float32)))
         difference, ruled = without_ruling(difference, noise)
         ink, marked = ink_and_marks(difference, noise)
-        lines = digits_in_lines(ink, marked, difference > _FAINTEST, ruled)
+        page = group_marks(ink, marked, difference > FAINTEST, ruled)
     except ValueError as error:
         name = source if isinstance(source, (str, os.PathLike)) else "The picture"
         raise ValueError(f"{name}: {error}. Give a PNG or JPEG of digits on paper.") from None
     own_ink = partial(ink_of, ink=ink, marked=marked)
-    if scorer:
-        lines = [
-            [part for mark in line for part in parted(mark, own_ink, scorer)] for line in lines
+
+    def box_of(mark: Mark) -> Box:
+        """The mark is on the straightened sheet, so its corners go back onto the picture."""
+        points = [
+            point_within(corners, column / sheet.width, row / sheet.height)
+            for column in (mark.left, mark.right)
+            for row in (mark.top, mark.bottom)
         ]
+        scale = full_width / picture.width
+        xs, ys = [scale * p.real for p in points], [scale * p.imag for p in points]
+        return round(min(xs)), round(min(ys)), round(max(xs)), round(min(max(ys), full_height))
 
-    def digit(mark: Mark) -> Digit:
-        """The mark's box is on the straightened sheet, so its corners go back onto the picture."""
-        down = np.array([mark.top, mark.bottom]) / sheet.height
-        across = np.array([[mark.left], [mark.right]]) / sheet.width
-        left, right = (np.interp(down, [0, 1], corners[edge]) for edge in ([0, 1], [3, 2]))
-        box = (left + across * (right - left)) * full_width / picture.width  # x + iy of its corners
-        sides = box.real.min(), box.imag.min(), box.real.max(), min(box.imag.max(), full_height)
-        kind = TouchingDigit if mark.may_touch else Digit
-        return kind(like_mnist(own_ink(mark)), tuple(np.rint(sides).astype(int).tolist()))
-
-    return [list(map(digit, line)) for line in lines]
+    writing = Writing([], [], [box_of(mark) for mark in page.unread])
+    for line in page.lines:
+        digits, signs = [], []
+        for mark, text in zip(line, texts_before(line, page.signs)):
+            parts = parted(mark, own_ink, scorer) if scorer else [Part(mark, may_touch=False)]
+            for part in parts:
+                kind = TouchingDigit if part.may_touch else Digit
+                digits.append(kind(like_mnist(own_ink(part.mark)), box_of(part.mark)))
+            signs += [text] + [""] * (len(parts) - 1)
+        writing.lines.append(digits)
+        writing.signs.append(signs)
+    return writing
 
 
 def to_mnist(source: Source | Array) -> Array:

@@ -10,10 +10,17 @@ import numpy as np
 from dataset._arrays import Array
 from dataset._images.pictures import Image
 from dataset.handwriting._filters import mean_of_neighbours, resized, spread
+from dataset.handwriting._mark import Mark, connected
 
 _SAME_COLOUR = 2  # of 255 levels, to allow for compression
 _FLAT_BORDER_SHARE = 0.6  # in a drawing, more of the border than this has the paper's colour
 _SHADOW_SHARE = 0.25  # if this share of the pixels is faint, the picture has a shadow
+FAINTEST = 16  # of 255 levels. What is left of a shadow is fainter
+_ABOVE_NOISE, _FAR_ABOVE_NOISE = 4, 7  # times the noise: for a pixel of ink, and for a whole mark
+_MARKED = 0.3  # of the strongest ink. A paler pixel belongs to no mark,
+_PENCIL = 0.7  # unless a whole digit is paler than this, and is darkened first
+_PENCIL_THRESHOLDS = (0.25, 0.15, 0.07)
+_PENCIL_HEIGHT = (0.55, 1.6)  # of the pen's digits
 
 
 def difference_from_paper(pixels: Array) -> tuple[Array, float]:
@@ -32,13 +39,40 @@ def ink_and_marks(difference: Array, noise: float) -> tuple[Array, Array]:
     """The ink from 0 to 1, and a mask of where it is surely not noise."""
     strongest = np.sort(difference, axis=None)[-max(difference.size // 20000, 2)]
     strongest = strongest if noise else max(strongest, difference.max() / 2)
-    if strongest < max(12, 7 * noise):
+    if strongest < max(12, _FAR_ABOVE_NOISE * noise):
         raise ValueError("it looks blank")
-    marked = difference > max(0.3 * strongest, 4 * noise)
+    difference = _with_pencil_darkened(difference, strongest, noise)
+    marked = difference > max(_MARKED * strongest, _ABOVE_NOISE * noise)
     floor = max(2.5 * noise, 0.08 * strongest if noise else 0)
     full = np.percentile(difference[marked], 75)
     ink = ((difference - floor) / (full - floor)).clip(0, 1)
     return ink, marked | (spread(marked, 1) & (ink > 0.15))  # with the faint edges of a stroke
+
+
+def _with_pencil_darkened(difference: Array, strongest: float, noise: float) -> Array:
+    """A pale mark with the size and the shape of a digit is made as dark as the darkest."""
+    in_pen = connected(difference > _PENCIL * strongest, most=9)
+    pen = max(connected(difference > _MARKED * strongest, most=9), key=lambda mark: mark.height)
+    pen_level = in_pen[0].level_in(difference)
+
+    def is_a_digit(mark: Mark) -> bool:
+        has_the_height = _PENCIL_HEIGHT[0] < mark.height / pen.height < _PENCIL_HEIGHT[1]
+        is_a_stroke = mark.stroke < 3 * pen.stroke and mark.width < 1.5 * mark.height
+        return has_the_height and is_a_stroke and not mark.touches_border(difference.shape)
+
+    # No one threshold keeps every pale digit both whole and apart from its neighbours.
+    gain = np.ones_like(difference)
+    for share in _PENCIL_THRESHOLDS:
+        threshold = max(share * strongest, 2.5 * noise, FAINTEST / 3)
+        marks = connected(difference > threshold, most=100)
+        levels = {mark: mark.level_in(difference) for mark in marks}
+        pale = [m for m in marks if difference[m.rows, m.columns].max() < _PENCIL * strongest]
+        digits = [mark for mark in pale if levels[mark] > 1.5 * threshold and is_a_digit(mark)]
+        for mark in pale:  # the digits, and their loose strokes
+            is_near = (mark.distance(digit) < pen.height / 4 for digit in digits)
+            if levels[mark] > 1.5 * threshold and mark.size < 2 * pen.height and any(is_near):
+                gain[mark.rows, mark.columns] = pen_level / levels[mark]
+    return np.asarray(difference * gain)
 
 
 def _against_uneven_paper(pixels: Array) -> tuple[Array, float]:

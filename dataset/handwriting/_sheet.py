@@ -9,11 +9,14 @@ import numpy as np
 from dataset._arrays import Array
 from dataset._images.pictures import Image, ImageDraw, ImageFilter, ImageTransform
 from dataset.handwriting._filters import spread
-from dataset.handwriting._marks import connected
+from dataset.handwriting._mark import connected
 
 _SIDE = 128  # of the small picture in which it is looked for
 _TINTS = np.array([[1, 1, 1], [2, 1, -3], [3, -3, 0]]) / 3  # bright, yellow and red
 _LEAST_CONTRAST = 15  # of 255 levels
+_SHARP = 0.2  # of that contrast, from one small pixel to the next
+_FRAME = 0.03  # of the picture's side: the most that a border, or the rest of a desk, may take
+_FRAME_CONTRAST = 12  # of 255 levels
 
 
 def on_its_own(picture: Image.Image) -> tuple[Image.Image, Array]:
@@ -28,18 +31,53 @@ def on_its_own(picture: Image.Image) -> tuple[Image.Image, Array]:
     found = [(0.0, np.array([0, 1j * height, width + 1j * height, width]))]
     for tint, share in itertools.product([*_TINTS, *-_TINTS], (0.2, 0.4, 0.6, 0.8)):
         values = small @ tint
-        desk = np.median(np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]]))
+        border = np.concatenate([values[0], values[-1], values[:, 0], values[:, -1]])
+        lowest, desk = np.percentile(border, [20, 50])
+        if desk - lowest > _LEAST_CONTRAST:  # the sheet runs off, and takes most of the border
+            desk = lowest
         contrast = np.percentile(values, 98) - desk
         if contrast > _LEAST_CONTRAST and min(values.shape) > 12 and max(picture.size) >= _SIDE:
             found.append(_as_sheet((values - desk) / contrast, share))
     worth, corners = max(found, key=lambda candidate: candidate[0])
-    if not worth:
-        return picture, corners
-    inwards = corners.mean() - corners  # the edges themselves must not be taken for strokes
-    corners = step * (corners + 0.02 * inwards + 2 * inwards / np.abs(inwards))
-    height, width = np.abs(corners[[1, 3]] - corners[0]).astype(int).tolist()
-    quad = ImageTransform.QuadTransform(corners.view(float).tolist())
-    return picture.transform((width, height), quad, resample=Image.Resampling.BICUBIC), corners
+    if worth:
+        corners = step * corners
+        height, width = np.abs(corners[[1, 3]] - corners[0]).astype(int).tolist()
+        quad = ImageTransform.QuadTransform(corners.view(float).tolist())
+        picture = picture.transform((width, height), quad, resample=Image.Resampling.BICUBIC)
+
+    pixels = np.atleast_3d(np.asarray(picture))
+    across, deepest = (
+        pixels.swapaxes(0, 1),
+        max(int(_FRAME * max(picture.size)), 3 * step * bool(worth)),
+    )
+    left, top = _frame_width(across, deepest), _frame_width(pixels, deepest)
+    right = width - _frame_width(across[::-1], deepest)
+    bottom = height - _frame_width(pixels[::-1], deepest)
+    kept = [(left, top), (left, bottom), (right, bottom), (right, top)]
+    corners = np.array([point_within(corners, x / width, y / height) for x, y in kept])
+    return picture.crop((left, top, right, bottom)), corners
+
+
+def point_within(corners: Array, across: float, down: float) -> complex:
+    """The point at these shares of a sheet's width and height."""
+    top_left, bottom_left, bottom_right, top_right = corners
+    left = top_left + down * (bottom_left - top_left)
+    right = top_right + down * (bottom_right - top_right)
+    return complex(left + across * (right - left))
+
+
+def _frame_width(rows: Array, deepest: int) -> int:
+    """How many rows at the top are not paper: a screenshot's border, or a strip of the desk."""
+    if min(rows.shape[:2]) < 48:  # in so small a picture, a stroke may lie along the edge
+        return 0
+    deepest = min(deepest, len(rows) // 6)
+    is_frame = np.zeros(deepest + 1, bool)
+    for part in np.array_split(rows[: 2 * deepest + 2], 4, axis=1):  # the edge may be aslant
+        colours = np.median(part, axis=1)
+        paper = np.median(colours[deepest:], axis=0)
+        is_frame |= np.abs(colours[: deepest + 1] - paper).max(axis=1) > _FRAME_CONTRAST
+    first_paper = int(is_frame.argmin())  # 0 if it all differs, as under a shadow
+    return first_paper and first_paper + 1  # with one row more, for the blur
 
 
 def _as_sheet(values: Array, level: float) -> tuple[float, Array]:
@@ -59,15 +97,25 @@ def _as_sheet(values: Array, level: float) -> tuple[float, Array]:
     shape = Image.new("L", mask.shape[::-1])
     ImageDraw.Draw(shape).polygon(corners.view(float).tolist(), fill=1, outline=2)
     inside, outline = np.asarray(shape) > 0, np.asarray(shape) == 2
-    is_sharp = spread(np.hypot(*np.gradient(values)), 1) > 0.2
+    is_sharp = spread(np.hypot(*np.gradient(values)), 1) > _SHARP
+    seen = outline & np.pad(np.ones(np.subtract(mask.shape, 4), bool), 2)  # the rest runs off
     around = spread(inside, 8) & ~inside
+    edge_count = _edge_count(corners, mask.shape)
     held = inside[patch.rows, patch.columns]
     left, bottom, right, top = np.abs(corners - np.roll(corners, -1))
     is_sheet = (
         held.sum() > max(0.72 * inside.sum(), 0.88 * len(held), 0.02 * mask.size)  # four-sided
         and 0.65 * max(left, right) < min(left, right) > 12
         and 0.65 * max(top, bottom) < min(top, bottom) > 0.5 * left  # a bold 1 is narrower
-        and is_sharp[outline].mean() > 0.6  # a shadow has soft edges, or only one
+        and edge_count >= 2  # a shadow has only one edge, or soft ones
+        and is_sharp[seen].mean() > (0.6 if edge_count == 4 else 0.85)
         and mask[around].sum() < 0.15 * around.sum()  # unlike a square of paper, or the hole of a 0
     )
     return is_sheet * held.sum() * held.mean() ** 4, corners + 0.5 + 0.5j
+
+
+def _edge_count(corners: Array, shape: tuple[int, ...]) -> int:
+    """How many of the sides lie in the picture, and not along its border."""
+    middles = (corners + np.roll(corners, -1)) / 2
+    x, y = middles.real, middles.imag
+    return int(np.sum((x > 2) & (y > 2) & (x < shape[1] - 3) & (y < shape[0] - 3)))

@@ -1,29 +1,41 @@
-"""Parts digits that touch, at the cut where a network is surest of both sides."""
+"""Splits digits that touch, at the cut where a network is surest of both sides."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from dataset._arrays import Array
 from dataset.handwriting._fit import like_mnist
-from dataset.handwriting._marks import Mark
+from dataset.handwriting._mark import Mark
 
 Scorer = Callable[[Array], Array]  # uint8 images (N, 28, 28) to probabilities (N, classes)
-_NEAR_MISS = 1.7  # a cut that falls short by less than this leaves a doubt
 _SLANTS = (-0.25, 0, 0.2, 0.4, 0.6)  # of a cut: columns to the right, for each row up
+_NARROWEST = 0.72  # in its own heights. A narrower mark is one digit
+_NARROWEST_AGAIN = 1.15  # a side is cut again only if it is clearly wider than it is tall
+
+# A cut is made if it is worth more than is needed, both in log odds. These weights were tuned on
+# MNIST's training digits, alone and in touching pairs.
+_USUALLY_NEEDED = 11.1
+_FOR_A_SURE_WHOLE = 0.9  # more is needed if the network is sure of the whole mark,
+_FOR_NARROWNESS, _WIDE = 3, 1.3  # or if it is narrower than two digits,
+_FOR_LENGTH = -2  # and less if its line is long for one
+_FOR_TALL_SIDES = 4  # a cut is worth more if both of its sides are tall
+_MOST_WORTH = 16
+_NEAR_MISS = 1.7  # a cut that falls short by less than this leaves a doubt
+
+
+class Part(NamedTuple):
+    mark: Mark
+    may_touch: bool
 
 
 def parted(
-    mark: Mark, ink_of: Callable[[Mark], Array], scorer: Scorer, narrowest: float = 0.72
-) -> list[Mark]:
-    """The mark itself, or the digits in it from left to right. It sets their `may_touch`.
-
-    A cut is good if the network is sure of both sides, and both are tall. It is made if the network
-    is less sure of the whole, and the mark is wide and its line long for one digit. The weights
-    were tuned on MNIST's training digits, alone and in touching pairs.
-    """
+    mark: Mark, ink_of: Callable[[Mark], Array], scorer: Scorer, narrowest: float = _NARROWEST
+) -> list[Part]:
+    """The mark itself, or the digits in it from left to right."""
 
     def sureness(marks: list[Mark]) -> Array:
         best = scorer(np.array([like_mnist(ink_of(one)) for one in marks])).max(axis=1)
@@ -32,20 +44,21 @@ def parted(
     length = len(mark.rows) / mark.stroke / mark.height  # 1 for a 1, and about 2.5 for an 8
     width = mark.width / mark.height
     if width <= narrowest:
-        return [mark]
-    needed = 11.1 + 0.9 * sureness([mark])[0] - 2 * length + 3 * max(1.3 - width, 0)
-    sides = list(_sides_of_cuts(mark)) if needed < 16 else []  # no cut is worth that much
+        return [Part(mark, may_touch=False)]
+    needed = _USUALLY_NEEDED + _FOR_A_SURE_WHOLE * sureness([mark])[0] + _FOR_LENGTH * length
+    needed += _FOR_NARROWNESS * max(_WIDE - width, 0)
+    sides = list(_sides_of_cuts(mark)) if needed < _MOST_WORTH else []
     if not sides:
-        return [mark]
+        return [Part(mark, may_touch=False)]
+
     heights = np.array([side.height for side in sides]).reshape(-1, 2) / mark.height
-    worth = sureness(sides).reshape(-1, 2).min(axis=1) + 4 * heights.min(axis=1)
-    mark.may_touch |= worth.max() > needed - _NEAR_MISS
+    worth = sureness(sides).reshape(-1, 2).min(axis=1) + _FOR_TALL_SIDES * heights.min(axis=1)
     if worth.max() < needed:
-        return [mark]
-    left, right = sides[2 * worth.argmax()], sides[2 * worth.argmax() + 1]
-    left.may_touch = right.may_touch = True
-    # A side is cut again only if it is clearly wider than it is tall.
-    return parted(left, ink_of, scorer, 1.15) + parted(right, ink_of, scorer, 1.15)
+        return [Part(mark, may_touch=bool(worth.max() > needed - _NEAR_MISS))]
+    parts = []
+    for side in sides[2 * worth.argmax() : 2 * worth.argmax() + 2]:
+        parts += parted(side, ink_of, scorer, _NARROWEST_AGAIN)
+    return [Part(part.mark, may_touch=True) for part in parts]
 
 
 def _sides_of_cuts(mark: Mark) -> Iterator[Mark]:

@@ -13,7 +13,7 @@ from ch_examples.workbook._chapters import Chapter
 
 # Sizes count the names, numbers and operations that the student wrote.
 _LONG = 18  # anyone would write a shorter answer alike
-_TELLING = 130  # so much equal code is a sign by itself, if few people have it
+_TELLING = 105  # so much equal code is a sign by itself, if few people have it
 _FEW = 3
 
 

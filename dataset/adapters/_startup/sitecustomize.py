@@ -20,7 +20,9 @@ def _load(name: str, path: Path) -> Any:
 
 
 _serving = _load("_fishbook_serving", _HERE.parent / "_serving.py")
-_serving.Patch(lambda: _load("_fishbook_mnist", _HERE.parents[2] / "mnist.py")).apply()
+_downloads = _load("_fishbook_downloads", _HERE.parent / "_downloads.py")
+_get_loader = functools.partial(_load, "_fishbook_mnist", _HERE.parents[2] / "mnist.py")
+_serving.Patch(_get_loader, _downloads.Downloads).apply()
 
 sys.path[:] = [folder for folder in sys.path if Path(folder).resolve() != _HERE]
 _hidden = importlib.machinery.PathFinder.find_spec("sitecustomize")  # this Python's own, if any

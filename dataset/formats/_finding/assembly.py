@@ -13,9 +13,17 @@ import numpy as np
 from dataset._arrays import Array
 from dataset._loader import loader
 from dataset.formats._account import Account, File
-from dataset.formats._content import NAME_THE_FILES, BadValues, LeftOut, NeedsArgument, Reading
+from dataset.formats._content import (
+    NAME_THE_FILES,
+    BadValues,
+    Damaged,
+    LeftOut,
+    NeedsArgument,
+    Reading,
+)
 from dataset.formats._finding.picture_sets import add_pictures
 from dataset.formats._forms import FORM
+from dataset.mnist import MnistError
 
 _Slot = tuple[str, str]  # a part, and "images" or "labels"
 _Shards = dict[int, tuple[Array, File]]  # by their numbers
@@ -44,7 +52,7 @@ def assemble(files: list[File], reading: Reading) -> Account:
         # A file of this very set that gave nothing leaves it incomplete.
         if file.has_failed or (account.arrays and file.form is not FORM["picture"]):
             others = [used.unused(LeftOut("its set was not read")) for used in account.used]
-            return Account(unused=account.unused + others, error=str(file))
+            return Account(unused=account.unused + others, error=MnistError(str(file)))
     return account
 
 
@@ -56,7 +64,7 @@ def _add_files(account: Account, files: list[File], reading: Reading) -> None:
                 number = file.shard[0] if file.shard else 0
                 earlier, other = slots[part, kind].setdefault(number, (array, file))
                 if other is file:
-                    account.used[file] = f"{account.used.get(file, '')} {part}"
+                    account.used.setdefault(file, []).append(part)
                 elif not np.array_equal(earlier, array):
                     raise NeedsArgument(
                         f"it and {other.shown} both hold the {part} {kind}, and differ. So "
@@ -102,10 +110,10 @@ def _joined(shards: _Shards, first: File) -> Array:
     absent = set(range(start, start + total)) - set(shards)
     if (absent or len(shards) > total) and not first.is_part_given:
         cause = f"shard {min(absent):05} is missing" if absent else "there are more than that"
-        raise ValueError(f"it is one of {total} shards, but {cause}. Get them all again")
+        raise Damaged(f"it is one of {total} shards, but {cause}. Get them all again")
     arrays = [shards[number][0] for number in sorted(shards)]
     if len({array.shape[1:] for array in arrays}) > 1:
-        raise ValueError("its fellow shards have images of other sizes. Check that they belong")
+        raise Damaged("its fellow shards have images of other sizes. Check that they belong")
     return arrays[0] if len(arrays) == 1 else np.concatenate(arrays)
 
 

@@ -16,7 +16,7 @@ from typing import IO
 
 from dataset._console import counted
 from dataset.formats._account import File
-from dataset.formats._content import MAX_TOTAL_BYTES, LfsPointer, Reading, WebPage
+from dataset.formats._content import MAX_TOTAL_BYTES, Damaged, LfsPointer, Reading, WebPage
 from dataset.formats._forms import FORM, UNKNOWN, form_of_content, form_of_name
 from dataset.formats._streams import cause_of, unpacked
 from dataset.mnist import MnistError
@@ -63,7 +63,7 @@ class Lister:
             if os.path.islink(path) and not os.path.exists(path):
                 raise ValueError("it is a link to nothing")
             if not stat.S_ISREG(os.stat(path).st_mode):
-                raise ValueError("it is a pipe or a device, not a file. Save the data to a file")
+                raise Damaged("it is a pipe or a device, not a file. Save the data to a file")
             form = form_of_content(path)
             if form in (FORM["zip"], FORM["tar"]):
                 yield from list(self._archive(file._replace(form=form), names, depth))
@@ -80,14 +80,14 @@ class Lister:
 
     def _archive(self, archive: File, names: tuple[str, ...], depth: int) -> Iterator[File]:
         if depth == _MAX_ARCHIVE_DEPTH:
-            raise ValueError(f"archives are nested past the limit of {depth}. Unpack it yourself")
+            raise Damaged(f"archives are nested past the limit of {depth}. Unpack it yourself")
         with closing(_members(archive)) as members:
             for member, size, content in counted(
                 members, f"Unpacking {archive.names[-1]}", "files"
             ):
                 inner = tuple(name for name in re.split(r"[/\\]", member) if name not in ("", "."))
                 if member.startswith(("/", "\\")) or ".." in inner or re.match("[A-Za-z]:", member):
-                    raise ValueError(f"its member {member!r} points outside it. Get another copy")
+                    raise Damaged(f"its member {member!r} points outside it. Get another copy")
                 if not inner or any(map(_SYSTEM_FILE.search, inner)):
                     continue
                 self.reading.reserve_file(size)
@@ -121,7 +121,7 @@ def _members(archive: File) -> Generator[tuple[str, int, IO[bytes] | None], None
             with zipfile.ZipFile(stream) as zipped:
                 infos = [i for i in zipped.infolist() if not i.filename.endswith(("/", "\\"))]
                 if any(info.flag_bits & 1 for info in infos):
-                    raise ValueError("it has a password. Unpack it yourself")
+                    raise Damaged("it has a password. Unpack it yourself")
                 if (total := sum(info.file_size for info in infos)) > MAX_TOTAL_BYTES:
                     yield "all", total, None  # over the limit, before anything is unpacked
                 yield from ((info.filename, info.file_size, zipped.open(info)) for info in infos)

@@ -31,7 +31,7 @@ def add_pictures(account: Account, files: list[File], reading: Reading) -> None:
             file.unused(reason) for file in files if file.class_name in illustrations
         ]
         files = [file for file in files if file.class_name not in illustrations]
-        account.used.update({file: file.part or "train" for file in files})
+        account.used.update({file: [file.part or "train"] for file in files})
         _add_parts(account, files, reading)
     except (ValueError, ImportError) as error:
         account.unused.append(files[getattr(error, "index", 0)].unused(error))
@@ -39,8 +39,8 @@ def add_pictures(account: Account, files: list[File], reading: Reading) -> None:
 
 def _add_parts(account: Account, files: list[File], reading: Reading) -> None:
     images = stack_pictures([file.location for file in files], len(files), reading)
-    for part in dict.fromkeys(account.used.values()):
-        rows = [row for row, file in enumerate(files) if account.used[file] == part]
+    for part in dict.fromkeys(parts[0] for parts in account.used.values()):
+        rows = [row for row, file in enumerate(files) if part in account.used[file]]
         classes = [files[row].class_name for row in rows]
         if any(classes) and None in classes:
             stray = rows[classes.index(None)]

@@ -27,6 +27,7 @@ from dataset.formats._finding.files import Lister
 from dataset.formats._finding.grouping import group, is_readable
 from dataset.formats._finding.names import parse_name, part_in, part_of_folder, without_part
 from dataset.formats._forms import FORM, UNKNOWN
+from dataset.mnist import MnistError
 
 PathLike = Union[str, "os.PathLike[str]"]
 Paths = Union[PathLike, Sequence[PathLike], None]
@@ -102,21 +103,23 @@ class Scan:
         word = re.compile(rf"(?<![a-z0-9]){re.escape(choose)}(?![a-z0-9])", re.I)
         names = [choose] if choose in self.groups else list(filter(word.search, self.groups))
         if not names:
-            return Account(error=f"{self.source} has no {choose!r}. {_how_to_choose(self.groups)}")
+            error = f"{self.source} has no {choose!r}. {_how_to_choose(self.groups)}"
+            return Account(error=MnistError(error))
         return self._the_one_among(names)
 
     def _the_one_among(self, names: list[str]) -> Account:
         """The small ones come first, since a choice to be made is then found out soonest."""
-        best = Account()
+        best: Account | None = None
         for name in sorted(names, key=lambda name: sum(map(_size, self.groups[name]))):
             if name not in self.sets:
                 self.sets[name] = assemble(self.groups[name], self._reading)
             found = self.sets[name]
-            if found.arrays and _worth(found) == _worth(best) and not found.has_same_data(best):
+            if best is None or _worth(found) > _worth(best):
+                best = found
+            elif found.arrays and _worth(found) == _worth(best) and not found.has_same_data(best):
                 error = f"{self.source} holds several data sets. {_how_to_choose(names)}"
-                return Account(error=error)
-            best = max(best, found, key=_worth) if best.arrays or best.error else found
-        return best
+                return Account(error=MnistError(error))
+        return best or Account()
 
     def _of_other_sets(self, found: Account) -> Iterator[File]:
         is_of_pictures = any(file.form is FORM["picture"] for file in found.used)
@@ -168,18 +171,18 @@ def _unreadable(files: list[File]) -> Iterator[File]:
             yield file.unused(NotRead(file.form.advice))
 
 
-def _what_is_lacking(result: Account, source: Path) -> str:
+def _what_is_lacking(result: Account, source: Path) -> MnistError | None:
     """Trouble with an unused file is an error if the data may lack something because of it."""
     if not result.arrays:
         for file in result.troubles + result.unused:
             if file.form is not UNKNOWN or file.location == source:
-                return str(file)
+                return MnistError(str(file))
         expected = "Expected IDX, .npz, a pickle, CSV, ARFF, parquet or pictures."
-        return f"{source} holds no data set. {next(iter(result.troubles), expected)}"
+        return MnistError(f"{source} holds no data set. {next(iter(result.troubles), expected)}")
     for file in result.troubles:
         if _leaves_a_gap(file, result):
-            return f"{file} If it is not part of the data, {NAME_THE_FILES}."
-    return ""
+            return MnistError(f"{file} If it is not part of the data, {NAME_THE_FILES}.")
+    return None
 
 
 def _leaves_a_gap(file: File, result: Account) -> bool:
@@ -200,7 +203,7 @@ def _set_validation_aside(result: Account, is_wanted: bool, choose: str | None) 
     slots = [slot for slot in result.arrays if slot[0] == "validation"]
     held_out = {("train", slot[1]): result.arrays.pop(slot) for slot in slots}
     if is_wanted and not (held_out or result.error):
-        result.error = "There is no validation part. Leave out choose=."
+        result.error = MnistError("There is no validation part. Leave out choose=.")
     elif held_out and (is_wanted or not result.arrays):
         result.arrays = held_out
     elif held_out:

@@ -24,7 +24,8 @@ def find_columns(table: Table, asked: str | int | None) -> tuple[slice | list[in
     if pixel_count < 4 or spare > 2:
         raise NotData(
             f"line {table.first_line}: rows of {table.width} values are not square images. "
-            "Give 784 pixels to a row, with a label first or last"
+            "Give 784 pixels to a row, with a label first or last",
+            names_a_line=True,
         )
     names = [name.lower() for name in table.names]
     if asked is None or not spare:
@@ -35,9 +36,14 @@ def find_columns(table: Table, asked: str | int | None) -> tuple[slice | list[in
     columns = [column for column in range(table.width) if column not in (*extra, label)]
     header = f"line {table.first_line - 1}: the header" if names else "its first row"
     if len(columns) != pixel_count or table.word_column in columns:
-        raise NeedsArgument(f"{header} does not leave a square of {pixel_count} pixels. {_ASK}")
+        raise NeedsArgument(
+            f"{header} does not leave a square of {pixel_count} pixels. {_ASK}",
+            names_a_line=bool(names),
+        )
     if columns[-1] - columns[0] >= pixel_count:
-        raise NeedsArgument(f"{header} puts the label among the pixels. {_ASK}")
+        raise NeedsArgument(
+            f"{header} puts the label among the pixels. {_ASK}", names_a_line=bool(names)
+        )
     return _in_image_order(columns, names), label
 
 
@@ -72,14 +78,16 @@ def _find_roles(table: Table, names: list[str], spare: int) -> tuple[list[int], 
     if named:
         raise NeedsArgument(
             f"line {table.first_line - 1}: the header has a column that is not the label, an index "
-            "or a pixel. Remove it or, if it holds numbers, name the label with label= (--label)"
+            "or a pixel. Remove it or, if it holds numbers, name the label with label= (--label)",
+            names_a_line=True,
         )
     rows = _first_rows(table)
     if spare == 2 and not index:
         if not _counts_up(rows[:, 0], fewest=1):
             raise NeedsArgument(
                 f"line {table.first_line}: two columns are not pixels, and the first is not an "
-                f"index that counts up. {_ASK}"
+                f"index that counts up. {_ASK}",
+                names_a_line=True,
             )
         index = [0]
     ends = [len(index), table.width - 1]
@@ -125,7 +133,8 @@ def _label_by_values(table: Table, ends: list[int]) -> int:
     if likely.sum() != 1:
         raise NeedsArgument(
             f"line {table.first_line}: it is ambiguous whether the label is first or last, and no "
-            f"header says. {_ASK}"
+            f"header says. {_ASK}",
+            names_a_line=True,
         )
     return ends[0] if likely[0] else ends[1]
 

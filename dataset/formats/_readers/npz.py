@@ -14,7 +14,15 @@ from typing import Any
 import numpy as np
 
 from dataset._arrays import Array
-from dataset.formats._content import Data, NeedsArgument, NotData, OverLimit, Piece, Reading
+from dataset.formats._content import (
+    Damaged,
+    Data,
+    NeedsArgument,
+    NotData,
+    OverLimit,
+    Piece,
+    Reading,
+)
 from dataset.formats._finding.names import part_in, without_part
 from dataset.formats._readers.values import as_images, as_labels, is_one_hot
 from dataset.formats._streams import cause_of, unpacked
@@ -52,7 +60,7 @@ def _read_npy(stream: Any, reading: Reading) -> Array:
     npy = np.lib.format
     is_version_1 = npy.read_magic(stream) == (1, 0)
     if not is_version_1 and stream.peek(4)[2:4] != b"\0\0":
-        raise ValueError("its header is damaged. Get a new copy")  # or it has over 64 KB
+        raise Damaged("its header is damaged. Get a new copy")  # or it has over 64 KB
     read_header = npy.read_array_header_1_0 if is_version_1 else npy.read_array_header_2_0
     shape, is_fortran, dtype = read_header(stream)
     if dtype.hasobject:
@@ -62,7 +70,7 @@ def _read_npy(stream: Any, reading: Reading) -> Array:
     if len(content) < math.prod(shape) * dtype.itemsize:
         raise EOFError
     if stream.read(1):  # which also reaches the checksum of a zip or a gzip
-        raise ValueError("it is longer than its header says. Get a new copy")
+        raise Damaged("it is longer than its header says. Get a new copy")
     return np.frombuffer(content, dtype).reshape(shape, order="F" if is_fortran else "C")
 
 

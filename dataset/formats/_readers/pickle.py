@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from dataset._loader import loader
-from dataset.formats._content import NotData, Piece, Reading
+from dataset.formats._content import Damaged, NotData, Piece, Reading
 from dataset.formats._readers.npz import named_pieces
 from dataset.formats._readers.values import as_images, as_labels
 from dataset.formats._streams import unpacked
@@ -17,10 +17,10 @@ from dataset.formats._streams import unpacked
 
 def read(path: Path, reading: Reading) -> list[Piece]:
     cache = loader.read_cache(path, largest_unsealed=0)
-    if cache.seal:
+    if cache.state is loader.CacheState.SEALED:
         return named_pieces(cache.arrays, reading)
-    if cache.is_debris:
-        raise ValueError("it is a damaged cache. Get a new copy")
+    if cache.state is loader.CacheState.DEBRIS:
+        raise Damaged("it is a damaged cache. Get a new copy")
     with unpacked(path) as stream:
         pickled = bytearray()
         while block := stream.read(2**22):
@@ -33,7 +33,7 @@ def read(path: Path, reading: Reading) -> list[Piece]:
     except Exception as error:  # damage can make pickle raise nearly anything
         if not pickled.endswith(pickle.STOP):
             raise EOFError from None
-        raise ValueError(f"it is not a whole pickle of arrays ({error}). Get a new copy") from None
+        raise Damaged(f"it is not a whole pickle of arrays ({error}). Get a new copy") from None
 
     if isinstance(content, dict):
         arrays = {key: value for key, value in content.items() if isinstance(value, np.ndarray)}

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from dataset._arrays import Array
-from dataset.formats._content import BadValues, NotData
+from dataset.formats._content import BadValues, Damaged, NotData
 from dataset.formats._streams import text_encoding, unpacked
 
 _LONGEST_LINE = 2**22
@@ -25,7 +25,7 @@ _FILLER = " \t,;\"'\x1a\n"  # a line of nothing but these is blank
 
 
 def bad_line(number: int, fault: str) -> BadValues:
-    return BadValues(f"line {number}{fault}. Correct or remove that line")
+    return BadValues(f"line {number}{fault}. Correct or remove that line", names_a_line=True)
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -99,7 +99,7 @@ def find_table(path: Path) -> Table:
     """Pass over any title, and tell a header from a first row."""
     top = list(itertools.islice(numbered_lines(path), 40))
     if not top:
-        raise ValueError("it is empty. Get a new copy")
+        raise Damaged("it is empty. Get a new copy")
     if "\0" in top[0][1]:
         raise BadValues("it is not text, or is UTF-16 with no byte-order mark. Save it as UTF-8")
     counts = {mark: max(line.count(mark) for _, line in top) for mark in "\t;,"}

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dataset._arrays import Array, as_nchw, chunks, in_chunks
-from dataset.formats._content import BadImage, NotData, NotRead
+from dataset.formats._content import BadImage, Damaged, NotData, NotRead
 
 Scale = tuple[int, int, float]  # the lowest pixel, the highest, and the factor to 0..255
 
@@ -57,7 +57,7 @@ def as_images(values: Array) -> Array:
     try:
         return in_chunks(lambda part: to_bytes(rows[part], scale), rows).reshape(images[:, 0].shape)
     except BadImage as error:
-        raise ValueError(f"{error}. Save all the pixels as 0 to 255, or as 0 to 1") from None
+        raise Damaged(f"{error}. Save all the pixels as 0 to 255, or as 0 to 1") from None
 
 
 def is_one_hot(values: Array) -> bool:
@@ -71,7 +71,7 @@ def as_labels(values: Any) -> Array | None:
     if is_one_hot(values):
         return values.argmax(axis=1).astype(np.int64)
     if values.shape[1:] not in ((), (1,)) or values.ndim == 0:
-        raise ValueError(
+        raise Damaged(
             f"its labels have shape {values.shape}, and are not one-hot rows. Keep only the "
             "column that holds the class"
         )
@@ -83,5 +83,5 @@ def as_labels(values: Any) -> Array | None:
     if values.dtype.kind not in "biuf" or not np.all(
         (values >= 0) & (values < 2.0**63) & (values % 1 == 0)
     ):
-        raise ValueError("its labels are not whole numbers from 0 up. Number the classes")
+        raise Damaged("its labels are not whole numbers from 0 up. Number the classes")
     return values.astype(np.int64)
