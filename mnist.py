@@ -102,7 +102,7 @@ FILE_NAMES = {
     "test_img": "t10k-images-idx3-ubyte.gz",
     "test_label": "t10k-labels-idx1-ubyte.gz",
 }
-MAX_BYTES = 2**30  #: The limit for one unpacked file. EMNIST's largest has 550 MB
+MAX_BYTES = 2**30  #: The limit for one unpacked file. EMNIST's largest has 550 MB.
 
 # The book's names, which you may assign at any time. dataset_dir and save_file are in "The plan".
 url_base = DATASETS["mnist"].mirrors[0]  #: Where to download from.
@@ -613,6 +613,8 @@ def _files_in(folder: Path) -> list[Path]:
 
 def walk(top: Path) -> Iterator[Path]:
     """The files in and below a folder, likely folders first. Limits keep it quick anywhere."""
+    if not os.path.isdir(top):
+        return
     queue = [(False, 0, top)]  # (whether it comes later, its depth, the folder)
     folder_count = file_count = 0
     while queue and folder_count < _MOST_FOLDERS:
@@ -1014,10 +1016,8 @@ def _may_pass(error: Exception) -> bool:
     reason = getattr(error, "reason", None)  # urllib wraps what happens while it connects
     cause = reason if isinstance(reason, Exception) else error
     was_cut = isinstance(cause, (EOFError, ConnectionError, IncompleteRead))
-    was_cut_in_tls = type(cause).__name__ in (
-        "SSLEOFError",
-        "SSLZeroReturnError",
-    )  # ssl may be absent
+    # By name, since a Python may have no ssl module.
+    was_cut_in_tls = type(cause).__name__ in ("SSLEOFError", "SSLZeroReturnError")
     return (was_cut or was_cut_in_tls) and not isinstance(cause, ConnectionRefusedError)
 
 

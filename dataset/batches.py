@@ -22,8 +22,8 @@ class Batches:
     """Mini-batches of (x, t). Each depends on the seed, its epoch and its index, and nothing else.
 
     Args:
-        x: images, left as they are: only a batch is copied and transformed.
-        t: labels, which come out as int64 (N,), or one-hot rows, which come out as float32. Without
+        x: Images, left as they are: only a batch is copied and transformed.
+        t: Labels, which come out as int64 (N,), or one-hot rows, which come out as float32. Without
             t, a batch is just x.
         drop_last: Leave out a last batch that is not full.
         seed: None draws one, which is kept in `.seed`. Shards need the same one, so they get 0.

@@ -59,7 +59,7 @@ def grid(
     """The first `count` images with their labels. A wrong prediction is red, as "7 (is 1)".
 
     Args:
-        predictions: labels, or the network's scores.
+        predictions: Labels, or the network's scores.
         classes: The classes' names, such as DATASETS["fashion"].classes.
     """
     for labels in (t, predictions):

@@ -41,17 +41,22 @@ def _is_left_out(app: Sphinx, what: str, name: str, value: Any, skip: bool, _: A
     return True if is_attribute else None
 
 
-def _require_description(
+def _describe_shared_method(
     app: Sphinx, what: str, name: str, value: Any, options: Any, lines: list[str]
 ) -> None:
-    if not "".join(lines).strip():
-        method = name.rpartition(".")[2]
-        if method in _SHARED_METHODS:
-            lines[:] = [_SHARED_METHODS[method], ""]
-        else:
-            logging.getLogger(__name__).warning("%s is public, but has no description", name)
+    method = name.rpartition(".")[2]
+    if method in _SHARED_METHODS and not "".join(lines).strip():
+        lines[:] = [_SHARED_METHODS[method], ""]
+
+
+def _require_description(app: Sphinx, domain: str, kind: str, content: Any) -> None:
+    """`content` is what stands under a name in the reference. With -W, a warning is an error."""
+    if not any(child.tagname in ("paragraph", "field_list") for child in content.children):
+        name = content.parent[0]["ids"][0]
+        logging.getLogger(__name__).warning("%s is public, but has no description", name)
 
 
 def setup(app: Sphinx) -> None:
     app.connect("autodoc-skip-member", _is_left_out)
-    app.connect("autodoc-process-docstring", _require_description)
+    app.connect("autodoc-process-docstring", _describe_shared_method)
+    app.connect("object-description-transform", _require_description)

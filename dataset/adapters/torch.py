@@ -63,6 +63,7 @@ class MNIST(MNISTBase):  # type: ignore[misc]
 
     @property
     def raw_folder(self) -> str:
+        """Where torchvision keeps the four files: under `root`, or else in the loader's folder."""
         if self.root is None:
             return str(_loader.Plan().folder / type(self).__name__ / "raw")
         return str(super().raw_folder)

@@ -17,6 +17,8 @@ from dataset.formats._streams import text_encoding, unpacked
 
 
 class Form(NamedTuple):
+    """A file format: how it is recognised, and the functions that read and write it."""
+
     name: str
     signature: bytes = b""  # a pattern for the first bytes, under any compression
     text: str = ""  # or a pattern to search for in the first 16 KB of text

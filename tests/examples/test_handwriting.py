@@ -7,10 +7,19 @@ import pytest
 from matplotlib.backend_bases import KeyEvent, MouseEvent
 from PIL import Image, ImageDraw
 
-from benchmarks.handwriting import KINDS, NUMBERS, accuracies, number_shares, text_of
+from benchmarks.handwriting import (
+    KINDS,
+    NUMBERS,
+    WRITINGS,
+    accuracies,
+    answer_to,
+    number_shares,
+    text_of,
+    writing_shares,
+)
 from ch_examples import draw, predict
 from common.functions import softmax
-from dataset.handwriting import find_digits, to_mnist
+from dataset.handwriting import find_digits, find_writing, to_mnist
 from dataset.transforms import Standardize
 from tests import synthetic
 from tests.support import run_python
@@ -209,6 +218,41 @@ def test_numbers_as_people_photograph_them(digits, name):
     assert right >= NUMBERS[name][1] and silently_wrong <= 0.06
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", WRITINGS)
+def test_numbers_as_people_write_them(digits, name):
+    right, silently_wrong = writing_shares(name, *digits[2:], count=200)
+    assert right >= 0.9 and silently_wrong <= 0.02
+
+
+@pytest.mark.parametrize("name", WRITINGS)
+def test_a_number_of_each_kind_is_read_as_written(digits, name):
+    network, rng = predict.load_network(), np.random.default_rng(0)
+    for start in (0, 4):
+        picture, text = WRITINGS[name](digits[2][start:], digits[3][start:], rng)
+        assert text_of(network, picture) == text
+
+
+def test_signs_are_not_among_the_digits(digits):
+    picture, _ = synthetic.with_signs(*digits[2:], np.random.default_rng(0), "-#,#.# #")
+    assert [len(line) for line in find_digits(picture)] == [4]
+    assert find_writing(picture).signs == [["-", ",", ".", " "]]
+
+
+def test_ink_that_is_left_unread_makes_the_answer_unsure(seven):
+    network = predict.load_network()
+    assert answer_to(network, seven) == ("7", False)
+    ImageDraw.Draw(seven).line([(20, 250), (200, 250)], 255, 16)
+    assert answer_to(network, seven) == ("7", True)
+
+
+def test_bold_digits_that_touch_are_not_taken_for_a_sheet(digits):
+    rng = np.random.default_rng(0)
+    for start in range(0, 160, 4):
+        picture = synthetic.number(digits[0][start : start + 4], rng, touching=True)
+        assert len(find_digits(picture)[0]) > 1
+
+
 def test_boxes_on_a_desk_are_in_the_pictures_own_pixels(digits):
     photo = Image.new("RGB", (900, 700), (50, 40, 30))
     photo.paste((250, 235, 120), (300, 200, 800, 500))
@@ -266,3 +310,20 @@ def test_the_pad():
 
     result = run_python("-m", "ch_examples.draw", check=False)
     assert result.returncode == 1 and "ch_examples.predict" in result.stderr
+
+
+def test_the_pad_is_redrawn_only_while_drawing():
+    pad, redraws = draw.Pad(), []
+    canvas, place = pad.figure.canvas, pad.axes["pad"].transData.transform((200, 60))
+    canvas.draw_idle = lambda: redraws.append(1)
+    for name, count in [("motion_notify_event", 0), ("button_press_event", 1)]:
+        canvas.callbacks.process(name, MouseEvent(name, canvas, *place, 1))
+        assert len(redraws) == count
+    draw.plt.close(pad.figure)
+
+
+def test_the_pad_without_matplotlib():
+    code = "import runpy, sys; sys.modules['matplotlib'] = None\n"
+    code += "runpy.run_module('ch_examples.draw', run_name='__main__')"
+    errors = run_python("-c", code, check=False).stderr
+    assert "pip install matplotlib" in errors and "Traceback" not in errors

@@ -86,6 +86,29 @@ def test_ch06_optimizers():
     assert len(others) == 6 and max(others) < 0.5 < sgd < 2.2 and min(others) == others[-1]
 
 
+def test_seeds_give_the_mean_and_deviation_of_single_runs():
+    def losses(*options):
+        return run_lesson("ch06_initialisation", *options)
+
+    singles = [numbers_after("final loss", losses("--seed", seed)) for seed in "34"]
+    both = losses("--seed", "3", "--seeds", "2")
+    assert numbers_after("final loss", both) == pytest.approx(np.mean(singles, 0), abs=0.002)
+    assert numbers_after(r"\+/-", both) == pytest.approx(np.std(singles, 0, ddof=1), abs=0.002)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "name",
+    [
+        path.stem
+        for path in sorted(ROOT.glob("ch_examples/*.py"))
+        if b"compares=True" in path.read_bytes()
+    ],
+)
+def test_a_comparison_takes_seeds(name):
+    assert "+/-" in run_lesson(name, "--seeds", "2")
+
+
 def test_ch06_initialisation():
     tiny, xavier, he = numbers_after("final loss", run_lesson("ch06_initialisation"))
     assert he < xavier < tiny and he < 1.2 and tiny > 2.29

@@ -199,3 +199,24 @@ def test_two_scales_in_one_file_are_refused_in_every_form(few, first):
 def test_utf_16_without_a_mark_is_refused(few):
     with pytest.raises(MnistError, match="Save it as UTF-8"):
         read(put(Path("a.csv"), "\n".join(lines_of(*few[:2])).encode("utf-16-le")))
+
+
+def with_a_split(few, words, name="split"):
+    header = ",".join([name, "label", *HEADERS["kaggle"]])
+    train, test = lines_of(*few[:2]), lines_of(*few[2:])
+    rows = [f"{words[0]},{row}" for row in train]
+    rows[5:5] = [f"{words[1]},{row}" for row in test]
+    return save([header, *rows])
+
+
+@pytest.mark.parametrize(
+    ("name", "words"), [("split", ("train", "test")), ("Usage", ("Training", "Testing"))]
+)
+def test_a_column_divides_training_from_test_rows(few, name, words):
+    assert_reads(with_a_split(few, words, name), few)
+
+
+@pytest.mark.parametrize("words", [("0", "1"), ("train", "holdout")])
+def test_a_split_that_cannot_be_understood_is_refused(few, words):
+    with pytest.raises(MnistError, match="column 'split' seems to divide the rows"):
+        read(with_a_split(few, words))

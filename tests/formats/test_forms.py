@@ -163,6 +163,14 @@ def test_named_classes_and_unlabelled_pictures(few):
         read("data")
 
 
+@pytest.mark.parametrize("scale", [1, 1 / 255])
+def test_parquet_with_a_column_for_each_pixel(few, scale):
+    pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
+    pixels = {f"pixel{n}": column * scale for n, column in enumerate(few[0].reshape(-1, 784).T)}
+    pq.write_table(pa.table({"label": few[1], **pixels}), "train.parquet")
+    assert_reads("train.parquet", [*few[:2], None, None])
+
+
 def test_parquet_shards(few):
     pa, pq = pytest.importorskip("pyarrow"), pytest.importorskip("pyarrow.parquet")
     os.mkdir("hub")

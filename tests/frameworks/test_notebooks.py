@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -10,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.frameworks.test_own_downloads import REPORT, TUTORIALS, report_of
 from tests.support import ROOT, put, run_python
 
 pytest.importorskip("nbclient")
@@ -22,6 +24,11 @@ sys.addaudithook(lambda event, _: event == "urllib.Request" and sys.exit("a down
 from torchvision.datasets import MNIST
 print(MNIST("data", download=True).data.numpy().shape)
 """
+
+
+@pytest.fixture(autouse=True)
+def home_exists(own_data_folder):
+    Path.home().mkdir()  # or IPython warns
 
 
 def save_notebook(*sources):
@@ -53,6 +60,38 @@ def test_a_failing_cell_ends_the_run():
     assert "ZeroDivisionError" in result.stderr and "\x1b" not in result.stderr
     result = run_python("-m", "dataset", "run", put(path, b"<html>"), check=False)
     assert result.returncode == 1 and "is not a notebook" in result.stderr
+
+
+def test_a_notebooks_own_download_is_served_with_no_warning(digits):
+    path = save_notebook(TUTORIALS["urlretrieve"][1] + REPORT)
+    result = run_python("-m", "dataset", "run", path)
+    assert result.stdout == report_of(digits)
+    assert all("from our verified copy" in line for line in result.stderr.splitlines())
+
+
+def test_a_notebook_takes_no_arguments():
+    path = save_notebook("print('ran')")
+    result = run_python("-m", "dataset", "run", path, "--epochs", "1", check=False)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert "--epochs 1 would be lost" in result.stderr
+
+
+@pytest.mark.skipif(os.name == "nt", reason="Windows sends no SIGINT to another process")
+def test_ctrl_c_ends_a_notebook_and_its_kernel(monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    path = save_notebook("import os, time\nprint(os.getpid(), flush=True)\ntime.sleep(600)")
+    run = subprocess.Popen(
+        [sys.executable, "-m", "dataset", "run", path],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),  # a job may ignore it
+    )
+    kernel = int(run.stdout.readline())
+    run.send_signal(signal.SIGINT)
+    _, errors = run.communicate(timeout=120)
+    assert run.returncode == 130 and len(errors.strip().splitlines()) == 1
+    with pytest.raises(ProcessLookupError):
+        os.kill(kernel, 0)
 
 
 def test_jupyterlabs_kernels_get_the_local_data(tmp_path, monkeypatch):

@@ -162,11 +162,36 @@ def test_certificates_are_checked(alone, serve, folder, tmp_path, monkeypatch, d
     authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     authority.issue_cert("127.0.0.1").configure_cert(tls)
     mirrors = [serve(tls=tls).url]
-    with pytest.raises(alone.MnistError, match=r"Install Certificates\.command.*SSL_CERT_FILE"):
+    with pytest.raises(
+        alone.MnistError, match=r"Install Certificates\.command.*SSL_CERT_FILE.*browser"
+    ):
         alone.load_mnist(data_dir=folder, mirrors=mirrors)
     authority.cert_pem.write_to_path(tmp_path / "authority.pem")
     monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
     assert_holds(alone.load_mnist(False, data_dir=folder, mirrors=mirrors), digits)
+
+
+def test_a_connection_that_is_cut_during_the_tls_handshake_is_tried_again(
+    alone, serve, folder, tmp_path, monkeypatch, digits
+):
+    authority, tls = trustme.CA(), ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "authority.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "authority.pem"))
+    mirror, cut = serve(tls=tls), []
+    accept = mirror.get_request
+
+    def cut_the_first():
+        if cut:
+            return accept()
+        connection, _ = socket.socket.accept(mirror.socket)  # without the handshake
+        with connection:
+            cut.append(connection.recv(65536))
+        raise OSError("hung up")
+
+    mirror.get_request = cut_the_first
+    assert_holds(alone.load_mnist(False, data_dir=folder, mirrors=[mirror.url]), digits)
+    assert cut and len(mirror.requests) == 4
 
 
 def test_proxy_variables_are_honoured(lone_file, serve, monkeypatch):

@@ -78,6 +78,16 @@ def test_learning_curves():
     assert [line.get_xydata().tolist() for line in accuracies.lines] == [[[1, 0.5]]]
 
 
+@pytest.mark.parametrize("kind", [list, np.array])
+def test_several_runs_are_drawn_as_their_mean_and_spread(kind):
+    axes = plot.learning_curves({"a": kind([[1, 4, 0], [3, 4, 0], [5, 4, 3]])}).axes[0]
+    (line,), (band,) = axes.lines, axes.collections
+    assert line.get_ydata().tolist() == [3, 4, 1]
+    assert {y for x, y in band.get_paths()[0].vertices if x == 0} == {1, 5}
+    with pytest.raises(ValueError, match="differ in length"):
+        plot.learning_curves({"a": [[1, 2], [1]]})
+
+
 def test_confusion_matrix_has_labels_down_and_answers_across():
     axes = plot.confusion_matrix([0, 0, 2, 2], np.eye(3)[[0, 1, 0, 0]]).axes[0]
     cells = {text.get_position(): text.get_text() for text in axes.texts}
