@@ -30,6 +30,7 @@ from dataset.handwriting import Box, Digit, TouchingDigit, find_writing
 from dataset.transforms import Standardize
 
 UNSURE_BELOW = 0.8
+SPECK_BELOW = 0.35  # of the height of the tallest digit in its line
 MOST_PICTURES_DRAWN = 12
 MOST_DIGITS_DRAWN = 40  # of one picture
 
@@ -71,6 +72,9 @@ def describe(reading: Reading) -> str:
         text += f" unsure: {which} may be {second}."
     if any(isinstance(digit, TouchingDigit) for digit in chain(*reading.lines)):
         text += " unsure: some digits seem to touch."
+    heights = [[digit.box[3] - digit.box[1] for digit in line] for line in reading.lines]
+    if any(min(line) < SPECK_BELOW * max(line) for line in heights):
+        text += " unsure: a small digit may be a speck."
     if reading.unread:
         text += " unsure: some ink was not read."
     return text

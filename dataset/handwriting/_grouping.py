@@ -6,6 +6,7 @@ The numbers were tuned on pictures. Unless it says otherwise, a length is in hei
 from __future__ import annotations
 
 import itertools
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -23,6 +24,7 @@ _SHORTEST_AT_THE_BORDER = 0.7  # a shorter mark that runs off the picture is a p
 _SHORTEST_ALONE = 0.35  # a line needs one digit of this height. Else it is dirt, or print
 _PALEST_DIGIT = 0.6  # of the main digit's darkness, once faint ones have been darkened
 _PALEST_SIGN = 0.4  # blur makes a small mark paler
+_PALEST_GHOST = 0.05  # of full ink. A paler mark leaves no doubt
 _TALLEST_DIGIT = 1.45  # strokes that together are taller lie in two lines
 _SMALLEST_UNREAD = 0.08  # a smaller mark that is left over is dirt, and leaves no doubt
 # The widest gap between two strokes of one digit, by how they lie:
@@ -71,7 +73,25 @@ def group_marks(ink: Array, marked: Array, is_dark: Array, ruled: Array) -> Page
     ]
     unread += [sign.mark for sign in signs if not any(d.covers(sign.before) for d in digits)]
     unread = [m for m in unread if m.size > _SMALLEST_UNREAD * main.height and is_inked(m)]
-    return Page(lines, signs, unread)
+    read = [*digits, *(sign.mark for sign in signs)]
+    return Page(lines, signs, unread or _ghosts(ink * ~ruled, read, main))
+
+
+def _ghosts(ink: Array, read: list[Mark], main: Mark) -> list[Mark]:
+    """Marks of a digit's size that stand where one might, but are too pale or are cut off."""
+    is_read = np.zeros(ink.shape, bool)
+    for mark in read:
+        is_read[mark.rows, mark.columns] = True
+    is_left = (ink > _PALEST_GHOST) & ~spread(is_read, math.ceil(main.stroke / 2))
+
+    def is_in_a_line(mark: Mark) -> bool:
+        level = [other for other in read if mark.shared_rows(other) > 0.7 * mark.height]
+        nearest = max((mark.shared_columns(other) for other in level), default=-math.inf)
+        return -main.height < nearest < mark.width / 2
+
+    marks = connected(is_left, most=20)
+    marks = [m for m in marks if _SHORTEST_ALONE < m.height / main.height < _TALLEST_DIGIT]
+    return [mark for mark in marks if is_in_a_line(mark)]
 
 
 def _is_writing(mark: Mark, is_plain_ink: Array, is_ruled: bool) -> bool:

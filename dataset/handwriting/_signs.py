@@ -22,6 +22,7 @@ _LONG = 1.7  # times as long as it is thick: a stroke, and not a dot
 _MINUS_LEVEL = (0.22, 0.75)  # down from the top, where the loose bar of a 5 lies
 _MINUS_WIDTH = (0.2, 1.2)
 _APART, _FAR_APART = 0.05, 0.15  # a piece that broke off a digit lies nearer to it
+_LOOSE = 0.5  # the loose bar of a 5 is no farther from the rest of it
 _WIDE_GAP, _VERY_WIDE_GAP = 1.25, 2.1  # the second always parts two numbers, and the first
 _WIDER = 2.6  # if it is this many times the narrowest gap, since some people space all digits out
 
@@ -37,7 +38,8 @@ def find_signs(marks: list[Mark]) -> list[Sign]:
     full = [mark for mark in marks if mark.height > _FULL_HEIGHT * tallest]
     signs = []
     for mark in marks:
-        if mark not in full and (sign := _as_sign(mark, full)):
+        sign = None if mark in full else _as_sign(mark, full)
+        if sign and not (sign.text == "-" and any(_is_bar_of(mark, other) for other in marks)):
             signs.append(sign)
     return signs
 
@@ -64,7 +66,8 @@ def _as_sign(mark: Mark, digits: list[Mark]) -> Sign | None:
     if is_flat and _MINUS_LEVEL[0] < down < _MINUS_LEVEL[1]:
         is_clear = all(mark.shared_columns(digit) < mark.width / 3 for digit in beside)
         is_minus = is_clear and _MINUS_WIDTH[0] < mark.width / height < _MINUS_WIDTH[1]
-        return Sign("-", mark, following) if is_minus else None
+        is_thin = mark.height < _SMALL_DIGIT * height  # unlike a flat 2
+        return Sign("-", mark, following) if is_minus and is_thin else None
 
     is_blot = mark.size < _BLOT * mark.stroke
     is_low = down > (_LOW if is_blot or mark.size < _SMALL_DIGIT * height else _HANGING)
@@ -72,6 +75,13 @@ def _as_sign(mark: Mark, digits: list[Mark]) -> Sign | None:
     if lefts and is_low and is_of_the_pen and mark.size < _FULL_HEIGHT * height:
         return Sign("," if is_long and not is_flat else ".", mark, following)
     return None
+
+
+def _is_bar_of(bar: Mark, body: Mark) -> bool:
+    """As the loose bar of a 5 does, it starts near the top of a taller mark on its left."""
+    is_beside = body.middle_column < bar.left and body.height > 2 * bar.height
+    is_high = bar.middle_row < body.top + _MINUS_LEVEL[0] * body.height
+    return is_beside and is_high and bar.distance(body) < _LOOSE * body.height
 
 
 def texts_before(line: list[Mark], signs: list[Sign]) -> list[str]:

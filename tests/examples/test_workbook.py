@@ -69,6 +69,7 @@ def test_a_solved_notebook_passes_and_works_on_mnist(chapter, language):
     notebook.cells.insert(0, nbformat.v4.new_code_cell(seed))
     text, pictures = text_and_pictures(execute(notebook))
     passed, right, reached = WORDS[language]
+    assert "Warning" not in text
     assert re.findall(rf"(\w+): {passed}", text) == [t.name for t in TASKS_BY_CHAPTER[chapter]]
     assert text.count(right) in (2, 3) and (reached in text) == (chapter[:4] in ("ch06", "ch07"))
     percentages = [float(number) for number in re.findall(r": ([\d.]+)%", text)]
