@@ -227,6 +227,15 @@ def test_a_bad_roster_names_the_remedy(content, words):
         roster.read_roster(put(Path("list.csv"), content.encode()))
 
 
+@pytest.mark.parametrize(("above", "below"), [("Week 3\n", ""), ("sep=,\n", "Total,,,2,\n")])
+def test_a_worksheet_with_a_title_or_a_total_is_still_moodles(above, below):
+    text = "Identifier,Full name,ID number,Grade,Maximum Grade\n"
+    text += "Participant 7,Ada Lee,008,,10\nParticipant 8,Bo Yu,007,,10\n"
+    found = roster.read_roster(put(Path("list.csv"), (above + text + below).encode()))
+    assert found.site == "moodle"
+    assert [(p.name, p.number) for p in found.people] == [("Ada Lee", "7"), ("Bo Yu", "8")]
+
+
 def test_the_cause_is_named_and_old_feedback_is_pointed_out():
     put(Path("notes/last week.txt"), b"")
     files = {

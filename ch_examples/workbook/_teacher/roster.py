@@ -8,6 +8,7 @@ import io
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, replace
+from itertools import dropwhile
 from pathlib import Path
 
 from ch_examples.workbook._encodings import likeliest_encoding
@@ -37,7 +38,9 @@ class Roster:
 
 
 def read_roster(path: Path) -> Roster:
-    rows = _read_table(path)
+    table = _read_table(path)
+    # A site fills in every heading. A title or a note above them has one or two cells.
+    rows = list(dropwhile(lambda row: sum(map(bool, row)) < 3, table)) or table
     headings = [heading.strip() for heading in rows[0]]
     if headings[:2] == ["Student", "ID"] or {"ID", "SIS Login ID", "Section"} <= set(headings):
         others = [n for n, heading in enumerate(headings) if heading.startswith("SIS ")]
@@ -46,11 +49,11 @@ def read_roster(path: Path) -> Roster:
         roster = Roster("canvas", rows[0], rows[1:], people)
     elif _is_moodles(headings, rows[1:]):
         others = [n for n, heading in enumerate(headings) if n and _NUMBER.search(heading)]
-        people = _people(rows[1:], [] if headings[1] == "Status" else [1], 0, others)
+        people = _people(_participants(rows[1:]), [] if headings[1] == "Status" else [1], 0, others)
         people = [replace(p, number=_PARTICIPANT.sub(r"\1", p.number)) for p in people]
         roster = Roster("moodle", rows[0], rows[1:], people)
     else:
-        roster = _plain_list(path, rows)
+        roster = _plain_list(path, table)
 
     for number, count in Counter(person.number for person in roster.people).items():
         if re.fullmatch(r"(?i)\d[.,]\d+E\+\d+", number):
@@ -90,8 +93,11 @@ def _read_table(path: Path) -> list[list[str]]:
 
 
 def _is_moodles(headings: list[str], rows: list[list[str]]) -> bool:
-    are_participants = all(_PARTICIPANT.fullmatch(row[0].strip()) for row in rows)
-    return are_participants and len(headings) > 4
+    return len(headings) > 4 and len(_participants(rows)) > len(rows) / 2
+
+
+def _participants(rows: list[list[str]]) -> list[list[str]]:
+    return [row for row in rows if _PARTICIPANT.fullmatch(row[0].strip())]
 
 
 def _plain_list(path: Path, rows: list[list[str]]) -> Roster:
