@@ -60,7 +60,7 @@ def write_arrays(path: Path, arrays: dict[str, Any], as_pickle: bool = False) ->
 
 
 def read_arrays(path: Path) -> dict[str, Array]:
-    """Tells the form by the content, and never runs code from the file."""
+    """Tells the format by the content, and never runs code from the file."""
     content = path.read_bytes()
     if b"/data.pkl" in content[:512] or content.startswith(_OLD_TORCH_OPENING):
         raise ValueError(

@@ -22,7 +22,7 @@ class File(NamedTuple):
     shown: str  # its name in messages
     names: tuple[str, ...]  # its folders and its own name, below the source
     form: Form
-    is_only_named_so: bool = False  # its name gives the form, but its content does not
+    is_only_named_so: bool = False  # its name gives the format, but its content does not
     part: str | None = None  # "train", "test" or "validation", if the path says so
     is_part_given: bool = False  # by train= or test=, which beats what the content says
     shard: tuple[int, int | None] | None = None

@@ -1,4 +1,4 @@
-"""What every form's reader is given and gives back, and the causes for which it gives nothing."""
+"""What every format's reader is given and gives back, and the causes for which it gives nothing."""
 
 from __future__ import annotations
 
@@ -39,7 +39,7 @@ class LeftOut(Explained):
 
 
 class NotRead(LeftOut):
-    """Data in a form that we do not read. The message says how to bring it in."""
+    """Data in a format that we do not read. The message says how to bring it in."""
 
 
 class OnlyLabels(LeftOut):

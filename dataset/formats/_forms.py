@@ -1,6 +1,6 @@
-"""The table of forms. Sniffing, scanning, doctor and export all go by it.
+"""The table of formats. Sniffing, scanning, doctor and export all go by it.
 
-A new form is one module in `_readers` with `read`, and perhaps `write`, and one row here.
+A new format is one module in `_readers` with `read`, and perhaps `write`, and one row here.
 """
 
 from __future__ import annotations
@@ -23,11 +23,11 @@ class Form(NamedTuple):
     signature: bytes = b""  # a pattern for the first bytes, under any compression
     text: str = ""  # or a pattern to search for in the first 16 KB of text
     member: str = ""  # or a pattern for the name of a member, if the file is a zip
-    file_name: str = ""  # a file so named is meant to be of this form, even if it is damaged
+    file_name: str = ""  # a file so named is meant to be of this format, even if it is damaged
     read: Callable[[Path, Reading], list[Piece]] | None = None
     write: Callable[[Path, Data, str], None] | None = None
     export_name: str = ""  # for `export --to`, if it is not `name`
-    advice: str = ""  # for a form that is recognised, but not read
+    advice: str = ""  # for a format that is recognised, but not read
 
 
 def _convert(name: str, tool: str) -> str:

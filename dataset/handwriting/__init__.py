@@ -22,7 +22,7 @@ from dataset.handwriting._paper import FAINTEST, difference_from_paper, ink_and_
 from dataset.handwriting._ruling import without_ruling
 from dataset.handwriting._sheet import on_its_own, point_within
 from dataset.handwriting._signs import texts_before
-from dataset.handwriting._touching import Part, Scorer, parted
+from dataset.handwriting._touching import Part, Scorer, split_touching
 
 __all__ = ["Digit", "TouchingDigit", "Writing", "find_digits", "find_writing", "to_mnist"]
 
@@ -101,7 +101,9 @@ def find_writing(source: Source | Array, scorer: Scorer | None = None) -> Writin
     for line in page.lines:
         digits, signs = [], []
         for mark, text in zip(line, texts_before(line, page.signs)):
-            parts = parted(mark, own_ink, scorer) if scorer else [Part(mark, may_touch=False)]
+            parts = (
+                split_touching(mark, own_ink, scorer) if scorer else [Part(mark, may_touch=False)]
+            )
             for part in parts:
                 kind = TouchingDigit if part.may_touch else Digit
                 digits.append(kind(like_mnist(own_ink(part.mark)), box_of(part.mark)))

@@ -23,7 +23,7 @@ _MINUS_LEVEL = (0.22, 0.75)  # down from the top, where the loose bar of a 5 lie
 _MINUS_WIDTH = (0.2, 1.2)
 _APART, _FAR_APART = 0.05, 0.15  # a piece that broke off a digit lies nearer to it
 _LOOSE = 0.5  # the loose bar of a 5 is no farther from the rest of it
-_WIDE_GAP, _VERY_WIDE_GAP = 1.25, 2.1  # the second always parts two numbers, and the first
+_WIDE_GAP, _VERY_WIDE_GAP = 1.25, 2.1  # the second always separates two numbers, and the first
 _WIDER = 2.6  # if it is this many times the narrowest gap, since some people space all digits out
 
 

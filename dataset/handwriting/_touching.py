@@ -32,7 +32,7 @@ class Part(NamedTuple):
     may_touch: bool
 
 
-def parted(
+def split_touching(
     mark: Mark, ink_of: Callable[[Mark], Array], scorer: Scorer, narrowest: float = _NARROWEST
 ) -> list[Part]:
     """The mark itself, or the digits in it from left to right."""
@@ -57,7 +57,7 @@ def parted(
         return [Part(mark, may_touch=bool(worth.max() > needed - _NEAR_MISS))]
     parts = []
     for side in sides[2 * worth.argmax() : 2 * worth.argmax() + 2]:
-        parts += parted(side, ink_of, scorer, _NARROWEST_AGAIN)
+        parts += split_touching(side, ink_of, scorer, _NARROWEST_AGAIN)
     return [Part(part.mark, may_touch=True) for part in parts]
 
 

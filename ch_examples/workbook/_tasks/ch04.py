@@ -78,7 +78,7 @@ def _check_batches(answer: Any, rng: Rng) -> None:
             raise Mistake(call + fault)
         images, labels = map(np.concatenate, zip(*batches))
         if not np.array_equal(images[:, 0], labels):
-            fault = say("parted images from labels.", "使图像与标签错位了。")
+            fault = say("separated images from their labels.", "使图像与标签错位了。")
             hint = say("use one order for x and t.", "x 和 t 要用同一个顺序。")
             raise Mistake(with_hint(call + fault, hint))
         if len(set(labels)) < count:

@@ -1,4 +1,4 @@
-"""A teacher's own assignment: a folder with assignment.md, in a chapter's form, and tasks.py."""
+"""A teacher's own assignment: a folder with assignment.md, in a chapter's format, and tasks.py."""
 
 from __future__ import annotations
 

@@ -71,7 +71,7 @@ def students_in(
 
     named = [path for path in paths if layout in SITES and SITES[layout].match(path.name)]
     if layout in SITES and not named:
-        raise ValueError(f"No name here has {layout}'s form. Give another --layout, or none.")
+        raise ValueError(f"No name here is in {layout}'s format. Give another --layout, or none.")
     students = _from_a_site(layout, named, scratch) if named else []
     students += _by_own_names([path for path in paths if path not in named])
     _tell_namesakes_apart(students)
@@ -105,7 +105,7 @@ def _found_layout(
 
 
 def _is_canvas(paths: list[Path], canvas_ids: Collection[str]) -> bool:
-    """Names such as week_3_20241234_alice.ipynb have Canvas's form too, so look at them all."""
+    """Names such as week_3_20241234_alice.ipynb have Canvas's format too, so look at them all."""
     work = [path for path in paths if is_container(path) or path.suffix.lower() == ".ipynb"]
     matches = [m for path in paths if path.is_file() and (m := SITES["canvas"].match(path.name))]
     if not matches or 2 * len(matches) <= len(work):

@@ -82,7 +82,7 @@ def _read_table(path: Path) -> list[list[str]]:
         rows = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)
         return [row for row in rows if "".join(row).strip()]
 
-    try:  # Excel's separator depends on the country: take that which parts the most rows
+    try:  # Excel's separator depends on the country: take that which splits the most rows
         rows = max(map(table, "\t;,"), key=lambda rows: sum(len(row) > 1 for row in rows))
     except csv.Error as error:
         raise ValueError(f"{path} is not a CSV file ({error}). Save it as one.") from None

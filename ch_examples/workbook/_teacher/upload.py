@@ -1,4 +1,4 @@
-"""The marks and the feedback, in the forms in which Moodle and Canvas take them back."""
+"""The marks and the feedback, in the formats in which Moodle and Canvas take them back."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Every file in a source, with its form. Archives are unpacked, and stand for their members."""
+"""Every file in a source, with its format. Archives are unpacked, and stand for their members."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Sorts files into data sets, by their forms and names alone."""
+"""Sorts files into data sets, by their formats and names alone."""
 
 from __future__ import annotations
 

@@ -1,1 +1,1 @@
-"""A module for each form, from one file to Pieces. What they share is in `values`."""
+"""A module for each format, from one file to Pieces. What they share is in `values`."""

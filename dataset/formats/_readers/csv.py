@@ -34,7 +34,7 @@ def read(path: Path, reading: Reading) -> list[Piece]:
 
 
 def read_arff(path: Path, reading: Reading) -> list[Piece]:
-    """OpenML's form: a list of the columns' names, and then comma-separated rows."""
+    """OpenML's format: a list of the columns' names, and then comma-separated rows."""
     names, lines = [], numbered_lines(path)
     for number, line in lines:
         keyword, *rest = line.lower().split()

@@ -1,4 +1,4 @@
-"""From a file's numbers to pixels and labels, in the same way for every form."""
+"""From a file's numbers to pixels and labels, in the same way for every format."""
 
 from __future__ import annotations
 
