@@ -40,6 +40,7 @@ class Reading(NamedTuple):
     probabilities: Array  # (digits, 10), in reading order
     signs: Sequence[Sequence[str]] = ()  # what stands before each digit, such as "-" or "."
     unread: Sequence[Box] = ()
+    has_tiny_digit: bool = False
 
     @property
     def text(self) -> str:
@@ -60,7 +61,9 @@ def read(network: Sequential, picture: str | Path | Array) -> Reading:
 
     lines, signs, unread = find_writing(picture, probabilities)
     images = np.array([digit.image for digit in chain(*lines)])
-    return Reading(lines, probabilities(images), signs, unread)
+    heights = [[digit.box[3] - digit.box[1] for digit in line] for line in lines]
+    has_tiny_digit = any(min(line) < SPECK_BELOW * max(line) for line in heights)
+    return Reading(lines, probabilities(images), signs, unread, has_tiny_digit)
 
 
 def describe(reading: Reading) -> str:
@@ -72,8 +75,7 @@ def describe(reading: Reading) -> str:
         text += f" unsure: {which} may be {second}."
     if any(isinstance(digit, TouchingDigit) for digit in chain(*reading.lines)):
         text += " unsure: some digits seem to touch."
-    heights = [[digit.box[3] - digit.box[1] for digit in line] for line in reading.lines]
-    if any(min(line) < SPECK_BELOW * max(line) for line in heights):
+    if reading.has_tiny_digit:
         text += " unsure: a small digit may be a speck."
     if reading.unread:
         text += " unsure: some ink was not read."
