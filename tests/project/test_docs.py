@@ -74,7 +74,8 @@ def test_commands(page, digits):
     put(Path("main.py"), b"")
     notebook = {"cells": [], "metadata": {}, "nbformat": 4, "nbformat_minor": 4}
     put(Path("tutorial.ipynb"), json.dumps(notebook).encode())
-    put(Path("grades.csv"), b"Identifier,Full name,Grade,Maximum Grade\nParticipant 7,Ada Lee,,10")
+    worksheet = "Identifier,Full name,Status,Grade,Maximum Grade\nParticipant 7,Ada Lee,,,10"
+    put(Path("grades.csv"), worksheet.encode())
     Path("ch_examples/weights").mkdir(parents=True)
 
     for arguments in commands(page):
