@@ -166,13 +166,13 @@ def test_the_keras_drop_in(digits, tmp_path, monkeypatch):
 
 
 @needs_fashion
-def test_the_keras_fashion_drop_in(private_home):
+def test_the_keras_fashion_drop_in(monkeypatch):
     ours = adapter("keras")
-    import keras
+    from keras.src.datasets import fashion_mnist as real
 
-    shutil.copytree(FASHION, private_home / ".keras/datasets/fashion-mnist", dirs_exist_ok=True)
-    loaded = ours.fashion_mnist.load_data(), keras.datasets.fashion_mnist.load_data()
-    shutil.rmtree(private_home / ".keras/datasets")
+    folder = shutil.copytree(FASHION, Path.home() / ".keras/datasets/fashion-mnist")
+    monkeypatch.setattr(real, "get_file", lambda name, **_: folder / name)  # for its download
+    loaded = ours.fashion_mnist.load_data(), real.load_data()
     for got, want in zip(*loaded):
         for a, b in zip(got, want):
             assert_array_equal(a, b, strict=True)
