@@ -120,8 +120,11 @@ def apply(rule: Rule, *arguments: Any, **options: Any) -> Any:
     out, *backs = rule(*map(_values, arguments), **options)
     inputs = []
     for argument, back in zip(arguments, backs):
+        # A list of tensors, as np.stack takes, has a list of functions.
         pairs = zip(argument, back) if isinstance(back, list) else [(argument, back)]
-        inputs += [(source, back) for source, back in pairs if isinstance(source, Tensor) and back]
+        for source, back_to_source in pairs:
+            if isinstance(source, Tensor) and back_to_source:
+                inputs.append((source, back_to_source))
     if len(inputs) != _tensor_count([*arguments, *options.values()]):
         raise errors.no_gradient_for_an_argument(rule.__name__)
     if not inputs:
@@ -162,4 +165,4 @@ def _values(argument: Any) -> Any:
 def _tensor_count(argument: Any) -> int:
     if type(argument) in (list, tuple):
         return sum(map(_tensor_count, argument))
-    return isinstance(argument, Tensor)
+    return 1 if isinstance(argument, Tensor) else 0

@@ -12,10 +12,12 @@ from collections.abc import Iterator
 def ctrl_c_held() -> Iterator[None]:
     """A first Ctrl-C is raised at the block's end, and a second one at once."""
     usual = signal.default_int_handler
-    pressed = []
+    was_pressed = False
 
     def hold(*_: object) -> None:
-        pressed.append(signal.signal(signal.SIGINT, usual))
+        nonlocal was_pressed
+        was_pressed = True
+        signal.signal(signal.SIGINT, usual)
 
     is_main = threading.current_thread() is threading.main_thread()  # only that one gets Ctrl-C
     try:
@@ -25,5 +27,5 @@ def ctrl_c_held() -> Iterator[None]:
     finally:
         if signal.getsignal(signal.SIGINT) is hold:  # on_epoch may have set a handler of its own
             signal.signal(signal.SIGINT, usual)
-    if pressed:
+    if was_pressed:
         raise KeyboardInterrupt

@@ -101,9 +101,10 @@ def find_writing(source: Source | Array, scorer: Scorer | None = None) -> Writin
     for line in page.lines:
         digits, signs = [], []
         for mark, text in zip(line, texts_before(line, page.signs)):
-            parts = (
-                split_touching(mark, own_ink, scorer) if scorer else [Part(mark, may_touch=False)]
-            )
+            if scorer:
+                parts = split_touching(mark, own_ink, scorer)
+            else:
+                parts = [Part(mark, may_touch=False)]
             for part in parts:
                 kind = TouchingDigit if part.may_touch else Digit
                 digits.append(kind(like_mnist(own_ink(part.mark)), box_of(part.mark)))

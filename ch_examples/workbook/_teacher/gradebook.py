@@ -34,15 +34,12 @@ def write_gradebook(path: Path, rows: list[Row], chapters: list[Chapter]) -> Non
         sheet.writerow(["student", "passed", "total", *tasks, "number", "late", "look"])
         for row in rows:
             name, number = (re.sub(r"^(?=\s*[=+@-])", "'", text) for text in (row.name, row.number))
-            earned = (
-                [f"{line.points:g}" for line in row.report.lines]
-                if row.report
-                else [""] * len(tasks)
-            )
-            points = f"{row.report.points:g}" if row.report else ""
-            late = {True: "yes", False: "no", None: ""}[
-                row.student.is_late if row.student else None
-            ]
+            points, earned, late = "", [""] * len(tasks), ""
+            if row.report:
+                points = f"{row.report.points:g}"
+                earned = [f"{line.points:g}" for line in row.report.lines]
+            if row.student and row.student.is_late is not None:
+                late = "yes" if row.student.is_late else "no"
             sheet.writerow([name, points, f"{total:g}", *earned, number, late, row.look])
 
 
@@ -52,7 +49,8 @@ def write_feedback(folder: Path, reports: list[Report]) -> list[str]:
     for report in reports:
         name = re.sub(r'[<>:"/\\|?*]|^\.', "_", report.name)
         used[name.lower()] += 1  # Windows and macOS do not tell letter cases apart
-        name += f" ({used[name.lower()]})" * (used[name.lower()] > 1)
+        if used[name.lower()] > 1:
+            name += f" ({used[name.lower()]})"
         (folder / f"{name}.txt").write_text(report.feedback(), encoding="utf-8", errors="replace")
         written.add(f"{name}.txt")
     return sorted(path.name for path in folder.iterdir() if path.name not in written)

@@ -229,14 +229,17 @@ def _by_own_names(paths: list[Path]) -> list[Student]:
         name = label if path.is_dir() else _CHAPTER.sub("", label).replace("__", "_").strip(" _-")
         is_for_a_chapter = name != label and bool(_without_versions(name))
         key = (path.parent, name) if is_for_a_chapter else path
-        students.setdefault(key, Student(name if is_for_a_chapter else label, [])).paths.append(
-            path
-        )
+        if key not in students:
+            students[key] = Student(name if is_for_a_chapter else label, [])
+        students[key].paths.append(path)
 
     numbers = {id(student): set(numbers_in(student.name)) for student in students.values()}
     uses = Counter(number for some in numbers.values() for number in some)
     for student in students.values():
-        own = [n for n in sorted(numbers[id(student)]) if len(n) > 5 or (uses[n] == 1 < len(n))]
+        # A short number that others have too is the week's or the class's.
+        own = [
+            n for n in sorted(numbers[id(student)]) if len(n) > 5 or (len(n) > 1 and uses[n] == 1)
+        ]
         student.number = max(own, key=len, default="")
     return list(students.values())
 
