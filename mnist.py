@@ -442,7 +442,11 @@ def _letters_and_digits(name: str) -> str:
 # Data is known by its checksum, so it is found under any name. The search changes no file.
 
 _MAX_UNKNOWN_BYTES = 2**27  # a larger file is read only if its name or its seal says what it is
-_MOST_FOLDERS, _DEEPEST, _MOST_ENTRIES, _MOST_UNLIKELY_FILES = 300, 4, 1000, 500  # for one walk
+# The limits of one walk:
+_MOST_FOLDERS = 300
+_DEEPEST = 4  # levels below the top
+_MOST_ENTRIES = 1000  # of each folder below the top
+_MOST_UNLIKELY_FILES = 500  # after so many files, only likely names are read
 
 
 class _Contents(NamedTuple):
@@ -827,9 +831,8 @@ def _keep(path: Path, parts: list[Any]) -> None:
     try:
         write_whole(path, parts)
     except OSError as error:
-        if (
-            read_cache(path, largest_unsealed=0).state is CacheState.DEBRIS
-        ):  # or else another process has written it
+        # Another process may have written it meanwhile, and then nothing is amiss.
+        if read_cache(path, largest_unsealed=0).state is CacheState.DEBRIS:
             warnings.warn(
                 f"Cannot write the cache or data file {path} ({error}), so each load is slower. "
                 "Pass a writable data_dir that has 70 MB free, or cache=False.",
