@@ -129,3 +129,35 @@ def formula_trainer(seed, tied):
     del network.params["Wq1"]
     batches, name = Batches(tokens, t, 6, seed=0), "sgd" if tied else "adam"
     return Trainer(network, tokens, t, epochs=4, optimizer=name, batches=batches, verbose=False)
+
+
+class Shift(AutoLayer):
+    def __init__(self):
+        self.beta = np.full(4, 0.5)  # which release 802e8e7 took for a constant
+
+    def formula(self, x):
+        return x + self.beta
+
+
+class Decoder(AutoLayer):
+    def __init__(self, encoder):
+        self.encoder, self.norm = encoder, batch_norm(4)
+
+    def formula(self, x):
+        return self.norm(self.encoder(x)) @ self.encoder.W.T
+
+
+def mean_square(y, t):
+    return np.mean((y - t) ** 2)
+
+
+def tied_trainer(seed, shift=False):
+    """As release 802e8e7 built it. It saved and pickled this after 3 steps with seed 0."""
+    np.random.seed(seed)
+    x = np.random.default_rng(0).normal(size=(12, 4))
+    trunk, first, second = Sequential([affine(4, 4), layers.Tanh()]), affine(4, 4), affine(4, 4)
+    second.W = first.W
+    parts = [trunk.freeze(), *[Shift()] * shift, first, layers.Dropout(0.1), Decoder(first), second]
+    network = Sequential(parts, loss=mean_square, weight_decay_lambda=0.01)
+    batches = Batches(x, x, 6, seed=0, keep_targets=True)
+    return Trainer(network, x, x, epochs=4, optimizer="adam", batches=batches, verbose=False)

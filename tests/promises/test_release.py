@@ -21,8 +21,9 @@ from dataset.transforms import load_transform
 from tests.promises import programs, surface
 from tests.support import assert_holds, run_python
 
-COMMITS = ("4db1b66", "ef73859", "6bfee9b", "6004aa2")
-RELEASES = FIRST, SECOND, THIRD, FOURTH = [Path(__file__).parent / f"release_{c}" for c in COMMITS]
+COMMITS = ("4db1b66", "ef73859", "6bfee9b", "6004aa2", "802e8e7")
+RELEASES = [Path(__file__).parent / f"release_{commit}" for commit in COMMITS]
+FIRST, SECOND, THIRD, FOURTH, FIFTH = RELEASES
 each_release = pytest.mark.parametrize("release", RELEASES, ids=lambda folder: folder.name)
 
 
@@ -137,6 +138,25 @@ def test_formulas_open_with_their_ties_and_frozen_weights(kind):
         trainer.train()
         assert_allclose(trainer.train_loss_list, losses, atol=1e-7)
         assert "Wq1" not in trainer.network.params
+
+
+@pytest.mark.parametrize("kind", ["tied", "shift"])
+def test_weights_and_runs_with_frozen_and_tied_layers_open(kind):
+    resumed, loaded = (programs.tied_trainer(seed, kind == "shift") for seed in (1, 2))
+    loaded.network.load_params(FIFTH / f"{kind}_weights.npz")
+    resumed.load_state(FIFTH / f"{kind}_state.npz")
+    unpickled, generator = pickle.loads((FIFTH / f"{kind}.pkl").read_bytes()), np.random.get_state()
+    released = dict(np.load(FIFTH / "outputs.npz"))
+    for trainer in (loaded, resumed, unpickled):
+        outputs = trainer.network.predict(trainer.x_train)
+        assert_allclose(outputs, released[f"{kind} outputs"], atol=1e-9)
+        assert "W1" not in trainer.network.params
+    for trainer in (resumed, unpickled):
+        np.random.set_state(generator)
+        trainer.train()
+        assert len(trainer.train_loss_list) == 8
+        if kind == "tied":  # the shift is now learned, so that run goes on differently
+            assert_allclose(trainer.train_loss_list, released["tied losses"], atol=1e-7)
 
 
 @pytest.mark.parametrize("release", [SECOND, THIRD], ids=COMMITS[1:3])
