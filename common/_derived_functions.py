@@ -52,6 +52,18 @@ def _root(x: Any, n: float) -> Any:
     return (x + is_zero) ** x.dtype.type(1 / n) * ~is_zero
 
 
+def _prod(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    """Half times half, until one is left. With no division, every slope is right at a 0 too."""
+    axes = range(x.ndim) if axis is None else np.ravel(axis).tolist()
+    for one in axes:
+        if x.shape[one] == 0:
+            x = x.sum(one, keepdims=True) + 1
+        while (half := x.shape[one] // 2) > 0:
+            first, second, odd_one = np.split(x, [half, 2 * half], one)
+            x = np.concatenate([first * second, odd_one], one)
+    return x if keepdims else x.squeeze(tuple(axes))
+
+
 def _min(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
     return -np.max(-x, axis, keepdims=keepdims)
 
@@ -141,6 +153,7 @@ DERIVED: dict[Any, Callable[..., Any]] = {
     np.tensordot: _tensordot,
     np.outer: lambda a, b: np.ravel(a)[:, None] * np.ravel(b),
     np.hypot: lambda a, b: _root(np.square(a) + np.square(b), 2),
+    np.prod: _prod,
     np.var: _var,
     np.std: _std,
     np.min: _min,
@@ -180,9 +193,14 @@ def _astype(x: Any, dtype: Any, copy: bool = True) -> Any:
     return np.positive(x, dtype=dtype) if np.dtype(dtype).kind == "f" else x.data.astype(dtype)
 
 
+def _axes_given(axes: tuple[Any, ...]) -> Any:
+    """To x.transpose(): nothing, None, a sequence, or the axes one by one."""
+    return None if not axes or axes[0] is None else np.ravel(axes).tolist()
+
+
 METHODS: dict[str, Callable[..., Any]] = {
     "reshape": lambda x, *shape: np.reshape(x, shape[0] if len(shape) == 1 else shape),
-    "transpose": lambda x, *axes: np.transpose(x, np.ravel(axes).tolist() or None),
+    "transpose": lambda x, *axes: np.transpose(x, _axes_given(axes)),
     "clip": lambda x, min=None, max=None, **options: np.clip(x, min, max, **options),
     "flatten": np.ravel,
     "astype": _astype,

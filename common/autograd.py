@@ -2,47 +2,104 @@
 
 Example::
 
-    w = Tensor(w0)
-    loss = np.mean((np.tanh(x @ w) - t) ** 2)
-    loss.backward()
-    w.grad
+    import numpy as np
+    from common.autograd import grad
 
-Read tensor.py for the engine, and gradient_rules.py for each function's gradient. This file
-builds layers and losses on them.
+    slope = grad(np.tanh)(0.5)
+    curvature = grad(grad(np.tanh))(0.5)
+
+Read tensor.py for the engine, and gradient_rules.py for each function's gradient. This file builds
+`grad` on them, and layers and losses that need no `backward`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
 
-from common import _kernels as fast
 from common._arrays import require
 from common._arrays.accuracy import NoAccuracy
-from common._arrays.batches import Batch, for_each_part, parts_of
+from common._arrays.batches import Batch
 from common._arrays.targets import as_targets
-from common._arrays.types import Array, widened
-from common._formula import Formula, gradient_of, skip_gradients
-from common._layers.base import Layer, Loss
-from common._layers.gradients import InnerShares
-from common._layers.modes import require_mode
-from common._layers.passes import resumes_its_pass
+from common._arrays.trees import leaves, map_leaves
+from common._base import Layer, Loss
+from common._layers.context import current_scope, lock
+from common._layers.overrides import standard
+from common._layers.passes import starts_the_way_back
+from common._layers.structure import is_layer
+from common._tape import calls, recording
+from common._tape.models import Models, run_on_weights
 from common.gradient_rules import rule
-from common.tensor import Tensor, copy_of, graph_of, operation, tensor_for_one_pass
+from common.tensor import Tensor, gradients, graph_of, operation, plain, watched
 
-__all__ = ["AutoLayer", "FunctionLoss", "Tensor", "graph_of", "operation", "rule"]
+__all__ = [
+    "AutoLayer",
+    "FunctionLoss",
+    "Tensor",
+    "functional_call",
+    "grad",
+    "graph_of",
+    "operation",
+    "rule",
+    "stop_gradient",
+    "value_and_grad",
+]
 
 
-@dataclass
-class _Pass:
-    """What `forward` leaves for `backward`."""
+def value_and_grad(function: Callable[..., Any], has_aux: bool = False) -> Callable[..., Any]:
+    """Makes a function that gives `function`'s value, and its gradient by the first argument.
 
-    formula: Formula
-    x: Batch
-    out: Batch
+    That argument is a number, an array, a model, or a tuple, list or dict of those. The gradient
+    has the same form, and a model's is a dict with the keys of its `params`.
+
+    Args:
+        function: It gives one number.
+        has_aux: Whether it gives (number, anything else). The result is then ((value, aux), grads).
+    """
+
+    def with_gradient(first: Any, *rest: Any, **options: Any) -> Any:
+        tape = object()
+
+        def forward_and_back(first: Any, rest: Any, options: Any, function: Any) -> Any:
+            result = function(first, *rest, **options)
+            value = require.value_to_differentiate(result, has_aux, tape if models else None)
+            found = gradients(value, np.ones_like(value), leaves(sources), tape)
+            return map_leaves(plain, result), found
+
+        with lock:
+            first = map_leaves(lambda a: a if is_layer(a) else watched(a, tape), first)
+            models = Models(filter(is_layer, leaves(first)), tape)
+            sources = map_leaves(lambda a: models.weights_of(a) if is_layer(a) else a, first)
+            result, found = models.run(forward_and_back, first, rest, options, function)
+        return result, map_leaves(lambda _: found.pop(0), sources)
+
+    return with_gradient
+
+
+def grad(function: Callable[..., Any], has_aux: bool = False) -> Callable[..., Any]:
+    """As `value_and_grad`, without the value. With `has_aux` the result is (grads, aux)."""
+
+    def gradient(*arguments: Any, **options: Any) -> Any:
+        result, grads = value_and_grad(function, has_aux)(*arguments, **options)
+        return (grads, result[1]) if has_aux else grads
+
+    return gradient
+
+
+def functional_call(model: Any, params: Mapping[str, Any], *inputs: Any, **options: Any) -> Any:
+    """model(*inputs), on these weights in place of its own. A key that is left out keeps its own.
+
+    Under `grad`, the gradient flows to `params`, and the model is then in training mode.
+    """
+    return run_on_weights(model, params, functools.partial(calls.call, model, **options), inputs)
+
+
+def stop_gradient(x: Any) -> Any:
+    """The values as plain arrays, through which no gradient flows. x may be plain already."""
+    return map_leaves(lambda a: np.array(a.data) if isinstance(a, Tensor) else a, x)
 
 
 class AutoLayer(Layer):
@@ -52,85 +109,64 @@ class AutoLayer(Layer):
     dicts, and call them like functions. Inside `formula`, the inputs and all those arrays are
     tensors. Integer input stays a plain array. A formula may take several inputs and return a
     tuple. If it differs between training and inference, it takes `train_flg` as well.
+
+    Attributes:
+        keeps_samples_apart: Set it to True in your class if no sample's output depends on another
+            sample. `predict` may then save memory by taking a large batch in chunks.
     """
 
-    takes_integers = True
-    inner_gradients: InnerShares | None = None  # of other layers' arrays, from the latest backward
-    _pass: _Pass | None = None
-
+    is_auto_layer = takes_integers = True
     formula: Callable[..., Any]
+    _recording: Any = None  # the graph that `forward` leaves for `backward`
 
+    @standard
     def forward(self, x: Batch, train_flg: bool = True) -> Batch:
         """Run the formula on tensors, and keep its graph for `backward`."""
-        require_mode(self, train_flg)
-        fast.keep_memory()  # each step frees its graph, and the next needs as much again
-        self._pass, x = None, for_each_part(_as_input, x)
-        with Formula(self, train_flg) as formula:  # on copies of the layers, which hold tensors
-            out = formula.run(self, x)
-        self._pass = _Pass(formula, x, out)
-        return for_each_part(copy_of, out)
+        run = functools.partial(calls.call_formula, self, x, train_flg=train_flg)
+        return run() if current_scope.get() else recording.on_a_tape(self, run)
 
+    @standard
     def backward(self, dout: Batch) -> Batch:
         """Leave each parameter's gradient in its layer, as dW and so on, and return dx."""
-        formula, x, out = self._latest_pass()
-        if isinstance(out, tuple):
-            total: Any = sum(np.sum(y * dy) for y, dy in zip(out, require.one_each(dout, out)))
-            total.backward()
-        else:
-            out.backward(dout)
-        self.inner_gradients, self._pass = formula.leave_gradients(), None
-        return for_each_part(lambda part: gradient_of(part, parts_of(out)[0].dtype), x)
+        dx = recording.backward_of(self, dout)
+        self._recording = None
+        return dx
 
     def backward_to_params(self, dout: Batch) -> None:
-        """The part of `backward` that a network's first layer needs."""
-        _, x, out = self._latest_pass()
-        skip_gradients(parts_of(x), parts_of(out))
+        """As `backward`, for a caller who needs no dx."""
         self.backward(dout)
 
     def call(self, layer: Any, *inputs: Any, **options: Any) -> Any:
         """Run a layer of a plain class inside `formula`. For ours, `layer(x)` does the same."""
-        return Layer.__call__(layer, *inputs, **options)
-
-    def _latest_pass(self) -> tuple[Formula, Batch, Batch]:
-        if self._pass is None:
-            raise ValueError(
-                f"Each {type(self).__name__}.backward needs a forward(x) before it, which runs its "
-                "`formula`. To use one layer on two inputs, call it twice in another's formula."
-            )
-        return self._pass.formula, self._pass.x, self._pass.out
-
-    def __getstate__(self) -> dict[str, Any]:
-        return super().__getstate__() | {"_pass": None, "inner_gradients": None}
+        return calls.call(layer, *inputs, **options)
 
 
 class FunctionLoss(Loss):
     """A loss from a function of (y, t) that gives one number. `Sequential` makes it for you."""
 
-    pass_names = ("loss", "_dy")
+    is_function_loss = True
+    pass_names = ("loss",)
+    _recording: Any = None
 
     def __init__(self, function: Callable[[Any, Any], Any]) -> None:
         self.function = function
 
+    def formula(self, y: Batch, t: Batch) -> Any:
+        loss = calls.loss_value(self.function, y, t)
+        self.loss = stop_gradient(loss)[()]
+        return loss
+
+    @standard
     def forward(self, y: Batch, t: Batch) -> Any:
         """The function's value, with y as a tensor."""
-        y = for_each_part(tensor_for_one_pass, y)
-        dtype = parts_of(y)[0].dtype
-        t = for_each_part(lambda part: _as_target(part, dtype), t)
-        with Formula(self, train_flg=False):
-            loss = self.function(y, t)
-        require.one_number(loss, is_tensor=isinstance(loss, Tensor))
-        require.no_crossed_columns(y, t, (tensor.shape for tensor in graph_of(loss)))
-        loss.backward()  # now, so that no graph is kept
-        self.loss = loss.data.reshape(())[()]
-        self._dy = for_each_part(lambda part: gradient_of(part, dtype), y)
-        return self.loss
+        run = functools.partial(calls.call_formula, self, y, t, train_flg=None)
+        return run() if current_scope.get() else recording.on_a_tape(self, run)
 
-    @resumes_its_pass
+    @standard
+    @starts_the_way_back
     def backward(self, dout: float = 1) -> Batch:
         """The gradient with respect to y."""
-        if self._dy is None:
-            raise ValueError("The loss's backward needs a forward(y, t) before it.")
-        return for_each_part(lambda dy: dy * float(dout), self._dy)
+        return recording.backward_of(self, np.asarray(dout, float))
 
     def accuracy(self, scores: Batch, t: Batch) -> float:
         """There is one only if the function prefers the labels' scores to their neighbours'."""
@@ -138,7 +174,7 @@ class FunctionLoss(Loss):
         right = as_targets(t[:100], scores[:100]) * 0.8 + 0.1
         trial, wrong = FunctionLoss(self.function), np.roll(right, 1, axis=-1)
         try:
-            gain = trial.forward(wrong, t[:100]) - trial.forward(right, t[:100])
+            gain = trial(wrong, t[:100]) - trial(right, t[:100])
         except (ValueError, IndexError):  # it does not take such targets at all
             gain = 0
         if not gain > 1e-4:
@@ -157,15 +193,3 @@ def as_loss_layer(loss: Any) -> Any:
         )
     require.layer(loss)
     return loss
-
-
-def _as_input(x: Array) -> Any:
-    x = widened(x)
-    return tensor_for_one_pass(x) if x.dtype.kind == "f" else x
-
-
-def _as_target(t: Any, dtype: np.dtype[Any]) -> Any:
-    if t is None:
-        return None
-    t = widened(t)
-    return t.astype(dtype, copy=False) if t.dtype.kind == "f" else t

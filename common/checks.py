@@ -14,8 +14,8 @@ from common._arrays.batches import Batch, for_each_part, parts_of, shapes_of
 from common._arrays.types import Array
 from common._layers.assembly import require_sound
 from common._layers.declarations import NoGradient, state_slots
-from common._layers.gradients import shares_in, summed
-from common._layers.stand_ins import replace_arrays
+from common._layers.gradients import gathered
+from common._layers.references import replace_arrays
 from common._layers.structure import all_layers
 from common._layers.survey import Survey
 from common._probe import Probe, named_params
@@ -170,10 +170,10 @@ def _parameters_gradients(layer: Any) -> dict[str, Array]:
     for name, slot in slots.items():
         _require_usable(name, getattr(slot.layer, f"d{slot.name}", None), slot.get().shape)
     try:
-        totals = summed(shares_in(Survey([layer])))
+        totals = gathered(Survey([layer]), decays={})
     except NoGradient as error:
         raise _CannotGoOn(str(error)) from None
-    return {name: totals.get(id(slot.get()), slot.gradient()) for name, slot in slots.items()}
+    return dict(zip(slots, totals.values()))
 
 
 _NAN_HINT = "Look for a division by 0, the log of 0, or exp of a large number."

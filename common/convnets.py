@@ -16,6 +16,7 @@ from numpy.typing import DTypeLike
 
 from common._arrays.randomness import Seed, draws, own_generator
 from common._arrays.types import Array
+from common._layers.overrides import standard
 from common.build import affine, convolution
 from common.layers import Affine, Convolution, Dropout, Pooling, Relu
 from common.network import Sequential
@@ -106,6 +107,7 @@ class DeepConvNet(Sequential):
         ]  # fmt: skip
         super().__init__(layers, input_shape=input_dim, dtype=dtype, rng=rng)
 
+    @standard
     def loss(self, x: Array, t: Array, train_flg: bool = True) -> Any:
         """In training mode by default, as the book's is."""
         return super().loss(x, t, train_flg)

@@ -56,12 +56,12 @@ def relu_grad(x: ArrayLike) -> Array:
 
 def silu(x: ArrayLike) -> Array:
     """x * sigmoid(x): a smooth ReLU, also called swish."""
-    return _floats(x) * sigmoid(x)
+    return as_float(x) * sigmoid(x)
 
 
 def gelu(x: ArrayLike) -> Array:
     """The smooth ReLU of transformers, in GPT-2's form. In torch that is approximate="tanh"."""
-    z = _floats(x)
+    z = as_float(x)
     return 0.5 * z * (1 + np.tanh(math.sqrt(2 / math.pi) * (z + 0.044715 * z * z * z)))
 
 
@@ -75,7 +75,7 @@ def softmax(x: ArrayLike, axis: int = -1) -> Array:
 
 def logsumexp(x: ArrayLike, axis: Any = -1, keepdims: bool = False) -> Array:
     """log(sum(exp(x))), by default over the last axis, without overflow. It is a smooth maximum."""
-    z = _floats(x)
+    z = as_float(x)
     top = np.max(z.data if isinstance(z, Tensor) else z, axis, keepdims=True)
     shift = np.where(np.isfinite(top), top, 0)  # it cancels, so it needs no gradient
     out = shift + np.log(np.sum(np.exp(z - shift), axis, keepdims=True))
@@ -84,12 +84,12 @@ def logsumexp(x: ArrayLike, axis: Any = -1, keepdims: bool = False) -> Array:
 
 def log_softmax(x: ArrayLike, axis: int = -1) -> Array:
     """log(softmax(x)), which stays exact where a probability would round to 0."""
-    return _floats(x) - logsumexp(x, axis, keepdims=True)
+    return as_float(x) - logsumexp(x, axis, keepdims=True)
 
 
 def sum_squared_error(y: ArrayLike, t: ArrayLike) -> Any:
     """Half the sum of the squared differences, over the whole batch."""
-    return np.sum(0.5 * np.subtract(_floats(y), t) ** 2)
+    return np.sum(0.5 * np.subtract(as_float(y), t) ** 2)
 
 
 mean_squared_error = sum_squared_error  # its name in the book's early printings
@@ -97,9 +97,8 @@ mean_squared_error = sum_squared_error  # its name in the book's early printings
 
 def cross_entropy_error(y: ArrayLike, t: ArrayLike) -> Any:
     """The batch mean of -sum(t log y). `t` holds labels, one-hot rows or soft targets."""
-    y = np.atleast_2d(_floats(y))
-    targets = t.reshape(y.shape) if isinstance(t, Tensor) else as_targets(t, y)
-    return -np.sum(targets * np.log(y + 1e-7), axis=-1).mean()
+    y = np.atleast_2d(as_float(y))
+    return -np.sum(as_targets(t, y) * np.log(y + 1e-7), axis=-1).mean()
 
 
 def softmax_loss(X: ArrayLike, t: ArrayLike) -> Any:
@@ -122,7 +121,3 @@ def _softmax_loss(x: Array, t: Array) -> tuple[Any, ...]:
         return (-np.log(y + 1e-7) / batch_size * dout).reshape(np.shape(t))
 
     return cross_entropy_error(y, targets), back_to_x, back_to_t
-
-
-def _floats(x: ArrayLike) -> Any:
-    return x if isinstance(x, Tensor) else as_float(x)

@@ -2,6 +2,7 @@
 
 A rule takes plain arrays. It returns the function's result and then, for each argument, a function
 from the result's gradient `dout` to that argument's. The engine sums over broadcast axes.
+For a second derivative the engine runs the rule on tensors, so it uses only what tensors know.
 Functions that are made of these, such as np.var, need no rule: see _derived_functions.py.
 """
 
@@ -39,22 +40,6 @@ def rule(*functions: Any) -> Callable[[Rule], Rule]:
     return register
 
 
-def unbroadcast(grad: Array, shape: tuple[int, ...]) -> Array:
-    """Broadcasting used each value many times, so the gradients of those uses add up."""
-    if grad.shape == shape:
-        return grad
-    added = grad.ndim - len(shape)
-    # The two usual sums are quicker as products with ones: over all rows, and within each row.
-    if shape == grad.shape[-1:] and grad.size:
-        rows = grad.reshape(-1, shape[0])
-        return np.ones(len(rows), grad.dtype) @ rows
-    if shape == (*grad.shape[:-1], 1) and grad.size:
-        rows = grad.reshape(-1, grad.shape[-1])
-        return (rows @ np.ones(grad.shape[-1], grad.dtype)).reshape(shape)
-    stretched = [added + axis for axis, length in enumerate(shape) if length == 1]
-    return grad.sum(axis=(*range(added), *stretched)).reshape(shape)
-
-
 # ------------------------------------------ Arithmetic ------------------------------------------
 
 
@@ -77,7 +62,7 @@ def multiply(a: Array, b: Array) -> Parts:
 @rule(np.true_divide)
 def divide(a: Array, b: Array) -> Parts:
     y = np.true_divide(a, b)
-    return y, lambda dout: dout / b, lambda dout: dout * y * (-1 / np.asarray(b))
+    return y, lambda dout: dout / b, lambda dout: dout * y * (-1 / b)
 
 
 @rule(np.negative)
@@ -92,10 +77,11 @@ def copy(x: Array, dtype: Any = None) -> Parts:
 
 @rule(np.power)
 def power(x: Array, n: Array) -> Parts:
-    x, n = np.asarray(x), np.asarray(n)
-    if n.ndim == 0 and n == 2:  # the usual case, and np.power is slow
+    if isinstance(n, np.ndarray) and n.ndim == 0 and n == 2:  # the usual case, and np.power is slow
         return x * x, lambda dout: dout * (2 * x), lambda dout: dout * x * x * _log_or_0(x)
-    y, one_less = x**n, np.where(n == 0, n, n - 1)  # so that the slope of 0 ** 0 is not 0 / 0
+    y, one_less = x**n, n - 1
+    if np.any(n == 0):
+        one_less = one_less + ((n == 0) & (x == 0))  # so that the slope of 0 ** 0 is not 0 / 0
     return y, lambda dout: dout * n * x**one_less, lambda dout: dout * y * _log_or_0(x)
 
 
@@ -105,7 +91,6 @@ def _log_or_0(x: Array) -> Array:
 
 @rule(np.matmul)
 def matmul(a: Array, b: Array) -> Parts:
-    a, b = np.asarray(a), np.asarray(b)
     if b.ndim == 1:  # each row of a meets the vector
         return a @ b, lambda dout: dout[..., None] * b, lambda dout: dout[..., None] * a
     if b.ndim == 2:  # as Affine. One large product of all the rows is quicker than many small ones
@@ -266,17 +251,6 @@ def max(x: Array, axis: Any = None, *, keepdims: bool = False) -> Parts:
     return y, back
 
 
-@rule(np.prod)
-def prod(x: Array, axis: Any = None, *, keepdims: bool = False) -> Parts:
-    def back(dout: Array) -> Array:
-        is_zero, nonzero = x == 0, np.where(x == 0, 1, x)
-        others = nonzero.prod(axis, keepdims=True) / nonzero  # the product of the other values,
-        others = others * (is_zero.sum(axis, keepdims=True) == is_zero)  # or 0 if one of them is 0
-        return _spread(dout, x, axis, keepdims) * others
-
-    return x.prod(axis, keepdims=keepdims), back
-
-
 @rule(np.cumsum)
 def cumsum(x: Array, axis: int | None = None) -> Parts:
     return x.cumsum(axis), lambda d: np.flip(np.flip(d, axis).cumsum(axis), axis).reshape(x.shape)
@@ -308,9 +282,16 @@ def broadcast_to(x: Array, shape: Any) -> Parts:
 
 @rule(operator.getitem)
 def index(x: Array, places: Any) -> Parts:
-    y = x[places]
-    is_slice = np.may_share_memory(x, y)  # which takes no place twice
-    return y, lambda dout: AtPlaces(places, dout, may_repeat=not is_slice)
+    parts = places if isinstance(places, tuple) else (places,)
+    may_repeat = any(isinstance(part, (list, tuple, np.ndarray)) for part in parts)
+    return x[places], lambda dout: AtPlaces(places, dout, may_repeat)
+
+
+@rule(np.bincount)
+def bincount(places: Array, weights: Array, minlength: int = 0) -> Parts:
+    """It adds each weight at its place. So it is the gradient of indexing, and the reverse."""
+    y = np.bincount(places, weights, minlength).astype(weights.dtype)
+    return y, None, lambda dout: dout[places]
 
 
 @rule(np.concatenate)
@@ -326,8 +307,9 @@ def concatenate(arrays: Sequence[Array], axis: int | None = 0) -> Parts:
 
 @rule(np.stack)
 def stack(arrays: Sequence[Array], axis: int = 0) -> Parts:
-    backs = [lambda dout, n=n: np.moveaxis(dout, axis, 0)[n] for n in range(len(arrays))]
-    return np.stack(arrays, axis), backs
+    y = np.stack(arrays, axis)
+    before = (slice(None),) * (axis % y.ndim)
+    return y, [lambda dout, n=n: dout[(*before, n)] for n in range(len(arrays))]
 
 
 def _copied_back(sources: Array, x: Array) -> Back:

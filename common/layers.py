@@ -2,6 +2,7 @@
 
 `param_names` lists what a layer learns. `backward` leaves the gradient of W in dW, and so on.
 `pass_names` lists what a pass leaves behind. Those are None at first, and in a copy of the layer.
+`replay` is for second derivatives under `grad`, and plays no part in backpropagation by hand.
 A layer keeps the very arrays that it was given, never changes its input, and returns new arrays.
 """
 
@@ -17,10 +18,11 @@ from common._arrays.accuracy import NoAccuracy, top_score_accuracy
 from common._arrays.channels import gammas_back, gammas_last
 from common._arrays.randomness import Seed, draws, own_generator
 from common._arrays.targets import class_probabilities, targets_like
-from common._arrays.types import Array, as_float, float_type
-from common._layers.base import Layer, Loss
+from common._arrays.types import Array, as_float
+from common._base import Layer, Loss
 from common._layers.modes import has_frozen_state
-from common._layers.passes import resumes_its_pass
+from common._layers.passes import starts_the_way_back
+from common._tape import replays
 from common.functions import *  # noqa: F403 (the book's programs get these from here)
 from common.functions import cross_entropy_error, sigmoid, softmax, sum_squared_error
 from common.util import col2im as col2im
@@ -32,6 +34,7 @@ class Relu(Layer):
     """max(x, 0). The gradient passes only where x was positive."""
 
     pass_names = ("mask",)
+    replay = replays.relu
 
     def forward(self, x: Array) -> Array:
         self.mask = np.asarray(x) <= 0
@@ -45,6 +48,7 @@ class LeakyRelu(Layer):
     """x where it is positive, and slope * x elsewhere. So some gradient always passes."""
 
     pass_names = ("mask",)
+    replay = replays.leaky_relu
 
     def __init__(self, slope: float = 0.01) -> None:
         self.slope = float(slope)
@@ -61,6 +65,7 @@ class Sigmoid(Layer):
     """y = 1 / (1 + exp(-x)), whose slope is y (1 - y)."""
 
     pass_names = ("out",)
+    replay = replays.forward_again
 
     def forward(self, x: Array) -> Array:
         self.out = sigmoid(x)
@@ -74,6 +79,7 @@ class Tanh(Layer):
     """y = tanh(x), from -1 to 1, whose slope is 1 - y^2."""
 
     pass_names = ("out",)
+    replay = replays.forward_again
 
     def forward(self, x: Array) -> Array:
         self.out = np.tanh(as_float(x))
@@ -87,6 +93,7 @@ class Reshape(Layer):
     """Gives each sample another shape: Reshape(1, 28, 28) turns (N, 784) into (N, 1, 28, 28)."""
 
     passes_input_on = True
+    replay = replays.forward_again
 
     def __init__(self, *sample_shape: Any) -> None:
         self.sample_shape = tuple(np.ravel(sample_shape).tolist())  # one tuple will do too
@@ -109,13 +116,14 @@ class Affine(Layer):
 
     param_names = ("W", "b")
     pass_names = ("x", "dW", "db")
+    replay = replays.forward_again
 
     def __init__(self, W: Array, b: Array) -> None:
         require.weights(self, W)
         self.W, self.b = W, b
 
     def forward(self, x: Array) -> Array:
-        x = np.asarray(x, float_type(x, self.W, self.b))
+        x = as_float(x, self.W, self.b)
         self.original_x_shape = x.shape
         is_one_sample = x.shape == (len(self.W),) and len(self.W) > 1
         self.x = fast.flatten(x[None] if is_one_sample else x)  # (N, in)
@@ -141,6 +149,7 @@ class Dropout(Layer):
     """Drops values at random in training, and scales by the share kept at inference."""
 
     pass_names = ("mask",)
+    replay = replays.dropout
 
     def __init__(self, dropout_ratio: float = 0.5, *, rng: Seed = None) -> None:
         if not 0 <= dropout_ratio <= 1:
@@ -171,6 +180,7 @@ class BatchNormalization(Layer):
     param_names = ("gamma", "beta")
     state_names = ("running_mean", "running_var")  # saved, but not learned
     pass_names = ("xn", "std", "dgamma", "dbeta")
+    replay = replays.batch_normalization
 
     def __init__(
         self,
@@ -186,7 +196,7 @@ class BatchNormalization(Layer):
     def forward(self, x: Array, train_flg: bool = True) -> Array:
         self.input_shape = x.shape
         self._is_training = train_flg and not has_frozen_state(self)
-        x = gammas_last(np.asarray(x, float_type(x, self.gamma, self.beta)), self.gamma)
+        x = gammas_last(as_float(x, self.gamma, self.beta), self.gamma)
         if self.running_mean is None or self.running_var is None:
             self.running_mean, self.running_var = np.zeros((2, x.shape[-1]), x.dtype)
         if self._is_training:
@@ -223,6 +233,7 @@ class Convolution(Layer):
 
     param_names = ("W", "b")
     pass_names = ("x", "dW", "db")
+    replay = replays.convolution
 
     def __init__(self, W: Array, b: Array, stride: int = 1, pad: int = 0) -> None:
         require.weights(self, W)
@@ -254,6 +265,7 @@ class Pooling(Layer):
     """The maximum of each window. The gradient goes to the winner: in a tie, the first."""
 
     pass_names = ("_has_won",)
+    replay = replays.pooling
 
     def __init__(self, pool_h: int, pool_w: int, stride: int = 2, pad: int = 0) -> None:
         self.pool_h, self.pool_w, self.stride, self.pad = pool_h, pool_w, stride, pad
@@ -275,6 +287,8 @@ class Pooling(Layer):
 
 class AveragePooling(Layer):
     """The mean of each window, whose padding counts as zeros. Its pixels share the gradient."""
+
+    replay = replays.forward_again
 
     def __init__(self, pool_h: int, pool_w: int, stride: int = 2, pad: int = 0) -> None:
         self.pool_h, self.pool_w, self.stride, self.pad = pool_h, pool_w, stride, pad
@@ -298,6 +312,8 @@ class AveragePooling(Layer):
 class Upsampling(Layer):
     """Nearest neighbour: each pixel becomes scale x scale copies, whose gradients add up."""
 
+    replay = replays.upsampling
+
     def __init__(self, scale: int = 2) -> None:
         if not isinstance(scale, (int, np.integer)) or scale < 1:
             raise ValueError(f"Expected a whole number from 1 up as scale, but got {scale!r}.")
@@ -318,6 +334,7 @@ class SoftmaxWithLoss(Loss):
     """Scores to probabilities `y`, then their cross entropy with the labels `t`."""
 
     pass_names = ("loss", "y", "t", "_targets")
+    replay = replays.softmax_with_loss
 
     def forward(self, x: Array, t: Array) -> Any:
         self.y, self.t = softmax(x), t
@@ -325,7 +342,7 @@ class SoftmaxWithLoss(Loss):
         self.loss = cross_entropy_error(self.y, self._targets)
         return self.loss
 
-    @resumes_its_pass
+    @starts_the_way_back
     def backward(self, dout: float = 1) -> Array:
         batch_size = self.y.size // self.y.shape[-1]
         total = self._targets.sum(axis=-1, keepdims=True)  # 1 for a label, which gives y - t
@@ -340,6 +357,7 @@ class SigmoidWithLoss(Loss):
     """Each score to a probability `y` of its own, then -t log y - (1 - t) log(1 - y), summed."""
 
     pass_names = ("loss", "y", "t")
+    replay = replays.forward_again
 
     def forward(self, x: Array, t: Array) -> Any:
         x = as_float(x)
@@ -353,7 +371,7 @@ class SigmoidWithLoss(Loss):
         self.loss = np.sum(np.logaddexp(0, x) - self.t * x) / x.dtype.type(len(x))
         return self.loss
 
-    @resumes_its_pass
+    @starts_the_way_back
     def backward(self, dout: float = 1) -> Array:
         return (self.y - self.t) / len(self.y) * float(dout)
 
@@ -370,6 +388,7 @@ class SquaredError(Loss):
     """Half the sum of (y - t)^2 over a sample's outputs."""
 
     pass_names = ("loss", "y", "t")
+    replay = replays.forward_again
 
     def forward(self, y: Array, t: Array) -> Any:
         self.y = as_float(y)
@@ -377,6 +396,6 @@ class SquaredError(Loss):
         self.loss = sum_squared_error(self.y, self.t) / self.y.dtype.type(len(self.y))
         return self.loss
 
-    @resumes_its_pass
+    @starts_the_way_back
     def backward(self, dout: float = 1) -> Array:
         return (self.y - self.t) / len(self.y) * float(dout)

@@ -23,24 +23,25 @@ from numpy.typing import DTypeLike
 
 from common._arrays import require
 from common._arrays.accuracy import accuracy_if_classes
-from common._arrays.batches import Batch, as_arrays, chunks_of, for_each_part, joined, sample_count
+from common._arrays.batches import Batch, as_arrays, chunks_of, for_each_part, joined, parts_of, sample_count
 from common._arrays.randomness import Seed, own_generator
 from common._arrays.types import Array, float_type
-from common._layers import overrides
+from common._base import Layer, Loss
+from common._layers import overrides, passes
 from common._layers.assembly import convert_weights, require_layers, require_nothing_to_learn
-from common._layers.base import Layer, Loss
-from common._layers.captures import require_no_captures
-from common._layers.chunking import chunk_size
-from common._layers.gradients import Gathered, weight_decays
+from common._layers.chunking import KEPT_WHOLE, chunk_size
+from common._layers.context import current_scope, lock
+from common._layers.gradients import gathered, leave_gradient, weight_decays
 from common._layers.modes import has_modes, require_mode, run_forward, takes_mode
+from common._layers.overrides import standard
 from common._layers.params import Params
-from common._layers.passes import Passes, Purpose
-from common._layers.structure import all_layers, members, takes_integers, with_names
+from common._layers.structure import all_layers, is_built_in, members, takes_integers, with_names
 from common._layers.summary import outline, summarise
-from common._layers.survey import survey_of
+from common._layers.survey import Survey, survey_of
 from common._storage.old_pickles import upgraded_network
 from common._storage.weights import assign_weights, read_weights, weights_of, write_weights
-from common.autograd import FunctionLoss, as_loss_layer
+from common._tape import recording
+from common.autograd import FunctionLoss, as_loss_layer, grad, value_and_grad
 from common.gradient import numerical_gradient
 from common.layers import Affine, SoftmaxWithLoss
 
@@ -55,16 +56,11 @@ def _forward(layers: list[Any], x: Batch, train_flg: bool) -> Batch:
 def _backward(layers: list[Any], dout: Batch, needs_dx: bool = True) -> Batch:
     """The chain rule, a layer at a time. Each layer keeps its parameters' gradients."""
     for layer in reversed(layers):
-        if layer is layers[0] and not needs_dx and _can_skip_dx(layer):
+        is_first = layer is layers[0] and not needs_dx
+        if is_first and is_built_in(layer) and hasattr(layer, "backward_to_params"):
             return layer.backward_to_params(dout)  # nobody needs the images' own gradient
         dout = layer.backward(dout)
     return dout
-
-
-def _can_skip_dx(layer: Any) -> bool:
-    """Only if both methods are ours, so that they surely find the same gradients."""
-    methods = [getattr(layer, name, None) for name in ("backward", "backward_to_params")]
-    return all(getattr(method, "__module__", "").startswith("common.") for method in methods)
 
 
 class Sequential(Layer):
@@ -88,8 +84,8 @@ class Sequential(Layer):
     """
 
     layer_names = ("layers",)
-    passes_input_on = True
-    _gathered: Gathered | None  # the latest gradients
+    passes_input_on = keeps_samples_apart = True
+    _recording: Any = None  # with formulas: the graph that a forward pass leaves for `backward`
 
     def __init__(
         self,
@@ -105,7 +101,7 @@ class Sequential(Layer):
         self.last_layer = SoftmaxWithLoss() if loss is None else as_loss_layer(loss)
         self.weight_decay_lambda, self.input_shape = weight_decay_lambda, input_shape
         self.last_loss: Any = None
-        self._added_params: dict[str, Any] = {}  # what a subclass puts in params beside the layers'
+        self.added_params: dict[str, Any] = {}  # what a subclass puts in params beside the layers'
         self._start_afresh()
         require_layers(self.layers)
         require_nothing_to_learn(self.last_layer)
@@ -116,55 +112,108 @@ class Sequential(Layer):
 
     # -------------------------------------- Backpropagation --------------------------------------
 
+    @standard
     def gradient(self, x: Batch, t: Batch) -> dict[str, Array]:
         """dL/d(parameter) by backpropagation, in training mode, under the keys of `params`."""
-        with self._passes.forward(self, Purpose.TRAINING, goes_back=True):
-            find_loss = functools.partial(self._training_loss, x, t)  # through layers and loss
-            self.last_loss = overrides.checked_loss(self, find_loss, self._decay)
-            dout = self.last_layer.backward(1)
-            if overrides.is_overridden(self, "backward"):
-                self.backward(dout)
-            else:
-                _backward(members(self.layers), dout, needs_dx=False)
-            self._gathered = Gathered(self.params)
-            return dict(self._gathered.grads)
+        with passes.running(self, "gradient") as survey:
+            if self._needs_a_tape(survey) or overrides.changed_methods(self) - {"gradient"}:
+                return self._gradient_of_own_steps(x, t, survey)
+            require.samples(x)
+            layers = members(self.layers)
+            scores = _forward(layers, self._as_input(x), train_flg=True)
+            self.last_loss = self._with_decay(self.last_layer.forward(scores, t), survey)
+            _backward(layers, self.last_layer.backward(1), needs_dx=False)
+            return dict(self._gather(survey))
 
+    @standard
     def forward(self, x: Batch, train_flg: bool = True) -> Batch:
         """Through the layers, without the loss."""
         require_mode(self, train_flg)
-        with self._passes.forward(self, Purpose.TRAINING if train_flg else Purpose.INFERENCE):
-            return self._passes.note_output(_forward(self._checked_layers(), x, train_flg))
+        with passes.running(self, "forward") as survey:
+            return self._run(survey, lambda: _forward(members(self.layers), x, train_flg))
 
+    @standard
     def backward(self, dout: Batch) -> Batch:
         """From dL/d(output) back to dL/d(input). The parameters' gradients are then in `grads`."""
-        with self._passes.backward(self, dout) as is_outermost:
-            self._gathered = None
-            dx = _backward(members(self.layers), dout)
-            if is_outermost:  # now, since another network may share a layer, and run next
-                self._gathered = Gathered(self.params)
-        return dx
+        with passes.running(self, "backward") as survey:
+            if self._recording:
+                dx = self._recording.backward(self, dout)
+            else:
+                dx = _backward(members(self.layers), dout)
+            self._gather(survey)  # now, since another network may share a layer, and run next
+            return dx
 
+    @standard
     def loss(self, x: Batch, t: Batch, train_flg: bool = False) -> Any:
         """The batch's mean loss, plus weight decay.
 
         The layers keep the batch for a backward pass, unless `predict` would cut it at 512 samples.
         """
         require.samples(x)
-        with self._passes.forward(self, Purpose.TRAINING if train_flg else Purpose.INFERENCE):
-            if overrides.is_overridden(self, "predict"):
-                scores, objection = overrides.own_scores(self, x, train_flg)
-                self._passes.note_objection(objection)
-            else:  # the book's programs go backward after this, so an MLP takes any batch whole
-                size = sample_count(x) if train_flg else self._chunk_size(x, light_limit=np.inf)
-                scores = self.predict(x, train_flg, batch_size=size)
-            loss = self._passes.through_loss(self.last_layer, scores, t)
-            decay = self._decay()
-        return loss + decay if decay else loss
+        with passes.running(self, "loss") as survey:
+            find_loss = functools.partial(self._loss_without_decay, x, t, train_flg)
+            if not self._needs_a_tape(survey):
+                return self._with_decay(find_loss(), survey)
+            is_small = train_flg or not survey.formulas or sample_count(x) <= KEPT_WHOLE
+            return self._with_decay(recording.on_a_tape(self, find_loss, is_small), survey)
 
-    def _decay(self) -> Any:
+    def _loss_without_decay(self, x: Batch, t: Batch, train_flg: bool) -> Any:
+        if "predict" not in overrides.changed_methods(self):
+            # The book's programs go backward after this, so an MLP takes any batch whole.
+            size = sample_count(x) if train_flg else self._chunk_size(x, light_limit=np.inf)
+            scores = self.predict(x, train_flg, batch_size=size)
+        else:
+            scores = overrides.own_scores(self, x, train_flg)
+        recording.note_scores(scores)
+        return self.last_layer.forward(scores, t)
+
+    def _with_decay(self, loss: Any, survey: Survey) -> Any:
+        decays = weight_decays(self, survey, self.added_params)
+        if not decays:
+            return loss
         params = self.params
-        squares = [decay * np.sum(params[key] ** 2) for key, decay in weight_decays(params).items()]
-        return np.asarray(0.5 * sum(squares), self.dtype) if squares else 0
+        squares = [decay * np.sum(params[key] ** 2) for key, decay in decays.items()]
+        return loss + np.multiply(0.5, sum(squares)).astype(self.dtype)
+
+    def numerical_gradient(self, x: Batch, t: Batch) -> dict[str, Array]:
+        """As `gradient`, by central differences. Very slow, and it needs float64 and no dropout."""
+        with passes.measuring(self):
+            return {
+                key: numerical_gradient(lambda _: self._training_loss(x, t), value)
+                for key, value in self.params.items()
+            }
+
+    # ---------------------------------- Formulas, and subclasses ----------------------------------
+
+    def _needs_a_tape(self, survey: Survey) -> bool:
+        has_formulas = bool(survey.formulas) or isinstance(self.last_layer, FunctionLoss)
+        return has_formulas or current_scope.get() is not None
+
+    def _run(self, survey: Survey, steps: Any, keeps_graph: bool = True) -> Batch:
+        """steps(), which goes through the layers: by hand, or on a tape if some are formulas."""
+        if survey.formulas or current_scope.get() is not None:
+            return recording.on_a_tape(self, steps, keeps_graph)
+        return steps()
+
+    def _gradient_of_own_steps(self, x: Batch, t: Batch, survey: Survey) -> dict[str, Array]:
+        """For a network with formulas, or a subclass that overrides one of the steps."""
+        find_loss = functools.partial(self._training_loss, x, t)
+        if self._needs_a_tape(survey) and not overrides.has_own_backward(self):
+            if not survey.learning:
+                self.last_loss = find_loss()
+                return {}
+            self.last_loss, grads = value_and_grad(lambda _: find_loss())(self)
+            if current_scope.get() is None:  # as by hand, the layers get theirs without the decay
+                decays = weight_decays(self, survey, {})
+                for key, slot in survey.learning.items():
+                    share = grads[key] - decays[key] * slot.get() if key in decays else grads[key]
+                    leave_gradient(survey.holders[key], share)
+                self.grads = dict(grads)
+            return grads
+        with_decay = functools.partial(self._with_decay, survey=survey)
+        self.last_loss = overrides.checked_loss(self, find_loss, with_decay)
+        self.backward(self.last_layer.backward(1))
+        return dict(self.grads)
 
     def _training_loss(self, x: Batch, t: Batch) -> Any:
         """Readers' subclasses define loss(x, t) and predict(x), as the book does."""
@@ -173,20 +222,12 @@ class Sequential(Layer):
         has_two_modes = any(map(has_modes, members(self.layers)))
         return self.loss(x, t, True) if has_two_modes else self.loss(x, t)
 
-    def numerical_gradient(self, x: Batch, t: Batch) -> dict[str, Array]:
-        """As `gradient`, by central differences. Very slow, and it needs float64 and no dropout."""
-        with self._passes.forward(self, Purpose.MEASURING):
-            return {
-                key: numerical_gradient(lambda _: self._training_loss(x, t), value)
-                for key, value in self.params.items()
-            }
-
     # ------------------------------- Parameters and their gradients -------------------------------
 
     @property
     def params(self) -> Params:
         """A dict of the layers' own arrays: W1, b1 and so on. Assigning there changes the layer."""
-        return Params(self, self._added_params)
+        return Params(self, self.added_params)
 
     @params.setter
     def params(self, values: Mapping[str, Any]) -> None:
@@ -197,82 +238,114 @@ class Sequential(Layer):
     @property
     def grads(self) -> dict[str, Array]:
         """A dict of what the latest backward pass left. Your edits hold until the next pass."""
-        with self._passes.lock:
-            params = self.params
-            if self._gathered is None or self._gathered.is_out_of_date(params):
-                self._gathered = Gathered(params)
-            for key in filter(params.is_frozen, params.holders):
-                self._gathered.grads.pop(key, None)
-            return self._gathered.grads
+        with lock:
+            survey = survey_of(self)
+            if self._grads is None or self.latest_pass.has_new_gradients(survey):
+                return self._gather(survey)
+            for key in survey.holders.keys() - survey.learning.keys():
+                self._grads.pop(key, None)
+            return self._grads
 
     @grads.setter
     def grads(self, values: dict[str, Array]) -> None:
-        self._gathered = Gathered(self.params, values)
+        self._grads: dict[str, Array] | None = values
+        self.latest_pass.gradients = survey_of(self).gradients()
+
+    def _gather(self, survey: Survey) -> dict[str, Array]:
+        """The layers' dW and so on, under their keys, with the terms that only the loss has."""
+        grads = gathered(survey, weight_decays(self, survey, {}))
+        if self._recording:
+            self._recording.add_loss_terms(survey, grads)
+        self._grads, self.latest_pass.gradients = grads, survey.gradients()
+        return grads
 
     def snapshot(self) -> dict[str, Any]:
         """An independent copy of every weight, frozen ones and running statistics included."""
-        with self._passes.lock:
+        with lock:
             return copy.deepcopy(weights_of(self.params))
 
     def restore(self, snapshot: Mapping[str, Any]) -> None:
         """Copy a snapshot's values back in. The snapshot stays as it is, and can be used again."""
-        with self._passes.lock:
+        with lock:
             assign_weights(self.params, snapshot, self.dtype, source="the snapshot")
 
     def save_params(self, file_name: str | os.PathLike[str] = "params.pkl") -> None:
         """Save the parameters and the state: as .npz, or the book's pickle for a .pkl name."""
-        with self._passes.lock:
+        with lock:
             write_weights(Path(file_name), weights_of(self.params))
 
     def load_params(self, file_name: str | os.PathLike[str] = "params.pkl") -> None:
         """Load what save_params or the book wrote. After an error, nothing has changed."""
-        with self._passes.lock:
+        with lock:
             assign_weights(self.params, read_weights(Path(file_name)), self.dtype, Path(file_name))
 
     # ------------------------------------- Using the network -------------------------------------
 
+    @standard
     def predict(self, x: Batch, train_flg: bool = False, *, batch_size: int | None = None) -> Batch:
         """The outputs before the loss, such as scores (N, classes). By default, for inference.
 
         To bound its memory, inference takes a large batch in chunks: above 512 samples with a
-        convolution or an AutoLayer, and otherwise above 70,000. A network in which the samples
-        affect one another gets them all at once. `batch_size` sets the chunks' size.
+        convolution or a sequence layer, and otherwise above 70,000. A layer of your own gets the
+        whole batch, unless its class has `keeps_samples_apart = True` or you give `batch_size`.
         """
         require_mode(self, train_flg)
         overrides.require_forward_is_used(self)
         x = as_arrays(x)
-        require.input_shape(x, self.input_shape)
-        with self._passes.forward(self, Purpose.TRAINING if train_flg else Purpose.PREDICTING):
-            layers, count = self._checked_layers(), sample_count(x)
+        with passes.running(self, "forward" if train_flg else "predict") as survey:
+            layers, count = members(self.layers), sample_count(x)
             size = batch_size or (count if train_flg else self._chunk_size(x, light_limit=70_000))
             chunks = [x] if count <= size else chunks_of(x, size)
-            outputs = [_forward(layers, self._as_input(chunk), train_flg) for chunk in chunks]
-            return self._passes.note_output(joined(outputs))
+
+            def steps() -> Batch:
+                outputs = [_forward(layers, self._as_input(chunk), train_flg) for chunk in chunks]
+                return joined(outputs)
+
+            keeps_graph = count <= size and (train_flg or batch_size or count <= KEPT_WHOLE)
+            out = self._run(survey, steps, bool(keeps_graph))
+            if count > size:
+                passes.forget_last_chunk(survey)
+            return out
+
+    def __call__(self, *inputs: Any, train_flg: bool | None = None, **options: Any) -> Any:
+        """As `predict`, but it leaves no trace, and works under `grad` and in formulas too."""
+        scope, x = current_scope.get(), inputs[0] if len(inputs) == 1 else inputs
+        if scope is None and not (train_flg or options or overrides.changed_methods(self)):
+            with passes.measuring(self):
+                return self.predict(x)
+        if not (scope and scope.formula) and "predict" not in overrides.changed_methods(self):
+            x = self._as_input(x)
+        return super().__call__(x, train_flg=train_flg, **options)
 
     def accuracy(self, x: Batch, t: Array, batch_size: int | None = None) -> float:
         """The share of samples whose top score is their label, in inference mode."""
         require.samples(x)
-        with self._passes.forward(self, Purpose.MEASURING):
+        with passes.running(self, "measuring") as survey:
             size = self._chunk_size(x, light_limit=0) if batch_size is None else batch_size
             scores = joined([self.predict(chunk) for chunk in chunks_of(x, size)])
+            if size < sample_count(x):
+                passes.forget_last_chunk(survey)
         if isinstance(self.last_layer, Loss):
             return self.last_layer.accuracy(scores, t)
         return accuracy_if_classes(scores, t)
 
-    def _as_input(self, x: Batch) -> Batch:
+    def _as_input(self, x: Batch, checks_shape: bool = True) -> Batch:
         """x in the network's number type. Integers stay so for a layer that looks them up."""
+        x = x if isinstance(x, np.ndarray) else as_arrays(x)
+        if checks_shape and self.input_shape is not None:
+            require.input_shape(x, self.input_shape)
         kinds_kept = "iub" if isinstance(x, tuple) else "iu"  # beside images, booleans are a mask
-
-        def converted(part: Array) -> Array:
-            if part.dtype.kind in kinds_kept and takes_integers(self.layers):
-                return part
-            return part.astype(self.dtype, copy=False)
-
-        return for_each_part(converted, x)
+        parts = [
+            part
+            if part.dtype == self.dtype
+            or (part.dtype.kind in kinds_kept and takes_integers(self.layers))
+            else part.astype(self.dtype)
+            for part in (x if isinstance(x, tuple) else [x])
+        ]
+        return tuple(parts) if isinstance(x, tuple) else parts[0]
 
     def _chunk_size(self, x: Batch, light_limit: float) -> int:
-        run = functools.partial(Sequential.predict, self)
-        return chunk_size(survey_of(self).layers, run, as_arrays(x), light_limit)
+        return chunk_size(survey_of(self).layers, sample_count(x), light_limit)
 
     # -------------------------------------- Looking inside --------------------------------------
 
@@ -285,37 +358,40 @@ class Sequential(Layer):
         first = next((a for a in all_layers(self.layers) if not hasattr(a, "layers")), None)
         if shape is None and isinstance(first, Affine):
             shape = (len(first.W),)
-        with self._passes.lock:
+        with lock:
             return summarise(self.params, shape, self.dtype)
 
     def activations(self, x: Batch) -> dict[str, Batch]:
         """Each layer's output in inference mode, in order, under the names that `summary` shows."""
-        out, outputs = self._as_input(for_each_part(np.array, x)), {}
-        require.input_shape(out, self.input_shape)
-        with self._passes.forward(self, Purpose.MEASURING):
+        outputs = {}
+
+        def steps() -> Batch:
+            out = self._as_input(for_each_part(np.array, x))
             for name, layer in with_names(self.layers).items():
                 out = run_forward(layer, out, train_flg=False)
                 outputs[name] = for_each_part(np.array, out)  # the next layer may work in place
-            overrides.require_plain_predict(self, x, out, "activations")
+            return out
+
+        with passes.running(self, "measuring") as survey:
+            overrides.require_plain_predict(self, x, self._run(survey, steps), "activations")
         return outputs
 
     def input_gradient(self, x: Batch, t: Batch) -> Batch:
         """d(mean loss)/dx in inference mode, shaped like x: how each pixel changes the loss."""
         require.samples(x)
-        x, t, count, parts = as_arrays(x), as_arrays(t), sample_count(x), []
+        x, t = self._as_input(x, checks_shape=False), as_arrays(t)
         require.a_target_each(x, t)
-        with self._passes.forward(self, Purpose.MEASURING):
-            loss_layer = copy.copy(self.last_layer)  # the real one may be waiting to go backward
+        count = sample_count(x)
+
+        def share_of_the_mean(x: Batch, t: Batch) -> Any:
+            find_loss = functools.partial(self._loss_without_decay, x, t, train_flg=False)
+            return recording.on_a_tape(self, find_loss) * (sample_count(x) / count)
+
+        with passes.measuring(self):
             # A loss function may compare the samples with one another.
-            size = count if isinstance(loss_layer, FunctionLoss) else self._chunk_size(x, 0)
-            for x_chunk, t_chunk in zip(chunks_of(x, size), chunks_of(t, size)):
-                scores = Sequential.predict(self, x_chunk, batch_size=size)
-                loss_layer.forward(scores, t_chunk)
-                weighted = functools.partial(np.multiply, sample_count(x_chunk) / count)  # a mean
-                dx = _backward(members(self.layers), loss_layer.backward(1))
-                parts.append(for_each_part(weighted, dx))
-                overrides.require_plain_predict(self, x_chunk, scores, "input_gradient")
-        return joined(parts)
+            size = count if isinstance(self.last_layer, FunctionLoss) else self._chunk_size(x, 0)
+            chunks = zip(chunks_of(x, size), chunks_of(t, size))
+            return joined([_grad_by_floats(share_of_the_mean, *pair, self.dtype) for pair in chunks])
 
     def __repr__(self) -> str:
         return outline(type(self).__name__, self.layers, self.last_layer)
@@ -324,17 +400,7 @@ class Sequential(Layer):
 
     def _start_afresh(self) -> None:
         """What belongs to this object alone, and not to a copy of it."""
-        self._passes = Passes()
-        self._gathered = None
-
-    def _checked_layers(self) -> list[Any]:
-        """The list of layers. A program may have changed it since the last pass."""
-        layers, survey = members(self.layers), survey_of(self)
-        if not survey.is_checked:
-            require_layers(layers)
-            require_no_captures(self, survey)
-            survey.is_checked = True
-        return layers
+        self.latest_pass, self._grads = passes.LatestPass(self), None
 
     def _adopt_layers(self, rng: np.random.Generator | None) -> None:
         """Give every layer, at any depth, this network's number type and generator."""
@@ -350,9 +416,17 @@ class Sequential(Layer):
 
     def __getstate__(self) -> dict[str, Any]:
         """For pickle: without private classes, which a later release may move."""
-        left_out = ("_passes", "_gathered", "_survey")
-        return {name: value for name, value in vars(self).items() if name not in left_out}
+        return super().__getstate__() | {"_grads": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(upgraded_network(state))
         self._start_afresh()
+
+
+def _grad_by_floats(function: Any, x: Batch, t: Batch, dtype: DTypeLike) -> Batch:
+    """As grad(function)(x, t). Integers cannot be nudged, so they get zeros."""
+    parts = dict(enumerate(parts_of(x)))
+    whole = (lambda parts: tuple(parts)) if isinstance(x, tuple) else (lambda parts: parts[0])
+    floats = {n: part for n, part in parts.items() if part.dtype.kind == "f"}
+    found = grad(lambda floats: function(whole(list((parts | floats).values())), t))(floats)
+    return whole([found.get(n, np.zeros(part.shape, dtype)) for n, part in parts.items()])

@@ -12,9 +12,10 @@ import numpy as np
 
 from common import sequence_layers
 from common._arrays import require
-from common._arrays.types import Array, as_float, float_type
-from common._layers.base import Layer
+from common._arrays.types import Array, as_float
+from common._base import Layer
 from common._layers.modes import has_frozen_state
+from common._tape import replays
 from common.functions import sigmoid, softmax
 from common.util import col2im, conv_output_size, im2col
 
@@ -24,6 +25,7 @@ class Affine(Layer):
 
     param_names = ("W", "b")
     pass_names = ("x", "dW", "db")
+    replay = replays.forward_again
 
     def __init__(self, W: Array, b: Array) -> None:
         require.weights(self, W)
@@ -48,6 +50,7 @@ class BatchNormalization(Layer):
     param_names = ("gamma", "beta")
     state_names = ("running_mean", "running_var")
     pass_names = ("centred", "std", "xn", "dgamma", "dbeta")
+    replay = replays.batch_normalization
 
     def __init__(self, gamma: Array, beta: Array, momentum: float = 0.9) -> None:
         self.gamma, self.beta, self.momentum = gamma, beta, momentum
@@ -92,6 +95,7 @@ class Convolution(Layer):
 
     param_names = ("W", "b")
     pass_names = ("x", "col", "dW", "db")
+    replay = replays.forward_again
 
     def __init__(self, W: Array, b: Array, stride: int = 1, pad: int = 0) -> None:
         require.weights(self, W)
@@ -105,7 +109,7 @@ class Convolution(Layer):
         OH = conv_output_size(H, FH, self.stride, self.pad)
         OW = conv_output_size(W, FW, self.stride, self.pad)
 
-        self.x = np.asarray(x, float_type(x, self.W, self.b))
+        self.x = as_float(x, self.W, self.b)
         self.col = im2col(self.x, FH, FW, self.stride, self.pad)  # (N*OH*OW, C*FH*FW)
         out = self.col @ self.W.reshape(FN, -1).T + self.b  # (N*OH*OW, FN)
         return out.reshape(N, OH, OW, FN).transpose(0, 3, 1, 2)  # (N, FN, OH, OW)
@@ -124,6 +128,7 @@ class Pooling(Layer):
     """With each window of each channel as a row, pooling is the maximum of each row."""
 
     pass_names = ("arg_max",)
+    replay = replays.pooling
 
     def __init__(self, pool_h: int, pool_w: int, stride: int = 2, pad: int = 0) -> None:
         self.pool_h, self.pool_w, self.stride, self.pad = pool_h, pool_w, stride, pad
@@ -153,6 +158,8 @@ class Pooling(Layer):
 class LSTM(sequence_layers.LSTM):
     """A step at a time. Its gradients are automatic, as are those of the next two."""
 
+    keeps_samples_apart = True
+
     def formula(self, x: Array) -> Array:
         require.sequences(self, x, size=len(self.Wx))
         h = c = np.zeros((len(x), len(self.Wh)), self.Wh.dtype)
@@ -168,6 +175,8 @@ class LSTM(sequence_layers.LSTM):
 class LayerNorm(sequence_layers.LayerNorm):
     """Batch normalisation's formula, but over each vector by itself."""
 
+    keeps_samples_apart = True
+
     def formula(self, x: Array) -> Array:
         centred = x - x.mean(axis=-1, keepdims=True)
         variance = (centred**2).mean(axis=-1, keepdims=True)
@@ -176,6 +185,8 @@ class LayerNorm(sequence_layers.LayerNorm):
 
 class SelfAttention(sequence_layers.SelfAttention):
     """Each query is compared with every key, and takes the values by those weights."""
+
+    keeps_samples_apart = True
 
     def formula(self, x: Array) -> Array:
         require.sequences(self, x, size=self.size)

@@ -12,13 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from common import _kernels as fast
 from common._arrays import require
 from common._arrays.randomness import Seed, draws, own_generator
 from common._arrays.types import Array
 from common._layers.structure import members
+from common._tape import replays
 from common.autograd import AutoLayer
-from common.tensor import apply
 
 __all__ = ["LSTM", "RNN", "Embedding", "LayerNorm", "Residual", "SelfAttention", "TimeAffine"]
 
@@ -27,6 +26,7 @@ class Embedding(AutoLayer):
     """Looks up a learned vector of `size` values for each integer from 0 to `count` - 1."""
 
     param_names = ("W",)
+    keeps_samples_apart = True
 
     def __init__(self, count: int, size: int, *, rng: Seed = None) -> None:
         self.W = draws(own_generator(rng)).standard_normal((count, size))
@@ -40,6 +40,7 @@ class TimeAffine(AutoLayer):
     """One affine layer for every step: (N, T, inputs) to (N, T, outputs)."""
 
     param_names = ("W", "b")
+    keeps_samples_apart = True
 
     def __init__(self, inputs: int, outputs: int, *, rng: Seed = None) -> None:
         self.W, self.b = _xavier(inputs, outputs, own_generator(rng)), np.zeros(outputs)
@@ -55,6 +56,7 @@ class RNN(AutoLayer):
     """
 
     param_names = ("Wx", "Wh", "b")
+    keeps_samples_apart = True
 
     def __init__(
         self, inputs: int, hidden: int, *, last_only: bool = False, rng: Seed = None
@@ -79,6 +81,7 @@ class LSTM(AutoLayer):
     """
 
     param_names = ("Wx", "Wh", "b")
+    keeps_samples_apart = True
 
     def __init__(
         self, inputs: int, hidden: int, *, last_only: bool = False, rng: Seed = None
@@ -89,20 +92,21 @@ class LSTM(AutoLayer):
 
     def formula(self, x: Array) -> Array:
         require.sequences(self, x, size=len(self.Wx))
-        return apply(fast.lstm, x, self.Wx, self.Wh, self.b, self.last_only)
+        return replays.lstm(x, self.Wx, self.Wh, self.b, self.last_only)
 
 
 class LayerNorm(AutoLayer):
     """Gives each vector on the last axis mean 0 and variance 1, then scales and shifts it."""
 
     param_names = ("gamma", "beta")
+    keeps_samples_apart = True
 
     def __init__(self, size: int) -> None:
         self.gamma, self.beta = np.ones(size), np.zeros(size)
 
     def formula(self, x: Array) -> Array:
         require.last_axis(self, x, size=len(self.gamma))
-        return apply(fast.layer_norm, x, self.gamma, self.beta)
+        return replays.layer_norm(x, self.gamma, self.beta)
 
 
 class SelfAttention(AutoLayer):
@@ -119,6 +123,7 @@ class SelfAttention(AutoLayer):
     """
 
     param_names = ("Wq", "Wk", "Wv", "Wo")
+    keeps_samples_apart = True
     pass_names = ("attention",)
 
     def __init__(
@@ -137,8 +142,8 @@ class SelfAttention(AutoLayer):
             (x @ W).reshape(N, T, self.heads, width).swapaxes(1, 2)  # (N, heads, T, width)
             for W in (self.Wq / math.sqrt(width), self.Wk, self.Wv)
         )
-        self.attention = apply(fast.attention_weights, q, k, self.causal)  # softmax(q @ k.T)
-        mixed = apply(fast.weighted_values, self.attention, v)  # attention @ v
+        self.attention = replays.attention_weights(q, k, self.causal)  # softmax(q @ k.T)
+        mixed = replays.weighted_values(self.attention, v)  # attention @ v
         return mixed.swapaxes(1, 2).reshape(N, T, D) @ self.Wo
 
 
@@ -146,6 +151,7 @@ class Residual(AutoLayer):
     """x plus what the given layers, in turn, make of x. The gradient has a path round them."""
 
     layer_names = ("body",)
+    keeps_samples_apart = True
 
     def __init__(self, *layers: Any) -> None:
         self.body = [layer for given in layers for layer in members(given)]  # a list will do too

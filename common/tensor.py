@@ -3,7 +3,11 @@
 NumPy hands every operation on a Tensor to `apply`. That runs the operation's rule from
 gradient_rules.py, and notes in the result where it came from. Those notes are the graph.
 
-`backward` needs the values as they were. So the graph holds only arrays that nobody else can
+Each call of `grad` opens a tape, and a tensor knows which tapes it depends on. With no open one it
+is a constant, and gets no graph. If an outer tape is open during the walk back, the walk is itself
+recorded there. That gives gradients of gradients.
+
+The walk needs the values as they were. So the graph holds only arrays that nobody else can
 change: its own results, and copies of the rest.
 """
 
@@ -11,25 +15,29 @@ from __future__ import annotations
 
 import functools
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from common._arrays import tensor_errors as errors
-from common._arrays.gradient_sum import AtPlaces, GradientSum
+from common._arrays.gradient_sum import GradientSum
 from common._arrays.types import Array, as_float
 from common._derived_functions import DERIVED, METHODS, STEPLIKE
-from common.gradient_rules import RULES, Back, Rule, unbroadcast
+from common._layers.context import current_scope
+from common.gradient_rules import RULES, Back, Rule
 
 __all__ = ["Tensor", "graph_of", "operation"]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
+BARE = "bare"  # the tape of the tensors that a program makes itself, which is always open
+open_tapes: set[object] = {BARE}
+
 
 class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
-    """An array that remembers how it was computed, so that `backward` can find its gradients.
+    """An array that remembers how it was computed, so that its gradients can be found.
 
     Attributes:
         grad: The gradient that the latest `backward` through this tensor found, or None.
@@ -38,12 +46,17 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         operation: The name of what computed it, such as "matmul".
     """
 
+    tapes: frozenset[object] = frozenset()
+    grad: Array | None = None
+    inputs: Sequence[tuple[Tensor, Back]] | None = ()
+    operation = ""
+    _step: Any = None  # the rule and its arguments, to run it again for a second derivative
+    _for_the_graph: Array | None = None  # the same values, where nobody can change them
+
     def __init__(self, data: ArrayLike) -> None:
-        self._data = as_float(data)
-        self._for_the_graph: Array | None = None  # the same values, where nobody can change them
-        self.grad: Array | None = None
-        self.inputs: list[tuple[Tensor, Back]] | None = []
-        self.operation = ""
+        self._data = as_float(np.asarray(data))
+        if current_scope.get() is None:  # within `grad` or a formula, it is a constant
+            self.tapes = frozenset([BARE])
 
     @property
     def data(self) -> Array:
@@ -55,29 +68,18 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
 
     @data.setter
     def data(self, values: ArrayLike) -> None:
-        self._data, self._for_the_graph = as_float(values), None
+        self._data, self._for_the_graph = as_float(np.asarray(values)), None
 
     def backward(self, dout: ArrayLike | None = None) -> None:
         """Set `grad` anew in every tensor that this one came from, and free the graph.
 
         A loss is one number, and needs no `dout`. For any other tensor, give dL/d(tensor).
         """
-        errors.require_start(self._data, dout)
-        waiting = graph_of(self)
-        sums = {id(tensor): GradientSum(tensor.shape, tensor.dtype) for tensor in waiting}
-        sums[id(self)].add(np.ones_like(self._data) if dout is None else np.asarray(dout))
-        while waiting:
-            tensor = waiting.pop()  # all that used it have been visited, so its gradient is whole
-            grad = sums.pop(id(tensor)).total()
-            if not tensor.inputs:  # a weight or an input, whose owner may change its grad in place
-                tensor.grad = np.array(grad)
-                continue
-            for source, back in tensor.inputs:
-                share = back(grad)  # the chain rule
-                if not isinstance(share, AtPlaces):
-                    share = unbroadcast(share, source.shape)
-                sums[id(source)].add(share)  # where a value branches, its gradients add
-            tensor.grad, tensor.inputs = grad, None
+        errors.require_start(self._data, dout, is_within_grad=current_scope.get() is not None)
+        start = np.ones_like(self._data) if dout is None else np.asarray(dout)
+        for tensor, grad in walk_back([self], [start], BARE):
+            # The owner of a weight or an input may change its grad in place.
+            tensor.grad = grad if tensor.inputs else np.array(grad)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -93,9 +95,7 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __array_ufunc__(self, ufunc: Any, method: str, *arguments: Any, **options: Any) -> Any:
         """For elementwise functions and operators: np.exp(x), x + 1, x @ W."""
-        dtype = np.result_type(*[a.dtype for a in arguments if isinstance(a, Tensor)])
-        # Numbers and integers take the tensor's type, so that x / np.sqrt(2) keeps float32.
-        typed = [np.asarray(a, dtype) if _has_no_float_type(a) else a for a in arguments]
+        typed = [a if isinstance(a, Tensor) else _as_array(a, arguments) for a in arguments]
         return _dispatch(ufunc if method == "__call__" else getattr(ufunc, method), typed, options)
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
@@ -131,23 +131,33 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     def __copy__(self) -> Any:
         return np.copy(self)
 
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        if is_recorded(self):
+            raise errors.would_leave_the_graph()
+        return np.array(self._data, dtype)
+
+    def __float__(self) -> float:
+        return float(self.__array__())
+
     def _not_in_place(self, other: Any) -> Any:
         """So Python runs x += 1 as x = x + 1, and the graph keeps the old x."""
-        is_weight = self.grad is not None and self.inputs == []
+        is_weight = self.grad is not None and self.inputs == ()
         if is_weight and not isinstance(other, Tensor):  # that would leave it as it is
             raise errors.update_would_be_lost()
         return NotImplemented
 
     __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = __imatmul__ = _not_in_place
-    __array__ = __float__ = errors.refuse_to_leave_the_graph
     __hash__ = object.__hash__
     __setitem__ = errors.refuse_to_write
+
+
+# ------------------------------------------- Forward -------------------------------------------
 
 
 def _dispatch(function: Any, arguments: list[Any], options: dict[str, Any]) -> Any:
     errors.require_no_output(options)
     if function in STEPLIKE and function not in RULES:
-        return function(*map(_values, arguments), **{k: _values(v) for k, v in options.items()})
+        return function(*values_of(arguments), **{k: values_of(v) for k, v in options.items()})
     known = RULES.get(function) or DERIVED.get(function)
     if known is None:
         raise errors.no_rule(function)
@@ -162,34 +172,42 @@ def _dispatch(function: Any, arguments: list[Any], options: dict[str, Any]) -> A
 
 def apply(rule: Rule, *arguments: Any, **options: Any) -> Any:
     """Run a rule on plain arrays, and link its result to the tensors among the arguments."""
-    out, *backs = rule(*map(_kept, arguments), **{name: _kept(v) for name, v in options.items()})
-    inputs = []
-    for argument, back in zip(arguments, backs):
-        # A list of tensors, as np.stack takes, has a list of functions.
-        pairs = zip(argument, back) if isinstance(back, list) else [(argument, back)]
-        for source, back_to_source in pairs:
-            if isinstance(source, Tensor) and back_to_source:
-                inputs.append((source, back_to_source))
-    if len(inputs) != _tensor_count([*arguments, *options.values()]):
+    tensors = tensors_in([*arguments, *options.values()])
+    recorded = [tensor for tensor in tensors if not tensor.tapes.isdisjoint(open_tapes)]
+    plain = _kept if recorded else values_of
+    values, options = list(map(plain, arguments)), {k: plain(v) for k, v in options.items()}
+    out, *backs = rule(*values, **options)
+    if not recorded:
+        return tensor_on((), out) if tensors else out
+
+    result = tensor_on(open_tapes & {tape for tensor in recorded for tape in tensor.tapes}, out)
+    result.inputs = [pair for pair in _paired(arguments, backs) if is_recorded(pair[0])]
+    if len(result.inputs) != len(recorded):
         raise errors.no_gradient_for_an_argument(rule.__name__)
-    if not inputs:
-        return out
-    result = Tensor(out)
-    result.inputs, result.operation = inputs, rule.__name__.lstrip("_")
+    result.operation, result._step = rule.__name__.lstrip("_"), (rule, arguments, values, options)
     result._for_the_graph = result._data
     return result
 
 
-def tensor_for_one_pass(array: Array) -> Tensor:
-    """As Tensor(array), but the graph copies the array once, and not at each use."""
-    tensor = Tensor(array)
-    tensor._for_the_graph = tensor._data.copy(order="K")
+def tensor_on(tapes: Collection[object], array: ArrayLike) -> Tensor:
+    tensor = Tensor.__new__(Tensor)
+    tensor._data, tensor.tapes = as_float(array), frozenset(tapes)
     return tensor
 
 
-def copy_of(tensor: Tensor) -> Array:
-    """The values, for a caller who may change them. np.array(tensor.data) would copy twice."""
-    return np.array(tensor._data)
+def watched(value: Any, tape: object) -> Tensor:
+    """The value as a tensor at which this tape starts."""
+    if is_recorded(value):  # an outer tape goes on through it
+        tensor: Tensor = apply(_identity, value)
+        tensor.tapes |= {tape}
+    else:
+        tensor = tensor_on([tape], errors.require_numbers(values_of(value)))
+        tensor._for_the_graph = tensor._data.copy(order="K")  # once, and not at each use
+    return tensor
+
+
+def _identity(x: Array) -> tuple[Any, ...]:
+    return x, lambda dout: dout
 
 
 def operation(rule: Rule) -> Callable[..., Any]:
@@ -206,7 +224,7 @@ def with_gradient(back: Callable[..., Array]) -> Callable[[_Function], _Function
     def decorate(function: Any) -> Any:
         @functools.wraps(function)
         def its_rule(x: Array, *more: Any, **options: Any) -> tuple[Any, ...]:
-            y = function(x, *more, **options)
+            y = for_both(x, *more, **options)
             return y, lambda dout: back(dout, x, y, *more, **options)
 
         @functools.wraps(function)
@@ -220,21 +238,135 @@ def with_gradient(back: Callable[..., Array]) -> Callable[[_Function], _Function
     return decorate
 
 
+# -------------------------------------------- Backward --------------------------------------------
+
+
 def graph_of(result: Tensor) -> list[Tensor]:
     """The result and all that it came from, each tensor after its own inputs."""
+    return in_order([result], result.tapes)
+
+
+def in_order(results: Sequence[Tensor], tapes: Any, stops: Collection[int] = ()) -> list[Tensor]:
+    """As `graph_of`, for those on any of these tapes, and not past those with these ids."""
     order, seen = [], set()
-    stack = [(result, False)]  # in place of recursion, which a long chain would overflow
+    stack = [(result, False) for result in results]  # a long chain would overflow a recursion
     while stack:
         tensor, inputs_are_done = stack.pop()
         if inputs_are_done:
             order.append(tensor)
-        elif id(tensor) not in seen:
-            if tensor.inputs is None:
-                raise errors.graph_was_freed()
+        elif id(tensor) not in seen and not tensor.tapes.isdisjoint(tapes):
             seen.add(id(tensor))
             stack.append((tensor, True))
-            stack += [(source, False) for source, _ in tensor.inputs]
+            if id(tensor) not in stops:
+                if tensor.inputs is None:
+                    raise errors.graph_was_freed()
+                stack += [(source, False) for source, _ in tensor.inputs]
     return order
+
+
+def walk_back(
+    results: Sequence[Tensor],
+    douts: Sequence[Any],
+    tape: object,
+    stops: Collection[int] = (),
+    keep_graph: bool = False,
+) -> Iterator[tuple[Tensor, Any]]:
+    """Each tensor on the tape with its gradient, from the results back to where the tape starts."""
+    waiting = in_order(results, [tape], stops)
+    sums = {id(tensor): GradientSum(tensor._data) for tensor in waiting}
+    for result, dout in zip(results, douts):
+        if id(result) in sums:
+            sums[id(result)].add(dout)
+    outer_tapes = set() if keep_graph else open_tapes - {tape}
+    while waiting:
+        tensor = waiting.pop()  # all that used it have been visited, so its gradient is whole
+        grad = sums.pop(id(tensor)).total()
+        if isinstance(grad, Tensor) and grad.tapes.isdisjoint(outer_tapes):
+            grad = grad._data
+        yield tensor, grad
+        if not tensor.inputs or id(tensor) in stops:
+            continue
+        is_on_an_outer_tape = not tensor.tapes.isdisjoint(outer_tapes)
+        inputs = tensor.inputs
+        if is_on_an_outer_tape or isinstance(grad, Tensor):
+            inputs = _inputs_on_tensors(tensor, grad)
+        for source, back in inputs:
+            if id(source) in sums:
+                sums[id(source)].add(back(grad))  # the chain rule. Where a value branches, they add
+        if not (keep_graph or is_on_an_outer_tape):
+            tensor.inputs = tensor._step = None
+
+
+def gradients(result: Any, dout: Any, sources: Sequence[Tensor], tape: object) -> list[Any]:
+    """Closes the tape, and gives each source's gradient: 0 if the result does not depend on it."""
+    open_tapes.discard(tape)
+    wanted, results = set(map(id, sources)), tensors_in([result])
+    dout = dout if isinstance(dout, Tensor) else np.asarray(dout)
+    walk = walk_back(results, [dout], tape, wanted)
+    found = {id(tensor): grad for tensor, grad in walk if id(tensor) in wanted}
+    return [plain(found[id(s)] if id(s) in found else np.zeros_like(s)) for s in sources]
+
+
+def _inputs_on_tensors(tensor: Tensor, dout: Any) -> list[tuple[Tensor, Back]]:
+    """The back functions in `inputs` hold plain values, so a tape would take those for constants.
+    Running the rule again, on the tensors, gives back functions that a tape can record.
+
+    A rule whose code is for plain arrays only, such as a fast kernel, has a `formula` for this.
+    """
+    rule, arguments, values, options = tensor._step
+    arguments = list(map(_tensor_or_value, arguments, values))
+    if not hasattr(rule, "formula"):
+        out, *backs = rule(*arguments, **options)
+        errors.require_same_result(rule.__name__, values_of(out), tensor._data)
+        return _paired(arguments, backs)
+
+    open_tapes.add(tape := object())
+    starts = [watched(a, tape) if isinstance(a, Tensor) else a for a in arguments]
+    shares = gradients(rule.formula(*starts, **options), dout, tensors_in(starts), tape)
+    return [(a, lambda _, share=share: share) for a, share in zip(tensors_in(arguments), shares)]
+
+
+# -------------------------------------- Tensors and values --------------------------------------
+
+
+def is_recorded(value: Any) -> bool:
+    """Whether it is a tensor through which a gradient may still flow."""
+    return isinstance(value, Tensor) and not value.tapes.isdisjoint(open_tapes)
+
+
+def values_of(value: Any) -> Any:
+    """With arrays in place of tensors. They are not copied, so do not change them."""
+    if type(value) in (list, tuple):
+        return type(value)(map(values_of, value))
+    return value._data if isinstance(value, Tensor) else value
+
+
+def plain(value: Any) -> Any:
+    """A copy for a caller to keep, as an array or a number. A recorded tensor stays as it is."""
+    if is_recorded(value) or not isinstance(value, (Tensor, np.ndarray)):
+        return value
+    array = np.array(values_of(value))
+    return array if array.ndim else array[()]
+
+
+def tensors_in(values: Sequence[Any]) -> list[Tensor]:
+    found = []
+    for value in values:
+        if isinstance(value, Tensor):
+            found.append(value)
+        elif type(value) in (list, tuple):
+            found += tensors_in(value)
+    return found
+
+
+def _paired(arguments: Sequence[Any], backs: Sequence[Any]) -> list[tuple[Tensor, Back]]:
+    pairs = []
+    for argument, back in zip(arguments, backs):
+        if isinstance(back, list):  # for a list of tensors, as np.stack takes
+            pairs += _paired(argument, back)
+        elif isinstance(argument, Tensor) and back:
+            pairs.append((argument, back))
+    return pairs
 
 
 def _kept(argument: Any) -> Any:
@@ -247,20 +379,20 @@ def _kept(argument: Any) -> Any:
     return argument.copy(order="K") if isinstance(argument, np.ndarray) else argument
 
 
-def _values(argument: Any) -> Any:
-    return argument._data if isinstance(argument, Tensor) else argument
+def _tensor_or_value(argument: Any, value: Any) -> Any:
+    if type(argument) in (list, tuple):
+        return type(argument)(map(_tensor_or_value, argument, value))
+    return argument if isinstance(argument, Tensor) and argument.tapes else value
 
 
-def _has_no_float_type(value: Any) -> bool:
-    return np.isscalar(value) or (isinstance(value, np.ndarray) and value.dtype.kind in "iu")
+def _as_array(value: Any, arguments: Sequence[Any]) -> Array:
+    """Numbers and integers take the tensors' type, so that x / np.sqrt(2) keeps float32."""
+    array = np.asarray(value)
+    if np.isscalar(value) or array.dtype.kind in "iu":
+        return array.astype(np.result_type(*[a.dtype for a in tensors_in(arguments)]))
+    return array
 
 
 def _untyped(value: Any) -> Any:
     """Unlike np.sqrt(2), a Python float takes the type of the array that it meets."""
     return float(value) if isinstance(value, np.floating) else value
-
-
-def _tensor_count(argument: Any) -> int:
-    if type(argument) in (list, tuple):
-        return sum(map(_tensor_count, argument))
-    return 1 if isinstance(argument, Tensor) else 0

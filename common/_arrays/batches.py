@@ -25,7 +25,7 @@ def as_arrays(x: Batch) -> Batch:
         raise TypeError(
             "Expected an array, but got a list. Give several inputs as one tuple: (a, b)."
         )
-    return for_each_part(np.asarray, x)
+    return for_each_part(lambda part: part if hasattr(part, "tapes") else np.asarray(part), x)
 
 
 def sample_count(x: Batch) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,16 +19,31 @@ class AtPlaces(NamedTuple):
 
 
 class GradientSum:
-    def __init__(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> None:
-        self._shape, self._dtype = shape, dtype
+    """For a tensor with these values. For a second derivative, the shares are tensors."""
+
+    __slots__ = ("_dtype", "_owns_total", "_shape", "_total")
+
+    def __init__(self, values: Array) -> None:
+        self._shape, self._dtype = values.shape, values.dtype
         self._total: Any = None
         self._owns_total = False  # at first it is a share itself, which others may hold too
 
-    def add(self, share: Array | AtPlaces) -> None:
-        if not isinstance(share, AtPlaces):
-            self._owns_total = self._total is not None and self._shape != ()
-            self._total = share if self._total is None else self._total + share
-            return
+    def add(self, share: Any) -> None:
+        if isinstance(share, AtPlaces):
+            if _is_plain(share.values) and _is_plain(self._total):
+                return self._add_in_place(share)
+            share = _scattered(share, self._shape)
+        elif share.shape != self._shape:
+            share = unbroadcast(share, self._shape)
+        self._owns_total = self._total is not None and self._shape != ()
+        self._total = share if self._total is None else self._total + share
+
+    def total(self) -> Any:
+        if _is_plain(self._total):
+            return np.asarray(self._total, self._dtype)
+        return self._total if self._total.dtype == self._dtype else self._total.astype(self._dtype)
+
+    def _add_in_place(self, share: AtPlaces) -> None:
         if self._total is None:
             self._total = np.zeros(self._shape, self._dtype)
         elif not self._owns_total:
@@ -40,8 +56,30 @@ class GradientSum:
         else:
             self._total[share.places] += share.values
 
-    def total(self) -> Array:
-        return np.asarray(self._total, self._dtype)
+
+def unbroadcast(grad: Array, shape: tuple[int, ...]) -> Array:
+    """Broadcasting used each value many times, so the gradients of those uses add up."""
+    added = grad.ndim - len(shape)
+    # The two usual sums are quicker as products with ones: over all rows, and within each row.
+    if shape == grad.shape[-1:] and grad.size:
+        rows = grad.reshape(-1, shape[0])
+        return np.ones(len(rows), grad.dtype) @ rows
+    if shape == (*grad.shape[:-1], 1) and grad.size:
+        rows = grad.reshape(-1, grad.shape[-1])
+        return (rows @ np.ones(grad.shape[-1], grad.dtype)).reshape(shape)
+    stretched = [added + axis for axis, length in enumerate(shape) if length == 1]
+    return grad.sum(axis=(*range(added), *stretched)).reshape(shape)
+
+
+def _is_plain(value: Any) -> bool:
+    return not hasattr(value, "tapes")
+
+
+def _scattered(share: AtPlaces, shape: tuple[int, ...]) -> Array:
+    """The whole gradient, by a function that tensors know."""
+    size = math.prod(shape)
+    numbers = np.arange(size).reshape(shape)[share.places]
+    return np.bincount(numbers.ravel(), share.values.ravel(), size).reshape(shape)
 
 
 def _are_rows(places: Any) -> bool:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -29,7 +29,7 @@ def weights(owner: object, W: object) -> None:
 
 
 def samples(x: Batch) -> None:
-    if np.size(parts_of(as_arrays(x))[0]) == 0:
+    if np.size(x if isinstance(x, np.ndarray) else parts_of(as_arrays(x))[0]) == 0:
         raise ValueError("Expected at least one sample, but x is empty. Check how it was sliced.")
 
 
@@ -138,24 +138,47 @@ def one_each(dout: Batch, out: Batch) -> Batch:
     return dout
 
 
-def one_number(loss: Any, is_tensor: bool) -> None:
-    if not is_tensor:
+def one_number(loss: Any, has_gradient: bool) -> None:
+    if not has_gradient:
         raise TypeError(
             f"The loss function gave {loss!r}, which has no gradient. Compute it from y with "
             "NumPy's functions, not from y.data, argmax or a comparison alone, and return it."
         )
-    if loss.size != 1:
+    if np.size(loss) != 1:
         raise ValueError(
-            f"The loss function must give one number, but gave shape {loss.shape}. End it with "
+            f"The loss function must give one number, but gave shape {np.shape(loss)}. End it with "
             "np.mean."
         )
 
 
-def no_crossed_columns(y: Batch, t: Batch, shapes_made: Iterable[tuple[int, ...]]) -> None:
+def value_to_differentiate(result: Any, has_aux: bool, tape: object) -> Any:
+    """The number in what grad's function gave. With a `tape`, it must depend on that."""
+    if has_aux != (isinstance(result, (tuple, list)) and len(result) == 2):
+        raise TypeError(
+            "grad's function must return one number or, with has_aux=True, a pair (number, aux). "
+            f"It returned a {type(result).__name__}, with has_aux={has_aux}."
+        )
+    value = result[0] if has_aux else result
+    if value is None or isinstance(value, (tuple, list, dict)) or np.size(value) != 1:
+        found = f"shape {value.shape}" if hasattr(value, "shape") else f"a {type(value).__name__}"
+        raise ValueError(
+            f"grad's function must return one number, but gave {found}. End it with np.mean or "
+            "np.sum, and return anything else with has_aux=True."
+        )
+    if tape is not None and tape not in getattr(value, "tapes", ()):
+        raise ValueError(
+            "The value of grad's function does not depend on any weight that the model learns. "
+            "Call the model inside the function, unfreeze it, and do not go through .data, .item() "
+            "or argmax."
+        )
+    return value
+
+
+def no_crossed_columns(y: Batch, t: Batch, shapes_made: Callable[[], list[Any]]) -> None:
     """(N, 1) - (N,) is (N, N): each output is compared with every sample's target."""
     given = {np.shape(part) for part in (*parts_of(y), *parts_of(t))}
     N = len(parts_of(y)[0]) if np.ndim(parts_of(y)[0]) else 0
-    if N > 1 and {(N,), (N, 1)} <= given and (N, N) not in given and (N, N) in shapes_made:
+    if N > 1 and {(N,), (N, 1)} <= given and (N, N) not in given and (N, N) in shapes_made():
         raise ValueError(
             f"The loss function broadcast shapes ({N}, 1) and ({N},) to ({N}, {N}), so it compares "
             "each output with every target. Give both the same shape: y[:, 0], or t[:, None]."

@@ -10,14 +10,17 @@ from numpy.typing import ArrayLike
 from common._arrays.types import Array, as_float
 
 
-def as_targets(t: ArrayLike, scores: Array) -> Array:
+def as_targets(t: Any, scores: Array) -> Array:
     """Labels, one-hot rows or soft targets, as probabilities shaped and typed like the scores."""
-    t, (*samples, class_count) = np.asarray(t), scores.shape
+    t = t if hasattr(t, "dtype") else np.asarray(t)  # it may be a tensor
+    *samples, class_count = scores.shape
     if class_count == 1 and t.size == scores.size:
         return t.reshape(scores.shape).astype(scores.dtype, copy=False)
-    if t.shape[-1:] == (class_count,) and _lines_up(t.shape[:-1], tuple(samples)):
+    if t.shape == scores.shape or (
+        t.shape[-1:] == (class_count,) and _lines_up(t.shape[:-1], tuple(samples))
+    ):
         return t.reshape(scores.shape).astype(scores.dtype, copy=False)
-    if not _lines_up(t.shape, tuple(samples)):
+    if t.shape != tuple(samples) and not _lines_up(t.shape, tuple(samples)):
         raise ValueError(
             f"Expected {math.prod(samples)} labels of shape {tuple(samples)}, or one-hot rows of "
             f"shape {scores.shape}, but got shape {t.shape}. Give one label for each sample, with "

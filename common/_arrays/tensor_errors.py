@@ -25,7 +25,13 @@ _FOR_TORCHS_NAMES = {
 }
 
 
-def require_start(data: Array, dout: Any) -> None:
+def require_start(data: Array, dout: Any, is_within_grad: bool) -> None:
+    if is_within_grad:
+        raise RuntimeError(
+            "backward() cannot be called inside a formula, a loss function or grad: what it found "
+            "would have no gradient of its own. Write slope = grad(function)(x), with grad from "
+            "common.autograd."
+        )
     if dout is None and data.size != 1:
         raise ValueError(
             f"backward() starts from one number, but this tensor has shape {data.shape}. Take its "
@@ -37,6 +43,16 @@ def require_start(data: Array, dout: Any) -> None:
             f"{data.shape}. If a network took a large batch in chunks, use its gradient or "
             "input_gradient, or predict(x, batch_size=len(x))."
         )
+
+
+def require_numbers(value: Any) -> Any:
+    if np.asarray(value).dtype.kind not in "fiub":
+        raise TypeError(
+            "grad differentiates by its first argument: a number, an array, a layer, a network, or "
+            f"a tuple, list or dict of those. It got a {type(value).__name__}. Pass that as a later "
+            "argument, or make your model a subclass of AutoLayer."
+        )
+    return value
 
 
 def require_no_output(options: dict[str, Any]) -> None:
@@ -70,8 +86,8 @@ def update_would_be_lost() -> TypeError:
     )
 
 
-def refuse_to_leave_the_graph(*_: Any, **__: Any) -> NoReturn:
-    raise TypeError(
+def would_leave_the_graph() -> TypeError:
+    return TypeError(
         "A Tensor cannot become a plain array or float, or be written into one: that would lose "
         f"its gradient. {_BUILD_ANEW} In a formula, run another layer as layer(x), or as "
         "self.call(layer, x). To take the values alone, write tensor.data or tensor.item()."
@@ -82,6 +98,13 @@ def refuse_to_write(*_: Any) -> NoReturn:
     raise TypeError(
         f"A Tensor cannot be changed in place, since backward needs its old values. {_BUILD_ANEW} "
         "To update a weight, change its .data."
+    )
+
+
+def refuse_a_view(_: Any) -> NoReturn:
+    raise TypeError(
+        "This function uses a view of a weight, such as W.T or W[0], that was made before the "
+        "call, so its gradient would be lost. Make the view inside the function."
     )
 
 
@@ -112,6 +135,14 @@ def no_gradient_for_an_argument(name: str) -> TypeError:
         "position, and make a list of them into one with np.stack. If no gradient should flow "
         "there, pass tensor.data."
     )
+
+
+def require_same_result(name: str, again: Array, before: Array) -> None:
+    if not np.array_equal(again, before, equal_nan=True):
+        raise ValueError(
+            f"A second derivative runs the rule {name} again, and it gave another result. Draw any "
+            "random numbers outside the rule, and pass them to it as an argument."
+        )
 
 
 def graph_was_freed() -> RuntimeError:

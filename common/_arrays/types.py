@@ -10,16 +10,21 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[Any]
 
 
-def float_type(*values: ArrayLike) -> np.dtype[Any]:
+def float_type(first: Any, *others: Any) -> np.dtype[Any]:
     """The promoted type of the arrays, or float64 for integers. Later scalars do not count."""
-    first, *others = map(np.asarray, values)
-    dtype = np.result_type(first.dtype, *[other.dtype for other in others if other.ndim])
+    dtype: np.dtype[Any] = (first if hasattr(first, "dtype") else np.asarray(first)).dtype
+    for other in others:
+        other = other if hasattr(other, "dtype") else np.asarray(other)
+        if other.ndim and other.dtype != dtype:
+            dtype = np.promote_types(dtype, other.dtype)
     return dtype if dtype.kind == "f" else np.dtype(np.float64)
 
 
-def as_float(x: ArrayLike) -> Array:
-    x = np.asarray(x)
-    return x if x.dtype.kind == "f" else x.astype(np.float64)
+def as_float(x: Any, *others: Any) -> Any:
+    """x as an array of floats, in the type that it has together with the others. A tensor stays."""
+    x = x if hasattr(x, "tapes") else np.asarray(x)
+    dtype = x.dtype if x.dtype.kind == "f" and not others else float_type(x, *others)
+    return x if x.dtype == dtype else x.astype(dtype)
 
 
 def widened(x: ArrayLike) -> Array:

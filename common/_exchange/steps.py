@@ -13,7 +13,7 @@ import numpy as np
 from common import layers, plain
 from common._arrays.types import Array
 from common._layers.modes import run_forward
-from common._layers.overrides import is_overridden, require_forward_is_used, require_plain_predict
+from common._layers.overrides import changed_methods, require_forward_is_used, require_plain_predict
 from common._layers.passes import measuring
 from common._layers.structure import members
 from common.network import Sequential
@@ -77,7 +77,7 @@ def describe_network(network: Sequential, input_shape: Shape | None) -> list[Ste
             if given:
                 raise
             continue
-        if is_overridden(network, "predict"):
+        if "predict" in changed_methods(network):
             x = np.random.default_rng(0).random((2, *shape))
             with measuring(network):
                 require_plain_predict(network, x, Sequential.predict(network, x), "the conversion")

@@ -49,14 +49,15 @@ def as_images(rows: Array) -> Array:
 def in_one_layout(a: Any, b: Any) -> tuple[Any, Any]:
     """If either lies as rows do, both. Otherwise NumPy would give their sum the usual layout, and
     the next convolution would have to copy it back."""
-    if np.ndim(a) != 4 or np.ndim(b) != 4 or not (_lies_as_rows(a) or _lies_as_rows(b)):
+    are_images = a.ndim == b.ndim == 4 and type(a) is type(b) is np.ndarray
+    if not are_images or not (_lies_as_rows(a) or _lies_as_rows(b)):
         return a, b
-    a, b = (x if _lies_as_rows(x) else as_images(as_rows(np.asarray(x), None)) for x in (a, b))
+    a, b = (x if _lies_as_rows(x) else as_images(as_rows(x, None)) for x in (a, b))
     return a, b
 
 
 def _lies_as_rows(x: Any) -> bool:
-    return isinstance(x, np.ndarray) and len(x) > 1 and x.strides[0] == x.itemsize < x.strides[2]
+    return len(x) > 1 and x.strides[0] == x.itemsize < x.strides[2]
 
 
 def pad_rows(rows: Array, pad: int, value: float) -> Array:

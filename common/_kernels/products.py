@@ -24,7 +24,7 @@ _SHARED_PRODUCT = 2**24  # multiplications; fewer are not worth a second thread
 def flatten(x: Array) -> Array:
     """(N, ...) to (N, size). Images that lie with the batch last stay so, which is far quicker."""
     size = math.prod(x.shape[1:])
-    if x.ndim == 4 and x.strides[0] < x.strides[1]:
+    if x.ndim == 4 and isinstance(x, np.ndarray) and x.strides[0] < x.strides[1]:
         return x.transpose(1, 2, 3, 0).reshape(size, len(x)).T
     return x.reshape(len(x), size)
 
@@ -35,10 +35,11 @@ def matmul(a: Array, b: Array, batch: Array | None = None) -> Array:
     Among convolutions, where the batch lies last, the product uses the same threads as they do.
     Elsewhere it uses those of BLAS, which start faster.
     """
-    b = np.asarray(b)
+    if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):
+        return a @ b  # tensors, for a second derivative
     rows, columns, size = len(a), b.shape[1], a.size * b.shape[1]
     prepare_for(size)
-    is_among_images = batch is not None and np.isfortran(batch)
+    is_among_images = isinstance(batch, np.ndarray) and batch.flags.fnc
     if batch is not None and is_among_images and (rows, columns) == batch.shape:
         return matmul(b.T, a.T).T  # the input's gradient should lie as the input does
     if not can_share(size) or (batch is not None and not is_among_images and blas_may_choose()):

@@ -16,11 +16,11 @@ def from_one_backward(
 
     The engine asks in the arguments' order. So if it has not asked for x's first, it needs none.
     """
-    gradients: list[Any] = []
+    latest: list[Any] = [None, None]  # a dout, and its gradients
 
     def back(position: int, dout: Array) -> Any:
-        if not gradients:
-            gradients.extend(backward(dout, position == 0))
-        return gradients[position]
+        if latest[0] is not dout:
+            latest[:] = dout, backward(dout, position == 0)
+        return latest[1][position]
 
     return [functools.partial(back, position) for position in range(count)]

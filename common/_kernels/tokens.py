@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from common._arrays.types import Array, float_type
+from common._kernels.rules import from_one_backward
 
 
 def layer_norm(x: Array, gamma: Array, beta: Array) -> tuple[Any, ...]:
@@ -48,22 +49,15 @@ def attention_weights(q: Array, k: Array, causal: bool) -> tuple[Any, ...]:
     by_key -= by_key.max(axis=0)
     np.exp(by_key, out=by_key)
     by_key /= by_key.sum(axis=0)
-    dscores: list[Array] = []
 
-    def through_softmax(dout: Array) -> Array:
-        if not dscores:
-            products = np.multiply(dout.transpose(3, 0, 1, 2), weights, out=np.empty_like(weights))
-            products -= weights * products.sum(axis=0)
-            dscores.append(products.transpose(1, 2, 3, 0))
-        return dscores[0]
+    def backward(dout: Array, _: bool) -> tuple[Array, Array]:
+        products = np.multiply(dout.transpose(3, 0, 1, 2), weights, out=np.empty_like(weights))
+        products -= weights * products.sum(axis=0)
+        dscores = products.transpose(1, 2, 3, 0)
+        dq = np.matmul(dscores, k, out=np.empty_like(q, weights.dtype))
+        return dq, np.matmul(dscores.swapaxes(2, 3), q, out=np.empty_like(k, weights.dtype))
 
-    return (
-        weights.transpose(1, 2, 3, 0),
-        lambda dout: np.matmul(through_softmax(dout), k, out=np.empty_like(q, weights.dtype)),
-        lambda dout: np.matmul(
-            through_softmax(dout).swapaxes(2, 3), q, out=np.empty_like(k, weights.dtype)
-        ),
-    )
+    return weights.transpose(1, 2, 3, 0), *from_one_backward(backward, count=2)
 
 
 def weighted_values(weights: Array, v: Array) -> tuple[Any, ...]:

@@ -12,35 +12,46 @@ from common._arrays import require
 from common._layers.declarations import Slot, own_names, param_slots, state_slots
 from common._layers.modes import has_modes, takes_mode
 from common._layers.overrides import require_fit_for_nesting
-from common._layers.stand_ins import replace_arrays
+from common._layers.references import replace_arrays
 from common._layers.structure import (
     all_layers,
     attributes,
     chained_layers,
     inner_layers,
     is_formula,
-    is_leaf,
+    is_network,
     leaves_of,
     listed_inner_layers,
     members,
 )
+from common._layers.survey import Survey, survey_of
 
 
 def convert_weights(layers: list[Any], dtype: Any) -> None:
     """The parameters, and state that is not whole. An array that is shared stays shared."""
     states = [s for s in state_slots(layers).values() if np.asarray(s.get()).dtype.kind == "f"]
     arrays = [(slot, slot.get()) for slot in [*param_slots(layers).values(), *states]]
+    arrays = [(slot, array) for slot, array in arrays if not hasattr(array, "tapes")]
     converted = {id(array): np.asarray(array, dtype) for _, array in arrays}
     replace_arrays(layers, converted)
     for slot, array in arrays:
         slot.set(converted[id(array)])
 
 
+def checked_survey(model: Any) -> Survey:
+    """A program may have changed the layers since they were last found fit."""
+    survey = survey_of(model)
+    if not survey.is_checked:
+        require_layers(model.layers) if is_network(model) else require_sound([model])
+        survey.is_checked = True
+    return survey
+
+
 def require_layers(layers: Any) -> None:
     """`layers` is a network's own list or dict."""
     for layer in members(layers):
         require.layer(layer)
-        if hasattr(layer, "last_layer") and hasattr(layer, "predict"):
+        if is_network(layer):
             require_fit_for_nesting(layer)
     require_sound(layers)
 
@@ -70,12 +81,11 @@ def require_own_arrays(layers: list[Any]) -> None:
     """A parameter is known by its array, so neither a Tensor nor a view can stand for one."""
     arrays: dict[int, tuple[Slot, Any]] = {}
     for layer in layers:
-        may_use_any = is_formula(layer) and not is_leaf(layer)
-        for name in attributes(layer) if may_use_any else own_names(layer, "param_names"):
+        for name in attributes(layer) if is_formula(layer) else own_names(layer, "param_names"):
             for value in leaves_of(getattr(layer, name, None)):
                 if isinstance(value, np.ndarray):
                     arrays.setdefault(id(value), (Slot(layer, name), value))
-                elif hasattr(value, "__array_ufunc__") and hasattr(value, "grad"):
+                elif "bare" in getattr(value, "tapes", ()) and not value.operation:
                     raise TypeError(
                         f"{type(layer).__name__} holds a Tensor in {name}, which would never be "
                         f"trained. Keep a plain array there, with param_names = ({name!r},)."
@@ -84,13 +94,31 @@ def require_own_arrays(layers: list[Any]) -> None:
     for slot, array in arrays.values():
         by_memory[id(array if array.base is None else array.base)].append((slot, array))
     for group in by_memory.values():
-        for (first, a), (second, b) in itertools.combinations(group, 2):
-            if (_is_learned(first) or _is_learned(second)) and np.shares_memory(a, b):
+        learned = [(slot, array) for slot, array in group if _is_learned(slot)]
+        for (first, a), (second, b) in itertools.product(learned, group):
+            if a is not b and np.shares_memory(a, b):
                 raise ValueError(
                     f"{_title(second)} and {_title(first)} are views of one array, as W.T is of W. "
                     "Such a tie cannot be trained, copied or saved. Keep the one array, and write "
                     ".T in the formula of an AutoLayer: x @ self.encoder.W.T."
                 )
+
+
+def require_no_shared_layers(formula: Any, network: Any) -> None:
+    """Layer by layer, a layer with a second place would lose one input, or one gradient."""
+
+    def inside_the_rest(layer: Any) -> list[Any]:
+        return [] if layer is formula else inner_layers(layer)
+
+    chained = set(map(id, chained_layers(network.layers)))
+    elsewhere = set(map(id, all_layers(network.layers, inside_the_rest)))
+    for layer in all_layers([formula])[1:] if id(formula) in chained else ():
+        if id(layer) in chained or (id(layer) in elsewhere and own_names(layer, "param_names")):
+            raise ValueError(
+                f"{type(formula).__name__} shares a {type(layer).__name__} with the rest of its "
+                "network, so going back a layer at a time would give a wrong gradient. Use the "
+                "network's gradient(x, t), or its forward and backward."
+            )
 
 
 def _require_one_place_each(layers: Any) -> None:
@@ -112,7 +140,7 @@ def _require_one_place_each(layers: Any) -> None:
 
 def _differs_by_mode(layer: Any) -> bool:
     if is_formula(layer):
-        return takes_mode(type(layer).formula)
+        return hasattr(layer, "formula") and takes_mode(layer.formula)
     return has_modes(layer) and not inner_layers(layer)
 
 

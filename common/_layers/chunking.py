@@ -2,47 +2,30 @@
 
 from __future__ import annotations
 
-import contextlib
-from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from common._arrays.batches import Batch, parts_of, rows_of, sample_count
-from common._arrays.randomness import GENERATORS, generator_state, set_generator_state
-from common._layers.structure import attributes, is_formula, is_ours
+from common._layers.structure import attributes, is_built_in, is_formula
+
+KEPT_WHOLE = 512  # a batch up to this size is never cut, so that a backward pass can follow
 
 
-def chunk_size(
-    layers: list[Any], run: Callable[[Batch], Batch], x: Batch, light_limit: float
-) -> int:
-    """`run` is inference through the layers. Small layers take up to `light_limit` whole."""
-    count = sample_count(x)
-    if count <= min(512, light_limit):
+def chunk_size(layers: list[Any], count: int, light_limit: float) -> int:
+    """For `count` samples. Small layers take up to `light_limit` whole."""
+    if count <= min(KEPT_WHOLE, light_limit) or not all(map(keeps_samples_apart, layers)):
         return count
-    # A convolution's outputs are large, and a formula keeps all of its steps.
-    is_heavy = any(is_formula(a) or np.ndim(getattr(a, "W", 0)) == 4 for a in layers)
-    size = 100 if is_heavy else 1000
-    if count <= size or (not is_heavy and count <= light_limit):
-        return count
-    return size if all(map(is_ours, layers)) or _keeps_samples_apart(layers, run, x) else count
+    if any(is_formula(layer) or np.ndim(getattr(layer, "W", 0)) == 4 for layer in layers):
+        return 100  # their steps are large
+    return count if count <= light_limit else 1000
 
 
-def _keeps_samples_apart(layers: list[Any], run: Callable[[Batch], Batch], x: Batch) -> bool:
-    """Unlike `a @ b.T` or a batch's mean, where a sample's output depends on the others."""
-    outputs, count = [], sample_count(x)
-    for rows in ([0, 1, 2], [0, count // 2, count - 1], [0, 1]):
-        with _same_draws(layers):
-            outputs.append(parts_of(run(rows_of(x, np.array(rows)))))
-        if any(np.shape(part)[:1] != (len(rows),) for part in outputs[-1]):
-            return False
-    return all(np.allclose(a[0], b[0], 1e-4, 1e-6) for a, b in zip(outputs[0], outputs[1]))
-
-
-@contextlib.contextmanager
-def _same_draws(layers: list[Any]) -> Iterator[None]:
-    own = [v for layer in layers for v in attributes(layer).values() if isinstance(v, GENERATORS)]
-    states = [(generator, generator_state(generator)) for generator in [np.random, *own]]
-    yield
-    for generator, state in states:
-        set_generator_state(generator, state)
+def keeps_samples_apart(layer: Any) -> bool:
+    """Whether it says that no output depends on another sample. A parent class cannot speak for a
+    subclass that computes something else."""
+    for names in [attributes(layer), *map(vars, type(layer).__mro__)]:
+        if "keeps_samples_apart" in names:
+            return bool(names["keeps_samples_apart"])
+        if any(hasattr(names.get(method), "__code__") for method in ("forward", "formula")):
+            break
+    return is_built_in(layer)

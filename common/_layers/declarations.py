@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from common._layers.structure import members
+from common._layers.structure import is_formula, members
 
 _BOOK_NAMES: dict[str, list[tuple[str, ...]]] = {
     "param_names": [("W", "b"), ("gamma", "beta")],
@@ -42,24 +42,27 @@ class Slot(NamedTuple):
     def set(self, value: Any) -> None:
         setattr(self.layer, self.name, value)
 
-    def gradient(self) -> Any:
-        gradient = getattr(self.layer, "d" + self.name, None)
-        if gradient is None:
-            raise NoGradient(
-                f"{type(self.layer).__name__} learns {self.name}, but has no d{self.name}. Run a "
-                f"backward pass first. In a layer of your own, set self.d{self.name} there. If it "
-                "should not learn, freeze it."
-            )
-        return gradient
-
     @property
     def is_frozen(self) -> bool:
         return self.name in getattr(self.layer, "frozen_names", ())
+
+    @property
+    def is_lone(self) -> bool:
+        """Up to 0.4.0 such an array was a constant, so the files of those releases lack it."""
+        return self.name in _lone_names(self.layer)
 
     def set_frozen(self, is_frozen: bool) -> None:
         """The layer keeps this, so it holds in whatever network the layer is put."""
         if is_frozen != self.is_frozen:
             self.layer.frozen_names = {*getattr(self.layer, "frozen_names", ())} ^ {self.name}
+
+
+def no_gradient(slot: Slot) -> NoGradient:
+    return NoGradient(
+        f"{type(slot.layer).__name__} learns {slot.name}, but has no d{slot.name}. Run a backward "
+        f"pass first. In a layer of your own, set self.d{slot.name} there. If it should not learn, "
+        "freeze it."
+    )
 
 
 def declared(layer: Any, kind: str) -> list[tuple[str, ...]]:
@@ -83,11 +86,23 @@ def declared(layer: Any, kind: str) -> list[tuple[str, ...]]:
     return groups
 
 
+def _lone_names(layer: Any) -> tuple[str, ...]:
+    """A formula's b with no W, or its beta with no gamma."""
+    if not is_formula(layer) or getattr(layer, "param_names", None) is not None:
+        return ()
+    lone = [second for first, second in _BOOK_NAMES["param_names"] if not hasattr(layer, first)]
+    return tuple(n for n in lone if _is_float_array(getattr(layer, n, None)))
+
+
 def own_names(layer: Any, kind: str) -> tuple[str, ...]:
     names = getattr(layer, kind, None)
     if type(names) is tuple and not _names_with_gradients(layer.__class__):
         return names  # the usual case, which each step asks for many times
-    return sum(declared(layer, kind), ())
+    return sum(declared(layer, kind), _lone_names(layer) if kind == "param_names" else ())
+
+
+def _is_float_array(value: Any) -> bool:
+    return hasattr(value, "dtype") and value.dtype.kind == "f" and not np.isscalar(value)
 
 
 def _is_number(value: Any) -> bool:
@@ -145,10 +160,12 @@ def state_slots(layers: list[Any]) -> dict[str, Slot]:
 
 def _numbered(layers: list[Any], kind: str) -> Iterator[tuple[tuple[str, ...], str, Slot]]:
     latest = collections.Counter[str]()
-    for layer in layers:
-        for group in declared(layer, kind):
-            number = 1 + max([latest[name] for name in group])
-            for name in group:
-                latest[name] = number
-                separator = "_" if name[-1].isdigit() else ""
-                yield group, f"{name}{separator}{number}", Slot(layer, name)
+    groups = [(layer, group) for layer in layers for group in declared(layer, kind)]
+    if kind == "param_names":  # last, since files that lack them have the others' numbers
+        groups += [(layer, (name,)) for layer in layers for name in _lone_names(layer)]
+    for layer, group in groups:
+        number = 1 + max([latest[name] for name in group])
+        for name in group:
+            latest[name] = number
+            separator = "_" if name[-1].isdigit() else ""
+            yield group, f"{name}{separator}{number}", Slot(layer, name)

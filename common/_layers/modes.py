@@ -10,27 +10,28 @@ import numpy as np
 
 from common._arrays.batches import Batch, parts_of
 from common._layers.declarations import Slot, own_names
+from common._layers.structure import is_built_in
 
 
-def run_forward(layer: Any, x: Batch, train_flg: bool) -> Batch:
+def run_forward(layer: Any, x: Batch, train_flg: bool, forward: Any = None) -> Batch:
     """layer.forward(x), with train_flg if it asks for that."""
-    kind = layer.__class__
-    if (
-        isinstance(x, tuple)
-        and len(parts_of(x)) > 1
-        and kind.forward.__module__ in ("common.layers", "common.plain")
-    ):
-        raise TypeError(
-            f"{kind.__name__} takes one array, but got a tuple of {len(x)}. Give several inputs to "
-            "an AutoLayer, whose formula(self, a, b) joins them. A mode goes by name: train_flg=."
-        )
+    if isinstance(x, tuple) and is_built_in(layer):
+        require_one_array(layer, x)
+    kind, forward = layer.__class__, forward or layer.forward
     way = _how_mode_is_passed(kind, kind.forward)
     if way is None:
-        return layer.forward(x)
+        return forward(x)
     train_flg = train_flg and not has_frozen_state(layer)
-    return (
-        layer.forward(x, train_flg=train_flg) if way == "by name" else layer.forward(x, train_flg)
-    )
+    return forward(x, train_flg=train_flg) if way == "by name" else forward(x, train_flg)
+
+
+def require_one_array(layer: Any, x: Batch) -> None:
+    if len(parts_of(x)) > 1:
+        raise TypeError(
+            f"{type(layer).__name__} takes one array, but got a tuple of {len(x)}. Give several "
+            "inputs to an AutoLayer, whose formula(self, a, b) joins them. A mode goes by name: "
+            "train_flg=."
+        )
 
 
 def has_frozen_state(layer: Any) -> bool:

@@ -4,26 +4,49 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import functools
 import inspect
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
 from common._arrays.batches import Batch, parts_of
-from common._layers.structure import attributes, members
+from common._layers.context import current_scope
+from common._layers.structure import attributes, is_network, members
 
 _REMEDY = "Write that step as a layer, such as an AutoLayer, and put it in the list of layers."
 
 
-def is_overridden(network: Any, method: str) -> bool:
-    """By a class of the reader's, or on the object itself."""
-    modules = ("common.network", "common.convnets")
-    return getattr(getattr(network, method), "__module__", None) not in modules
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+_METHODS = ("forward", "backward", "predict", "loss", "gradient")
+_standard_methods = set()
+
+
+def standard(method: _Method) -> _Method:
+    """A decorator for our own versions of those methods. Any other version is an override."""
+    _standard_methods.add(method)
+    return method
+
+
+def changed_methods(layer: Any) -> set[str]:
+    """Those of a network or a formula that a subclass, or the object itself, has overridden."""
+    changed = set()
+    for name in _METHODS if is_network(layer) else _METHODS[:2]:
+        method = getattr(type(layer) if name == "forward" else layer, name)
+        if getattr(method, "__func__", method) not in _standard_methods:
+            changed.add(name)
+    return changed
+
+
+def has_own_backward(network: Any) -> bool:
+    """Whether a subclass finds the gradient of its own steps itself."""
+    changed = changed_methods(network)
+    return "backward" in changed or ("gradient" in changed and bool(changed & {"predict", "loss"}))
 
 
 def require_forward_is_used(network: Any) -> None:
-    if not is_overridden(type(network), "forward") or is_overridden(network, "predict"):
+    if changed_methods(network) & {"forward", "predict"} != {"forward"}:
         return
     called = inspect.unwrap(type(network).forward).__code__.co_names
     if "predict" not in called and "loss" not in called:  # or it is just another name for those
@@ -35,40 +58,48 @@ def require_forward_is_used(network: Any) -> None:
 
 
 def require_fit_for_nesting(network: Any) -> None:
-    if is_overridden(network, "predict") and not is_overridden(type(network), "forward"):
+    if changed_methods(network) & {"forward", "predict"} == {"predict"}:
         raise TypeError(
-            f"{type(network).__name__} overrides predict, which an outer network or a formula does "
-            f"not call. {_REMEDY}"
+            f"{type(network).__name__} overrides predict, which an outer network does not call. "
+            + _REMEDY
         )
 
 
 def require_plain_predict(network: Any, x: Batch, through_the_layers: Batch, purpose: str) -> None:
-    if is_overridden(network, "predict") and not _are_close(network.predict(x), through_the_layers):
+    has_own_predict = "predict" in changed_methods(network)
+    if has_own_predict and not _are_close(network.predict(x), through_the_layers):
         raise TypeError(
             f"{type(network).__name__}.predict computes more than its layers do, and {purpose} "
             f"would leave that out. {_REMEDY}"
         )
 
 
-def own_scores(network: Any, x: Batch, train_flg: bool) -> tuple[Batch, str | None]:
-    """What the subclass's `predict` gives, and any reason why `backward` could not follow it."""
+def own_scores(network: Any, x: Batch, train_flg: bool) -> Batch:
+    """What the subclass's `predict` gives. By hand, `backward` objects if it could not follow."""
+    predict = functools.partial(network.predict, x, *[True] * train_flg)
+    if current_scope.get() is not None:
+        return predict()
     with _watched(members(network.layers)[-1]) as last:
-        scores = network.predict(x, True) if train_flg else network.predict(x)
-    return scores, _objection_to_scores(network, last, scores)
+        scores = predict()
+    if objection := _objection_to_scores(network, last, scores):
+        network.latest_pass.objection = objection
+    return scores
 
 
-def checked_loss(network: Any, find_loss: Callable[[], Any], decay: Callable[[], Any]) -> Any:
+def checked_loss(network: Any, find_loss: Callable[[], Any], with_decay: Callable[[Any], Any]) -> Any:
     """find_loss(), which must be just what the layers, the loss layer and the decay give."""
-    if not (is_overridden(network, "predict") or is_overridden(network, "loss")):
+    overrides_a_step = changed_methods(network) & {"predict", "loss"}
+    if has_own_backward(network) or not overrides_a_step:
+        require_forward_is_used(network)
         return find_loss()
     with _watched(members(network.layers)[-1]) as last, _watched(network.last_layer) as loss_layer:
         loss = find_loss()
-    if not loss_layer or _has_own_backward(network):
+    if not loss_layer:
         return loss
     objection = _objection_to_scores(network, last, loss_layer["x"])
     if objection:
         raise TypeError(objection)
-    if not _are_close(loss, loss_layer["out"] + decay()):
+    if not _are_close(loss, with_decay(loss_layer["out"])):
         raise TypeError(
             f"{type(network).__name__}.loss adds something that backpropagation does not see. Pass "
             "the whole loss as a function, loss=lambda y, t: ..., or override gradient as well."
@@ -77,16 +108,12 @@ def checked_loss(network: Any, find_loss: Callable[[], Any], decay: Callable[[],
 
 
 def _objection_to_scores(network: Any, last: dict[str, Any], scores: Batch) -> str | None:
-    if not last or _has_own_backward(network) or _are_close(last["out"], scores):
+    if not last or has_own_backward(network) or _are_close(last["out"], scores):
         return None
     return (
         f"{type(network).__name__} changes the scores after its last layer, so backpropagation "
         f"would give a wrong gradient. {_REMEDY}"
     )
-
-
-def _has_own_backward(network: Any) -> bool:
-    return is_overridden(network, "backward") or is_overridden(network, "gradient")
 
 
 @contextlib.contextmanager

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from common._arrays.types import as_float
-from common._layers.stand_ins import replace_arrays
-from common._layers.survey import survey_of
+from common._layers.context import lock
+from common._layers.references import replace_arrays
+from common._layers.structure import Bookkeeping
+from common._layers.survey import Survey, survey_of
 
 if TYPE_CHECKING:
     _Dict = dict[str, Any]
@@ -19,7 +21,7 @@ else:
         """A dict to isinstance, whose methods all go through __getitem__ and its kin."""
 
 
-class Params(_Dict):
+class Params(_Dict, Bookkeeping):
     """One parameter is one array. If several layers hold it, it has the first one's key.
 
     Deleting a key freezes that parameter. A key that no layer has is kept as in any dict.
@@ -31,7 +33,9 @@ class Params(_Dict):
 
     def _refresh(self) -> None:
         """A program may hold on to this dict, and change the layers meanwhile."""
-        self.survey = survey = survey_of(self.network)
+        with lock:
+            self.survey: Survey = survey_of(self.network, vars(self).get("survey"))
+        survey = self.survey
         self.layers, self.slots, self.holders = survey.layers, survey.slots, survey.holders
 
     def is_frozen(self, key: str) -> bool:
@@ -41,15 +45,19 @@ class Params(_Dict):
         if key not in self.survey.learning:
             self._refresh()
         slot = self.survey.learning.get(key)
-        return self.added[key] if slot is None else slot.get()
+        with lock:  # while another thread finds a gradient, the layer holds a tensor
+            return self.added[key] if slot is None else slot.get()
 
     def __contains__(self, key: object) -> bool:
         return key in list(self)
 
     def __setitem__(self, key: str, value: Any) -> None:
-        slot = self.survey.learning.get(key)
-        if slot is not None and slot.get() is value and not slot.is_frozen:
-            return  # as after params[key] -= ...
+        with lock:
+            slot = self.survey.learning.get(key)
+            if slot is None or slot.get() is not value or slot.is_frozen:  # unlike after -=
+                self._assign(key, value)
+
+    def _assign(self, key: str, value: Any) -> None:
         self._refresh()
         if key not in self.slots:
             self.added[key] = value
@@ -102,10 +110,18 @@ class Params(_Dict):
         return dict(self.items())
 
 
+class ParamsOfALayer:
+    """Gives any layer `params`. Unlike a property, it lets a layer set an attribute of that name."""
+
+    def __get__(self, layer: Any, _: Any) -> Any:
+        return self if layer is None else Params(layer, {})
+
+
 def in_layer_order(params: MutableMapping[str, Any]) -> dict[str, Any]:
     """From the input to the output, with the frozen ones. A plain dict is taken as it is."""
     if not isinstance(params, Params):
         return dict(params)
     places = {id(layer): n for n, layer in enumerate(params.layers)}
     keys = sorted(params.holders, key=lambda key: places[id(params.holders[key][-1].layer)])
-    return {key: params.slots[key].get() for key in keys} | params.added
+    with lock:
+        return {key: params.slots[key].get() for key in keys} | params.added

@@ -1,255 +1,194 @@
-"""Keeps passes apart, although a layer remembers only its latest input.
+"""A layer remembers only its latest input, and `backward` uses that one.
 
-A pass knows its layers. When another pass is about to run one of them, the first saves what that
-layer remembers. Before it goes backward, it puts that back. Where nothing comes between a forward
-pass and its backward pass, nothing is copied.
+Calls that only measure leave no trace. Where it cannot be known which input a `backward` is meant
+for, that is an error.
 """
 
 from __future__ import annotations
 
 import contextlib
-import copy
 import functools
+import operator
 import threading
 import weakref
 from collections.abc import Callable, Iterator
-from enum import IntEnum
+from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
-from common._arrays.batches import Batch, shapes_of
 from common._kernels import our_threads_only
+from common._layers.assembly import checked_survey
+from common._layers.context import current_scope, lock
 from common._layers.declarations import own_names
-from common._layers.structure import all_layers, attributes, is_formula, layers_in
+from common._layers.structure import Bookkeeping, attributes, is_formula, is_network
 from common._layers.survey import Survey, survey_of
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
-_holders: dict[int, weakref.ref[Pass]] = {}  # by a layer's id: the pass that it remembers
+
+_REMEDY = (
+    "Go backward first. Or run the other input as network(x), which leaves no trace. For a loss "
+    "that uses two inputs, write a function of the network for common.autograd.grad."
+)
+_TWO_INPUTS = f"This network has run on two inputs, and backward could mean either. {_REMEDY}"
+_SHARED = f"Something else has run this network's layers since its forward pass. {_REMEDY}"
+_OUTDATED = f"The network has run on another input since this loss. {_REMEDY}"
+
+networks: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # all, by id
+outermost_call: ContextVar[str | None] = ContextVar("outermost_call", default=None)
 
 
-class Purpose(IntEnum):
-    """How likely a backward pass is to follow. A pass never displaces one of a higher purpose."""
+class LatestPass(Bookkeeping):
+    """What a network knows about the input that its layers remember.
 
-    MEASURING = 0  # accuracy and the like: never
-    PREDICTING = 1  # only if no other pass is waiting
-    INFERENCE = 2  # forward or loss, in inference mode
-    TRAINING = 3
+    Attributes:
+        call: What made the pass: "forward", "loss", "predict" or "gradient".
+        is_waiting: Whether it is a forward or a loss that has not gone backward yet.
+        hides_a_forward: Whether an earlier forward was still waiting when it began.
+        objection: Why a backward pass would be wrong, if it would.
+        outdated_loss: A value of the loss layer that is not of this input.
+        other_threads: Those whose own latest input is not this one.
+        gradients: Those in the layers when the network last gathered them.
+    """
 
+    def __init__(self, network: Any) -> None:
+        networks[id(network)] = network
+        self.layers: frozenset[int] = frozenset()
+        self.call, self.thread, self.is_waiting, self.hides_a_forward = "", 0, False, False
+        self.objection: str | None = None
+        self.outdated_loss: Any = None
+        self.other_threads: set[int] = set()
+        self.gradients: list[Any] = []
 
-class Pass:
-    def __init__(self, survey: Survey, purpose: Purpose) -> None:
-        self.layers, self.purpose = list(survey.chained), purpose
-        # Always from the largest down, so that threads which take their locks never deadlock.
-        networks = sorted(survey.networks, key=lambda one: (-len(all_layers([one])), id(one)))
-        self.inner = list(filter(None, map(passes_of, networks)))
-        self.suits_our_threads = survey.suits_our_threads
-        self.is_running = self.has_gone_back = False
-        self.lost_an_earlier_one = False  # a training pass, which never got its backward
-        self.output_shape: Any = None
-        self.loss: Any = None  # as the loss layer gave it, if this pass went through one
-        self.objection: str | None = None  # why its gradient would be wrong
-        self.loss_will_ask = False  # for this pass, at the start of its own backward
-        self._saved: dict[int, dict[str, Any]] = {}
+    def begin(self, network: Any, layers: frozenset[int], call: str) -> None:
+        thread, loss_can_object = threading.get_ident(), hasattr(network.last_layer.backward, "ours")
+        forward_waits = self.is_waiting and (self.call == "forward" or self.hides_a_forward)
+        loss_waits = self.is_waiting and not loss_can_object
+        self.other_threads = (self.other_threads | {self.thread}) - {thread}
+        self.layers, self.thread, self.objection, network._recording = layers, thread, None, None
+        if call == "predict" and (forward_waits or loss_waits):
+            self.objection = _TWO_INPUTS
+        else:
+            self.call, self.is_waiting = call, call in ("forward", "loss")
+            self.hides_a_forward = forward_waits and (
+                call == "forward" or (call == "loss" and loss_can_object)
+            )
+        if loss_can_object and call in ("loss", "gradient"):
+            network.last_layer._latest_pass = self
+        overwrite(layers, by=network)
 
-    def take_layers(self) -> None:
-        """Make the layers remember this pass, if another has run them since."""
-        for inner in self.inner:
-            inner.forget_latest()  # its layers are about to hold this pass
-        for layer in self.layers:
-            if _holder(layer) is not self:
-                self.take(layer)
+    def require_backward(self) -> None:
+        # After two forwards, one backward is the second's. Another would be meant for the first.
+        is_unclear = self.hides_a_forward and (self.call == "loss" or not self.is_waiting)
+        self.is_waiting = False
+        if threading.get_ident() in self.other_threads:
+            raise ValueError(_SHARED)
+        if self.objection or is_unclear:
+            raise ValueError(self.objection or _TWO_INPUTS)
 
-    def take(self, layer: Any) -> None:
-        release(layer)
-        _holders[id(layer)] = weakref.ref(self)
-        if id(layer) in self._saved:
-            vars(layer).update(self._saved.pop(id(layer)))
-
-    def __del__(self) -> None:
-        for layer in self.layers:
-            if _holder(layer) in (None, self):
-                _holders.pop(id(layer), None)
-
-
-def _holder(layer: Any) -> Pass | None:
-    reference = _holders.get(id(layer))
-    return reference() if reference else None
-
-
-def release(layer: Any) -> None:
-    """Call this before you change what a layer remembers."""
-    reference = _holders.pop(id(layer), None)
-    if reference and (holder := reference()) and (memory := _memory_of(layer)):
-        holder._saved[id(layer)] = memory
+    def has_new_gradients(self, survey: Survey) -> bool:
+        """As after a program's own loop over the layers. Another network's do not count."""
+        is_the_same = all(map(operator.is_, survey.gradients(), self.gradients))
+        return not is_the_same and self.objection is not _SHARED
 
 
-def are_in_one_pass(first: Any, second: Any) -> bool:
-    return _holder(first) is not None and _holder(first) is _holder(second)
-
-
-def _memory_of(layer: Any) -> dict[str, Any]:
-    if is_formula(layer) and type(layer).backward.__module__ == "common.autograd":
-        return {
-            "_pass": attributes(layer).get("_pass")
-        }  # what else it stored is there to be looked at
-    lasting = {
-        "frozen_names",
-        "forward",
-        *own_names(layer, "param_names"),
-        *own_names(layer, "state_names"),
-    }
-    return {
-        name: copy.copy(value) if type(value) in (list, dict) else value  # such as a cache
-        for name, value in attributes(layer).items()
-        if name not in lasting and not layers_in([value])
-    }
-
-
-class _OfOneThread(threading.local):
-    waiting: Pass | None = None  # for its backward
-    latest: Pass | None = None
-    of_the_loss: Pass | None = None
-
-
-class Passes:
-    """One network's passes. Threads take turns, and each has passes of its own."""
-
-    def __init__(self) -> None:
-        self.lock = threading.RLock()
-        self._own = _OfOneThread()
-        self._running: Pass | None = None
-
-    @contextlib.contextmanager
-    def forward(self, network: Any, purpose: Purpose, goes_back: bool = False) -> Iterator[None]:
-        """Around a new pass. Within a running one, of this network or an outer one, it joins."""
-        with self.lock:
-            if self._is_within_a_pass(network):
-                yield
-                return
-            own, this_pass = self._own, Pass(survey_of(network), purpose)
-            if purpose > Purpose.MEASURING:
-                own.latest = this_pass
-            if purpose > Purpose.PREDICTING and purpose >= getattr(own.waiting, "purpose", 0):
-                this_pass.lost_an_earlier_one = _is_training_forward(own.waiting)
-                own.waiting = this_pass
-            try:
-                with self._running_now(this_pass):
-                    yield
-            finally:
-                if goes_back:
-                    own.waiting, own.of_the_loss, this_pass.has_gone_back = None, None, True
-                # A reader's own loop over the layers gives no sign before it starts.
-                if purpose <= Purpose.PREDICTING and own.waiting and not own.waiting.loss_will_ask:
-                    own.waiting.take_layers()
-
-    @contextlib.contextmanager
-    def backward(self, network: Any, dout: Batch) -> Iterator[bool]:
-        """Puts back the pass that dout belongs to. Gives False within a pass that is running."""
-        with self.lock:
-            if self._is_within_a_pass(network):
-                yield False
-                return
-            own = self._own
-            fits = own.waiting is not None and own.waiting.output_shape in (None, shapes_of(dout))
-            this_pass = own.waiting if fits else own.latest
-            this_pass = this_pass or Pass(survey_of(network), Purpose.PREDICTING)
-            if this_pass.objection:
-                raise TypeError(this_pass.objection)
-            if this_pass.has_gone_back and this_pass.lost_an_earlier_one:
-                raise ValueError(
-                    "This network has run forward twice, and remembers only the second input, so "
-                    "a second backward would be wrong. To use one network on two inputs, call it "
-                    "twice in the formula of an AutoLayer: self.net(a) - self.net(b)."
-                )
-            own.waiting, own.latest, this_pass.has_gone_back = None, this_pass, True
-            with self._running_now(this_pass):
-                yield True
-
-    def note_output(self, out: Batch) -> Batch:
-        if self._running is not None:
-            self._running.output_shape = shapes_of(out)
-        return out
-
-    def note_objection(self, objection: str | None) -> None:
-        if self._running is not None:
-            self._running.objection = objection
-
-    def through_loss(self, loss_layer: Any, scores: Batch, t: Batch) -> Any:
-        """loss_layer.forward(scores, t), as the end of the running pass."""
-        own, this_pass = self._own, self._running
-        if this_pass is None:  # an outer network's pass
-            return loss_layer.forward(scores, t)
-        if _holder(loss_layer) is not this_pass:
-            this_pass.layers.append(loss_layer)
-            this_pass.take(loss_layer)
-        this_pass.loss = loss_layer.forward(scores, t)
-        if own.waiting is own.of_the_loss:
-            own.waiting = None
-        own.of_the_loss = this_pass if this_pass.purpose >= Purpose.INFERENCE else None
-        this_pass.loss_will_ask = getattr(type(loss_layer).backward, "asks_for_its_pass", False)
-        if this_pass.loss_will_ask:
-            loss_layer.passes = weakref.ref(self)
-        if own.waiting is None or not this_pass.loss_will_ask:
-            own.waiting = own.of_the_loss or own.waiting
-        return this_pass.loss
-
-    @contextlib.contextmanager
-    def backward_of_loss(self, loss_layer: Any) -> Iterator[None]:
-        """`last_layer.backward()` shows which pass is meant, even for a loop of the reader's."""
-        with self.lock:
-            own, holder = self._own, _holder(loss_layer)
-            if self._running is None and own.of_the_loss is not None:
-                if holder is None or holder.loss is loss_layer.loss:
-                    own.waiting = own.of_the_loss
-                    own.waiting.take_layers()
-                elif own.waiting is own.of_the_loss:  # the reader has run the loss on other scores
-                    own.waiting = None
-            yield
-
-    def forget_latest(self) -> None:
-        self._own.latest = None
-
-    def _is_within_a_pass(self, network: Any) -> bool:
-        outer = _holder(network)
-        return self._running is not None or (outer is not None and outer.is_running)
-
-    @contextlib.contextmanager
-    def _running_now(self, this_pass: Pass) -> Iterator[None]:
-        with contextlib.ExitStack() as locks:
-            for passes in this_pass.inner:
-                locks.enter_context(passes.lock)
-            if this_pass.suits_our_threads:
-                locks.enter_context(our_threads_only())
-            this_pass.take_layers()
-            try:
-                self._running, this_pass.is_running = this_pass, True
-                yield
-            finally:
-                self._running, this_pass.is_running = None, False
-
-
-def resumes_its_pass(backward: _Method) -> _Method:
-    """A decorator for a loss's `backward`, with which the way back through a network starts."""
-
-    @functools.wraps(backward)
-    def resuming(loss_layer: Any, *arguments: Any, **options: Any) -> Any:
-        passes = loss_layer.passes and loss_layer.passes()
-        with passes.backward_of_loss(loss_layer) if passes else contextlib.nullcontext():
-            return backward(loss_layer, *arguments, **options)
-
-    vars(resuming)["asks_for_its_pass"] = True
-    return cast(_Method, resuming)
-
-
-def passes_of(network: Any) -> Passes | None:
-    passes = attributes(network).get("_passes")
-    return passes if isinstance(passes, Passes) else None
+@contextlib.contextmanager
+def running(network: Any, call: str) -> Iterator[Survey]:
+    """Around each method of a network. `call` is as in LatestPass, "backward" or "measuring"."""
+    with lock, contextlib.ExitStack() as stack:
+        survey, latest = checked_survey(network), network.latest_pass
+        is_outermost = outermost_call.get() is None and current_scope.get() is None
+        thread = threading.get_ident()
+        if is_outermost and call == "predict" and _others_wait(survey.ids, thread):
+            latest.other_threads.add(thread)
+            call = "measuring"
+        if call == "measuring":
+            stack.enter_context(scratch([*survey.hand_written, network.last_layer]))
+        elif is_outermost and call == "backward":
+            latest.require_backward()
+        elif is_outermost:
+            latest.begin(network, survey.ids, call)
+        if survey.suits_our_threads:
+            stack.enter_context(our_threads_only())
+        if is_outermost or call == "measuring":
+            stack.callback(outermost_call.set, outermost_call.get())
+            outermost_call.set(call)
+        yield survey
 
 
 def measuring(network: Any) -> contextlib.AbstractContextManager[Any]:
-    """Within this, no call of any network leaves a pass waiting."""
-    passes = passes_of(network)
-    return passes.forward(network, Purpose.MEASURING) if passes else contextlib.nullcontext()
+    """Within this, a network of ours leaves no trace."""
+    return running(network, "measuring") if is_network(network) else contextlib.nullcontext()
 
 
-def _is_training_forward(waiting: Pass | None) -> bool:
-    return waiting is not None and waiting.purpose is Purpose.TRAINING and waiting.loss is None
+def overwrite(layers: frozenset[int], by: Any = None) -> None:
+    """Tell the networks that have any of these layers that they get a new input."""
+    for network in list(networks.values()):
+        latest = network.latest_pass
+        if network is not by and layers.isdisjoint(latest.layers):
+            continue
+        latest.outdated_loss = getattr(network.last_layer, "loss", None)
+        if by is not None and id(network) in layers:  # a part of the network that runs
+            latest.objection = _TWO_INPUTS if latest.is_waiting else None
+            latest.is_waiting = latest.hides_a_forward = False
+        elif network is not by:
+            latest.objection = _SHARED
+
+
+def _others_wait(layers: frozenset[int], thread: int) -> bool:
+    """Whether another thread has gone forward through any of these layers, and not yet back."""
+    passes = [network.latest_pass for network in list(networks.values())]
+    return any(p.is_waiting and p.thread != thread and p.layers & layers for p in passes)
+
+
+def networks_around(layer: Any) -> list[Any]:
+    def holds(network: Any) -> bool:
+        return network.last_layer is layer or id(layer) in survey_of(network).ids
+
+    return list(filter(holds, list(networks.values())))
+
+
+def starts_the_way_back(backward: _Method) -> _Method:
+    """A decorator for a loss's `backward`. It objects if the layers have had another input."""
+
+    @functools.wraps(backward)
+    def checked(loss_layer: Any, *arguments: Any, **options: Any) -> Any:
+        latest = vars(loss_layer).get("_latest_pass")
+        if latest is not None and loss_layer.loss is not None:
+            is_another_threads = threading.get_ident() in latest.other_threads
+            if loss_layer.loss is latest.outdated_loss or is_another_threads:
+                raise ValueError(_OUTDATED)
+            if latest.call == "loss":  # so it is this pass that is meant
+                latest.is_waiting = latest.hides_a_forward = False
+        return backward(loss_layer, *arguments, **options)
+
+    vars(checked)["ours"] = True
+    return cast(_Method, checked)
+
+
+def memory_of(layer: Any) -> dict[str, Any]:
+    """A shallow copy of its attributes. A list or a dict may be a cache, so it is copied too."""
+    items = attributes(layer).items()
+    return {name: value.copy() if type(value) in (list, dict) else value for name, value in items}
+
+
+@contextlib.contextmanager
+def scratch(layers: list[Any], memories: list[dict[str, Any]] | None = None) -> Iterator[None]:
+    """Within this, the layers work on these attributes, or on copies of their own. Of the copies,
+    the weights and the declared state last."""
+    pairs = zip(layers, memories or map(memory_of, layers))
+    swaps = [(layer, vars(layer), memory) for layer, memory in pairs if hasattr(layer, "__dict__")]
+    try:
+        for layer, _, memory in swaps:
+            layer.__dict__ = memory
+        yield
+        for layer, own, memory in swaps if memories is None else ():
+            lasting = [*own_names(layer, "param_names"), *own_names(layer, "state_names")]
+            own.update({name: memory[name] for name in lasting if name in memory})
+    finally:
+        for layer, own, _ in swaps:
+            layer.__dict__ = own
+
+
+def forget_last_chunk(survey: Survey) -> None:
+    """What our formulas keep to be looked at, such as `attention`, is of all rows or of none."""
+    for layer in filter(is_formula, survey.layers):
+        vars(layer).update(dict.fromkeys(layer.pass_names))

@@ -12,7 +12,13 @@ from typing import Any
 
 import numpy as np
 
-_PLAIN = {np.ndarray, type(None), bool, int, float, str}  # most attributes, so skip them quickly
+ATOMS = {np.ndarray, type(None), bool, int, float, str, np.float32, np.float64, np.int64}
+_CONTAINERS = (list, tuple, dict, collections.deque)
+_LONG = 100
+
+
+class Bookkeeping:
+    """A base for our notes about layers. No search for layers or weights looks into them."""
 
 
 def is_layer(value: Any) -> bool:
@@ -20,19 +26,34 @@ def is_layer(value: Any) -> bool:
 
 
 def is_formula(layer: Any) -> bool:
-    """Whether it is an AutoLayer, which runs the layers inside it through its graph."""
-    return hasattr(layer, "inner_gradients") and hasattr(layer, "formula")
+    """Whether it is an AutoLayer."""
+    return hasattr(layer, "is_auto_layer")
 
 
-def is_ours(layer: Any) -> bool:
-    """And not a subclass, nor from a reader's own folder of the same name."""
-    return type(layer).__module__.startswith("common.") and hasattr(layer, "pass_names")
+def is_network(layer: Any) -> bool:
+    """Whether it is a Sequential."""
+    return hasattr(layer, "latest_pass")
 
 
-def is_leaf(layer: Any) -> bool:
-    """One of our layers that hold no others, and so need no looking into."""
-    is_from_a_kit = type(layer).__module__ in ("common.layers", "common.sequence_layers")
-    return is_from_a_kit and hasattr(layer, "pass_names") and not hasattr(layer, "layer_names")
+def is_built_in(layer: Any) -> bool:
+    """Whether it is a hand-written layer of ours, with no other `forward` or `backward` put in."""
+    forward = getattr(layer.forward, "original", layer.forward)  # a scope may be hiding it
+    methods = getattr(forward, "__func__", None), getattr(layer.backward, "__func__", None)
+    return methods == getattr(layer, "built_in_methods", None)
+
+
+def is_data(value: Any, is_wanted: Callable[[Any], bool]) -> bool:
+    """Whether it is a long list or dict, such as a log, with nothing wanted at either end."""
+    return isinstance(value, _CONTAINERS) and len(value) > _LONG and not _holds(value, is_wanted)
+
+
+def _holds(value: Any, is_wanted: Callable[[Any], bool]) -> bool:
+    if not isinstance(value, _CONTAINERS):
+        return is_wanted(value)
+    items: Any = dict.values(value) if isinstance(value, dict) else value
+    if len(items) > _LONG:
+        items = next(iter(items)), next(reversed(items))
+    return any(_holds(item, is_wanted) for item in items)
 
 
 def attributes(item: Any) -> dict[str, Any]:
@@ -48,22 +69,22 @@ def members(value: Any) -> list[Any]:
 
 def leaves_of(value: Any) -> Iterator[Any]:
     """The value itself or, of a list or a dict, all that it holds at any depth."""
-    if isinstance(value, (list, tuple, dict)):
+    if not isinstance(value, (list, tuple, dict)):
+        yield value
+    elif not is_data(value, lambda item: hasattr(item, "shape") and item.shape != ()):
         for item in members(value):
             yield from leaves_of(item)
-    else:
-        yield value
 
 
 def layers_in(values: Iterable[Any]) -> list[Any]:
     """The layers among the values, and within their lists and dicts at any depth."""
     found = []
     for value in values:
-        if type(value) in _PLAIN:
+        if type(value) in ATOMS:
             continue
         if is_layer(value):
             found.append(value)
-        elif isinstance(value, (list, tuple, dict)):
+        elif isinstance(value, (list, tuple, dict)) and not is_data(value, is_layer):
             found += layers_in(members(value))
     return found
 
@@ -75,7 +96,7 @@ def layer_attributes(layer: Any) -> dict[str, Any]:
 
 
 def inner_layers(layer: Any) -> list[Any]:
-    return [] if is_leaf(layer) else layers_in(layer_attributes(layer).values())
+    return [] if is_built_in(layer) else layers_in(layer_attributes(layer).values())
 
 
 def listed_inner_layers(layer: Any) -> list[Any]:
@@ -94,7 +115,7 @@ def all_layers(layers: Any, inside: Callable[[Any], list[Any]] = inner_layers) -
 
 
 def chained_layers(layers: Any) -> list[Any]:
-    """Those whose own forward and backward are called. Inside a formula, copies run instead."""
+    """Those whose own forward and backward are called. A formula runs its own on the tape."""
     return all_layers(layers, lambda layer: [] if is_formula(layer) else inner_layers(layer))
 
 

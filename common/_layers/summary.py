@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import inspect
 import itertools
 import textwrap
 from collections.abc import Iterator
@@ -11,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from common._arrays.batches import Batch, parts_of
-from common._layers.base import describe
 from common._layers.modes import run_forward
 from common._layers.params import Params
 from common._layers.structure import (
@@ -30,6 +30,18 @@ class Table(str):
 
     def __repr__(self) -> str:
         return str(self)
+
+
+def describe(layer: Any) -> str:
+    """Such as Affine(W: 784x100, b: 100), from the constructor's arguments that it keeps."""
+    words = []
+    for name in inspect.signature(type(layer).__init__).parameters:
+        value = getattr(layer, name, None)
+        if isinstance(value, np.ndarray) and value.ndim and not name.startswith("running"):
+            words.append(f"{name}: {'x'.join(map(str, value.shape))}")
+        elif np.isscalar(value) or name == "sample_shape":
+            words.append(f"{name}={value!s}")
+    return f"{type(layer).__name__}({', '.join(words)})"
 
 
 def outline(title: str, layers: Any, loss: Any) -> str:

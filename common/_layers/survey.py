@@ -1,38 +1,42 @@
-"""One look at a network's layers and parameters, which holds until a program changes them."""
+"""One look at a model's layers and parameters, which holds until a program changes them."""
 
 from __future__ import annotations
 
 import operator
 from typing import Any
 
+from common._layers.context import current_scope
 from common._layers.declarations import Slot, own_names, param_slots, state_slots
 from common._layers.structure import (
+    Bookkeeping,
     all_layers,
-    chained_layers,
     inner_layers,
+    is_built_in,
     is_formula,
-    is_leaf,
-    is_ours,
+    is_network,
     members,
 )
 
 
-class Survey:
+class Survey(Bookkeeping):
     """Every step needs all this several times. Seeing that nothing has changed is far quicker.
 
     Attributes:
         layers: All of them, at any depth.
-        chained: Those whose own forward and backward are called.
+        hand_written: Those that remember an input for their own `backward`.
         slots: Each parameter's place, with a second key for a second layer that holds the array.
         holders: All the slots of each array, under the first one's key.
         learning: The first slot of each array that is not frozen.
-        users: The slots whose layers leave a gradient of their own in a backward pass.
         suits_our_threads: Whether it has a fast convolution, and no hand-written layer of a reader.
-        is_checked: Whether the network has found these layers fit to work together.
+        is_checked: Whether these layers were found fit to work together.
     """
 
     def __init__(self, layers: Any) -> None:
-        self.layers, self.chained = all_layers(layers), chained_layers(layers)
+        self.layers = all_layers(layers)
+        self.ids = frozenset(map(id, self.layers))
+        self.formulas = list(filter(is_formula, self.layers))
+        self.networks = list(filter(is_network, self.layers))
+        self.hand_written = [a for a in self.layers if not (is_formula(a) or is_network(a))]
         self.slots = param_slots(self.layers)
         self.holders = holders_by_key(self.slots)
         self.learning = {
@@ -41,46 +45,47 @@ class Survey:
             if not any(slot.is_frozen for slot in slots)
         }
         self.states = list(state_slots(self.layers).values())
-        self.formulas = list(filter(is_formula, self.chained))
-        self.users = _users(self.chained, self.slots)
-        self.networks = [layer for layer in self.layers if hasattr(layer, "last_layer")]
-        self.suits_our_threads = all(is_ours(a) or is_formula(a) for a in self.layers) and any(
-            is_leaf(slot.layer) and slot.get().ndim == 4 for slot in self.slots.values()
+        self.suits_our_threads = all(map(is_built_in, self.hand_written)) and any(
+            slot.get().ndim == 4 and is_built_in(slot.layer) for slot in self.slots.values()
         )
         self.is_checked = False
-        self._blocks = [layer for layer in self.layers if not is_leaf(layer)]
+        self._blocks = [layer for layer in self.layers if not is_built_in(layer)]
         self._watched = [
             (layer, name)
             for layer in self.layers
             for name in (*own_names(layer, "param_names"), "frozen_names")
         ]
-        self._signs = self._signs_of(layers)
+        self.signs = self.signs_of(layers)
 
-    def holds_for(self, layers: Any) -> bool:
-        signs = self._signs_of(layers)
-        return len(signs) == len(self._signs) and all(map(operator.is_, signs, self._signs))
-
-    def _signs_of(self, layers: Any) -> list[Any]:
+    def signs_of(self, layers: Any) -> list[Any]:
+        """Objects of which one is another if the survey no longer holds."""
         signs = members(layers) + [getattr(layer, name, None) for layer, name in self._watched]
         for block in self._blocks:
             signs += [*inner_layers(block), *own_names(block, "param_names")]
             signs += own_names(block, "state_names")
         return signs
 
-
-def _users(chained: list[Any], slots: dict[str, Slot]) -> list[Slot]:
-    """A formula adds up an array's uses by itself, under whatever names, so it counts once."""
-    running, users = set(map(id, chained)), {}
-    for slot in slots.values():
-        if id(slot.layer) in running and not slot.is_frozen:
-            users[id(slot.layer), id(slot.get()) if is_formula(slot.layer) else slot.name] = slot
-    return list(users.values())
+    def gradients(self) -> list[Any]:
+        """Each dW and the like that the layers have now, or None."""
+        return [getattr(layer, "d" + name, None) for layer, name in self.slots.values()]
 
 
-def survey_of(network: Any) -> Survey:
-    survey: Survey | None = vars(network).get("_survey")
-    if survey is None or not survey.holds_for(network.layers):
-        survey = vars(network)["_survey"] = Survey(network.layers)
+def survey_of(model: Any, earlier: Survey | None = None) -> Survey:
+    """Of a network's layers, or of any other layer itself. Only a network keeps its survey: a
+    layer's would refer to the layer, which could then not be freed at once."""
+    scope = current_scope.get()
+    if scope is not None and id(model) in scope.surveys:
+        return scope.surveys[id(model)]  # the weights are tensors for now, but nothing has changed
+    is_kept = hasattr(model, "latest_pass")  # a network
+    layers = model.layers if is_kept else [model]
+    survey = vars(model).get("_survey") if is_kept else earlier
+    if survey is not None:
+        signs = survey.signs_of(layers)
+        if len(signs) == len(survey.signs) and all(map(operator.is_, signs, survey.signs)):
+            return survey
+    survey = Survey(layers)
+    if is_kept and scope is None:
+        vars(model)["_survey"] = survey
     return survey
 
 

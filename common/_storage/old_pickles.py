@@ -56,9 +56,11 @@ def upgraded_trainer(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def upgraded_network(state: dict[str, Any]) -> dict[str, Any]:
-    if "_added_params" in state:
-        return state
     state = dict(state)
+    if "_added_params" in state:  # its name in 0.4.0
+        state["added_params"] = state.pop("_added_params")
+    if "added_params" in state:
+        return state
     added, frozen_keys = state.pop("_params", ({}, set()))
     for name in ("params", "_outermost_call", "_checked_layers"):
         state.pop(name, None)
@@ -66,4 +68,4 @@ def upgraded_network(state: dict[str, Any]) -> dict[str, Any]:
         slots = param_slots(all_layers(state["layers"], listed_inner_layers))
         for key in frozen_keys & slots.keys():
             slots[key].set_frozen(True)
-    return state | {"_added_params": added}
+    return state | {"added_params": added}

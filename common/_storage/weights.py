@@ -16,7 +16,7 @@ import numpy as np
 from common._arrays.types import Array
 from common._layers.declarations import Slot, state_slots
 from common._layers.params import Params
-from common._layers.stand_ins import replace_arrays
+from common._layers.references import replace_arrays
 from common._storage.unpickle import unpickle
 
 _RENAMING = threading.Lock()  # Windows refuses two renames onto one name at once
@@ -116,6 +116,11 @@ def under_first_keys(params: Params, stored: Mapping[str, Any]) -> dict[str, Any
     }
 
 
+def lone_values(params: Params) -> dict[str, Any]:
+    """The arrays that an older file may lack. They then keep their values."""
+    return {key: slot.get() for key, slot in params.slots.items() if slot.is_lone}
+
+
 def write_weights(path: Path, weights: dict[str, Any]) -> None:
     arrays = {key: value for key, value in weights.items() if value is not None}
     write_arrays(path, arrays, as_pickle=path.suffix.lower() == ".pkl")
@@ -132,7 +137,8 @@ def assign_weights(
     params: Params, stored: Mapping[str, Any], dtype: np.dtype[Any], source: Path | str
 ) -> None:
     """Copy the stored values into the layers. After an error, nothing has changed."""
-    states, stored = state_slots(params.layers), under_first_keys(params, stored)
+    states = state_slots(params.layers)
+    stored = under_first_keys(params, lone_values(params) | dict(stored))
     slots = params.slots | states
     arrays = {key: np.array(value) for key, value in stored.items() if value is not None}
     shapes = {key: np.shape(value) for key, value in params.items()}

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from common._arrays.batches import sample_count
-from common._layers.passes import passes_of
+from common._layers.structure import is_network
 from common._training.protocols import Optimizer
 from common.optimizer import SGD, AdaGrad, Adam, AdamW, Momentum, Muon, Nesterov, RMSprop
 
@@ -19,7 +19,7 @@ _OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
 def require_network(network: Any) -> None:
     if hasattr(network, "forward") and not hasattr(network, "gradient"):
         raise TypeError("Expected a network, but got a layer. Give it a loss: Sequential([layer]).")
-    if passes_of(network) and not (network.params.slots or network.params):
+    if is_network(network) and not (network.params.slots or network.params):
         raise ValueError(
             "This network has nothing to learn. In a layer of your own, list the arrays that it "
             'should learn, as in param_names = ("W1", "b1").'

@@ -9,8 +9,7 @@ from typing import Any
 import numpy as np
 
 from common._layers.declarations import Slot, state_slots
-from common._layers.passes import passes_of
-from common._layers.structure import all_layers
+from common._layers.structure import all_layers, is_network
 from common._layers.survey import survey_of
 
 
@@ -22,7 +21,7 @@ class StateBefore:
     """What a training pass changes by itself, such as batch normalisation's statistics."""
 
     def __init__(self, network: Any) -> None:
-        slots = survey_of(network).states if passes_of(network) else _slots_of_any(network)
+        slots = survey_of(network).states if is_network(network) else _slots_of_any(network)
         self._values = [(slot, copy.copy(slot.get())) for slot in slots]
 
     def put_back(self) -> None:

@@ -1,6 +1,7 @@
 """Models that are put together as a term project would: with ties, reuse, freezing and tuples."""
 
 import copy
+import functools
 import pickle
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +12,7 @@ from numpy.random import default_rng
 from numpy.testing import assert_allclose, assert_array_equal
 
 from common import exchange, optimizer, plain
-from common.autograd import AutoLayer, FunctionLoss, Tensor
+from common.autograd import AutoLayer, FunctionLoss, Tensor, grad
 from common.build import affine, batch_norm
 from common.checks import check_layer
 from common.functions import log_softmax, relu, softmax_loss
@@ -168,26 +169,10 @@ def test_a_penalty_that_a_formula_returns_is_trained_on():
     assert np.isfinite(network.loss(np.tile(X, (100, 1)), None))
 
 
-def test_a_term_that_would_get_no_gradient_is_refused():
-    def storing(self, x):
-        self.kl = np.mean(x**2)
-        return x
-
-    inner, model, W = affine(4, 4), formula_of(storing), np.eye(4)
-    body = Sequential([inner])
+def test_a_loss_that_holds_a_parameter_is_refused():
     scale = formula_of(lambda self, y, t: y.sum() * self.W, W=np.ones(1))
-    for layers, loss in [
-        ([inner], lambda y, t: y.sum() + abs(inner.W).sum()),
-        ([body], lambda y, t: y.sum() + sum(p.sum() for p in body.params.values())),
-        ([Affine(W, np.zeros(4))], lambda y, t: y.sum() + W.sum()),
-        ([inner, model], lambda y, t: y.sum() + model.kl),
-        ([inner, formula_of(lambda self, x: x @ inner.W.T)], mean_square),
-        ([inner], scale),
-    ]:
-        with pytest.raises(ValueError, match=r"return out, |self\.encoder\.W"):
-            Sequential(layers, loss=loss).gradient(X, X)
-    model.weight = 2
-    Sequential([inner, model], loss=lambda y, t: model.weight * y.sum()).gradient(X, X)
+    with pytest.raises(ValueError, match="return out, "):
+        Sequential([affine(4, 4)], loss=scale)
 
 
 @pytest.mark.parametrize("formula", [lambda self, x: x @ x.T, lambda self, x: x - x.mean(axis=0)])
@@ -196,13 +181,50 @@ def test_chunks_never_change_a_result(formula):
     assert_allclose(Sequential([formula_of(formula)]).predict(x), formula(None, x))
 
 
-def test_a_formula_that_draws_noise_is_still_taken_in_chunks():
-    def noisy(self, x):
-        self.sizes.append(len(x))
-        return x + np.random.randn(*x.shape)
+def test_a_formula_runs_once_on_the_whole_batch_unless_it_may_be_cut():
+    class Counting(AutoLayer):
+        def formula(self, x):
+            self.sizes.append(len(x))
+            return x
 
-    network = Sequential([formula_of(noisy, sizes=[])])
-    assert len(network.predict(np.zeros((600, 4)))) == 600 and max(network.layers[0].sizes) == 100
+    class Apart(Counting):
+        keeps_samples_apart = True
+
+    class Scaled(Apart):
+        def formula(self, x):
+            return super().formula(x / abs(x).max())
+
+    for kind, batch_size, want in [
+        (Counting, None, [600]),
+        (Counting, 400, [400, 200]),
+        (Apart, None, [100] * 6),
+        (Scaled, None, [600]),
+    ]:
+        layer = kind()
+        layer.sizes = []
+        assert len(Sequential([layer]).predict(np.ones((600, 4)), batch_size=batch_size)) == 600
+        assert layer.sizes == want
+
+
+def test_attention_has_all_rows_or_none():
+    attention, x = SelfAttention(4), np.random.randn(600, 2, 4)
+    Sequential([attention]).predict(x)
+    assert attention.attention is None
+    Sequential([attention]).predict(x, batch_size=600)
+    assert len(attention.attention) == 600
+
+
+def test_the_trainer_measures_a_readers_formula_in_pieces():
+    def counting(self, x):
+        self.sizes.append(len(x))
+        return x
+
+    x, t, layer = np.tile(X, (200, 1)), np.tile(T, 200), formula_of(counting, sizes=[])
+    network = Sequential([layer, affine(4, 3)])
+    trainer = Trainer(network, x, t, x, t, 1, verbose=False, record_loss=True)
+    trainer.train()
+    assert max(layer.sizes) == 250 and trainer.final_test_acc == network.accuracy(x, t)
+    assert trainer.final_test_loss == pytest.approx(network.loss(x, t))
 
 
 def test_a_run_resumes_with_a_formulas_own_generator():
@@ -228,7 +250,6 @@ def test_mistakes_with_several_inputs_are_named():
         (lambda: network.predict((X, OTHER[1:])), r"\[6, 5\] rows"),
         (lambda: Batches((X, OTHER[1:]), T), "for each of the 6"),
         (lambda: Sequential([Relu()]).predict((X, OTHER)), "takes one array"),
-        (lambda: Relu()(X), "only inside the formula"),
         (lambda: network.predict([X, T]), "as one tuple"),
         (lambda: Trainer(network.layers[0], X, T), r"Sequential\(\[layer"),
         (lambda: Trainer(network, X, T), "nothing to learn"),
@@ -274,7 +295,7 @@ class Aliases(AutoLayer):
 def test_a_weight_has_its_gradient_by_whatever_name_it_is_reached(change):
     network = Sequential([Aliases(), affine(4, 3)])
     want = network.numerical_gradient(X, T)
-    assert all(np.any(grad) for grad in want.values()) and len(want) == 6
+    assert all(map(np.any, want.values())) and len(want) == 6
     if change == "float32":
         network = Sequential(network.layers, dtype=np.float32)
     elif change == "pickle":
@@ -325,8 +346,12 @@ def test_a_layer_in_the_list_that_a_formula_calls_too(place):
     network = Sequential([*layers, formula_of(lambda self, x: self.it(x)[:, :3], it=shared)])
     assert_right(network)
     want = network.gradient(X, T)
-    network.loss(X, T), own_loop(network, network.last_layer.backward())
+    network.loss(X, T), network.backward(network.last_layer.backward())
     assert_same(network.grads, want)
+    with pytest.raises(ValueError, match=r"shares a Affine.*gradient\(x, t\)"):
+        network.loss(X, T), own_loop(network, network.last_layer.backward())
+    with pytest.raises(ValueError, match="shares a Affine"):
+        own_loop(network, functools.reduce(lambda x, layer: layer.forward(x), network.layers, X))
 
 
 def test_an_embedding_tied_to_the_output():
@@ -414,18 +439,37 @@ def test_muon_leaves_the_last_layers_matrix_to_adam():
     assert set(muon.v) == {"Wx1", "Wh1"} and "W2" in muon.adam.m
 
 
-# ----------------------------------- Passes are kept apart -----------------------------------
+# ---------------------------------- Which input backward is for ----------------------------------
 
-BETWEEN = {
-    "predict": lambda network: network.predict(OTHER),
-    "a smaller predict": lambda network: network.predict(OTHER[:2]),
+
+def in_another_thread(function, *arguments):
+    with ThreadPoolExecutor() as pool:
+        return pool.submit(function, *arguments).result()
+
+
+LEAVE_NO_TRACE = {
+    "a call": lambda network: network(OTHER),
+    "a layer's call": lambda network: [network.layers[0](OTHER), network.layers[-1](OTHER)],
     "accuracy": lambda network: network.accuracy(OTHER, T),
     "activations": lambda network: network.activations(OTHER),
+    "summary": lambda network: network.summary(),
     "input_gradient": lambda network: network.input_gradient(OTHER, T[::-1]),
+    "grad by an input": lambda network: grad(lambda x: network(x).sum())(OTHER),
+    "another thread": lambda network: in_another_thread(network.predict, OTHER),
+    "a part in another thread": lambda network: in_another_thread(network.layers[0].predict, OTHER),
+}
+TAKE_THE_LAYERS = {
+    "predict": lambda network: network.predict(OTHER),
+    "a smaller predict": lambda network: network.predict(OTHER[:2]),
     "the inner network": lambda network: network.layers[0].predict(OTHER),
     "another network": lambda network: Sequential(network.layers[:2]).predict(OTHER),
-    "another thread": lambda network: ThreadPoolExecutor().submit(network.loss, OTHER, T).result(),
+    "another thread's loss": lambda network: in_another_thread(network.loss, OTHER, T),
+    "grad": lambda network: grad(lambda model: model(OTHER).sum())(network),
 }
+
+
+def by_hand():
+    return Sequential([make(), Dropout(0.2, rng=0), Sigmoid()])
 
 
 def nested():
@@ -433,29 +477,72 @@ def nested():
     return Sequential([make(), twice, Dropout(0.2, rng=0), Sigmoid()])
 
 
-@pytest.mark.parametrize("between", BETWEEN)
-@pytest.mark.parametrize("start", ["forward", "loss", "training loss"])
-def test_inference_does_not_disturb_a_waiting_pass(start, between):
-    def run(interrupt, backward):
-        network = nested()
-        if start == "forward":
-            network.forward(X)[:] = 0
-        else:
-            network.loss(X, T, start == "training loss")
-        interrupt(network)
-        dout = DOUT if start == "forward" else network.last_layer.backward()
-        return {"x": backward(network, dout), **network.grads}
-
-    want = run(lambda _: None, Sequential.backward)
-    assert_same(run(BETWEEN[between], Sequential.backward), want)
-    if start != "forward" or between in list(BETWEEN)[:5]:
-        assert_same(run(BETWEEN[between], own_loop), want)
+def there_and_back(network, start, between, backward):
+    if start == "forward":
+        network.forward(X)[:] = 0
+    else:
+        network.loss(X, T, start == "training loss")
+    between(network)
+    dout = DOUT if start == "forward" else network.last_layer.backward()
+    return {"x": backward(network, dout), **network.grads}
 
 
-def test_a_validation_loss_between_forward_and_backward():
-    network, want = nested(), nested()
-    network.forward(X), network.loss(OTHER, T), want.forward(X)
+each_network = pytest.mark.parametrize("kind", [by_hand, nested])
+each_start = pytest.mark.parametrize("start", ["forward", "loss", "training loss"])
+
+
+@each_network
+@each_start
+@pytest.mark.parametrize("between", LEAVE_NO_TRACE)
+def test_measuring_does_not_disturb_a_waiting_pass(kind, start, between):
+    want = there_and_back(kind(), start, lambda _: None, Sequential.backward)
+    for backward in (Sequential.backward, own_loop):
+        assert_same(there_and_back(kind(), start, LEAVE_NO_TRACE[between], backward), want)
+
+
+@each_network
+@each_start
+@pytest.mark.parametrize("between", TAKE_THE_LAYERS)
+def test_a_backward_that_could_mean_two_inputs_is_refused(kind, start, between):
+    with pytest.raises(ValueError, match=r"network\(x\), which leaves no trace"):
+        there_and_back(kind(), start, TAKE_THE_LAYERS[between], Sequential.backward)
+
+
+@each_network
+def test_a_validation_loss_between_forward_and_backward_is_refused(kind):
+    network = kind()
+    network.forward(X), network.loss(OTHER, T)
+    with pytest.raises(ValueError, match="two inputs"):
+        network.backward(DOUT)
+
+
+@each_network
+@pytest.mark.parametrize(
+    "calls",
+    [
+        lambda net: (net.predict(OTHER), net.backward(DOUT), net.loss(OTHER, T), net.predict(X)),
+        lambda net: (net.forward(OTHER, False), net.forward(X, train_flg=False)),
+        lambda net: (net.loss(OTHER, T), net.predict(X)),
+    ],
+)
+def test_backward_is_for_the_latest_input(kind, calls):
+    network, want = kind(), kind()
+    for one in (network, want):
+        one.gradient(X, T)  # for running statistics
+    calls(network), want.predict(X)
     assert_allclose(network.backward(DOUT), want.backward(DOUT))
+    assert_same(network.grads, want.grads)
+
+
+def test_nothing_is_put_back_into_a_layer():
+    drop, sigmoid = Dropout(0.5), Sigmoid()
+    network = Sequential([drop, sigmoid])
+    network.forward(X)
+    assert_array_equal(network.predict(OTHER), sigmoid.out)
+    network.forward(X, train_flg=False)
+    drop.dropout_ratio = 0.25
+    network.accuracy(OTHER, T), network.backward(X)
+    assert drop.dropout_ratio == 0.25
 
 
 @pytest.mark.parametrize("backward", [Sequential.backward, own_loop])
@@ -481,7 +568,7 @@ def test_a_second_backward_for_an_earlier_forward_is_refused():
     network = make()
     network.forward(X), network.backward(DOUT), network.backward(DOUT)  # of one pass, this is fine
     network.forward(X), network.forward(OTHER), network.backward(DOUT)
-    with pytest.raises(ValueError, match="formula"):
+    with pytest.raises(ValueError, match=r"two inputs.*grad"):
         network.backward(DOUT)
 
 
@@ -490,13 +577,14 @@ def test_one_layer_in_two_networks(shared):
     layer = shared()
     networks = [Sequential([layer, Tanh()]) for _ in range(2)]
     for network, x in zip(networks, (X, OTHER)):
-        network.forward(x)
-    for network in networks:
-        network.backward(DOUT)
+        network.forward(x), network.backward(DOUT)
     for network, x in zip(networks, (X, OTHER)):
         alone = Sequential([shared(), Tanh()])
         alone.forward(x), alone.backward(DOUT)
         assert_same(network.grads, alone.grads)
+    networks[0].forward(X), networks[1].forward(OTHER), networks[1].backward(DOUT)
+    with pytest.raises(ValueError, match="Something else has run"):
+        networks[0].backward(DOUT)
 
 
 def test_training_while_another_thread_predicts():
@@ -520,7 +608,7 @@ def test_training_while_another_thread_predicts():
         predicting.result()
 
 
-def test_ctrl_c_inside_a_formula_changes_nothing():
+def test_ctrl_c_inside_a_formula_leaves_plain_arrays():
     def interrupted(self, x):
         self.states.append(self.inner(x))
         raise KeyboardInterrupt
@@ -529,7 +617,7 @@ def test_ctrl_c_inside_a_formula_changes_nothing():
     before = network.snapshot()
     with pytest.raises(KeyboardInterrupt):
         network.gradient(X, T)
-    assert network.layers[0].states == [] and network.snapshot()["running_mean1"] is None
+    assert [type(state) for state in network.layers[0].states] == [np.ndarray]
     assert_same(network.params, {key: before[key] for key in network.params})
 
 
@@ -575,20 +663,22 @@ class AddsToItsLoss(Sequential):
 
 def test_an_override_is_followed_or_refused():
     scaled, divided = ScalesItsInput([affine(4, 3)]), DividesItsScores([affine(4, 3)])
-    overriding = type("Own", (AutoLayer,), {"forward": lambda self, x: x})()
     assert_right(scaled)
+    want = Sequential(scaled.layers).input_gradient(X / 4, T) / 4
+    assert_allclose(scaled.input_gradient(X, T), want)
+    for inner in (scaled, divided):
+        assert_right(Sequential([formula_of(lambda self, x: self.inner(x), inner=inner)]))
+        assert_allclose(inner(X), inner.predict(X))
+    assert_right(AddsToItsLoss([formula_of(lambda self, x: x), affine(4, 3)]))
     for call in [
-        lambda: scaled.input_gradient(X, T),
         lambda: scaled.activations(X),
         lambda: Sequential([scaled]),
-        lambda: formula_of(lambda self, x: self.inner(x), inner=scaled).forward(X),
         lambda: exchange.describe_network(scaled, None),
         lambda: divided.gradient(X, T),
         lambda: (divided.loss(X, T), divided.backward(divided.last_layer.backward())),
         lambda: AddsToItsLoss([affine(4, 3)]).gradient(X, T),
-        lambda: formula_of(lambda self, x: self.inner(x), inner=overriding).forward(X),
     ]:
-        with pytest.raises(TypeError, match=r"AutoLayer|def formula|loss=lambda"):
+        with pytest.raises((TypeError, ValueError), match=r"AutoLayer|def formula|loss=lambda"):
             call()
 
 

@@ -1,0 +1,190 @@
+"""Replaces values wherever they can be reached, so that a weight is the same by every name.
+
+The search goes through lists, dicts, tuples and attributes. From a function it goes on to the outer
+variables that the function names, and from an object to the methods of its class.
+"""
+
+from __future__ import annotations
+
+import collections
+import contextlib
+import functools
+import os
+from collections.abc import Callable, Collection, Iterable
+from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from common._arrays.types import Array
+from common._layers.structure import ATOMS, Bookkeeping, attributes, is_data, is_layer
+
+# The variables of Python, of installed libraries and of `common` hold no weights, and are many.
+_FILES = (os.__file__, os.path.dirname(np.__file__), os.path.dirname(__file__))
+_LIBRARIES = tuple(os.path.dirname(path) + os.sep for path in _FILES)
+
+
+class Replacement:
+    """Puts `replace(value)` in the place of each value of these `kinds`, and can undo that.
+
+    Attributes:
+        reached: By its id, every object that the search came to.
+    """
+
+    def __init__(
+        self, replace: Callable[[Any], Any], kinds: Collection[type], through_code: bool = True
+    ) -> None:
+        self._replace, self._kinds, self._through_code = replace, kinds, through_code
+        self._passed_over = ATOMS.difference(kinds)
+        self._waiting: list[Any] = []
+        self._changes: list[tuple[Any, Any, Any, Any]] = []  # holder, key, old value, new value
+        self.reached: dict[int, Any] = {}
+
+    def apply_to(self, roots: list[Any]) -> None:
+        self._scan(roots, enumerate(roots))
+        while self._waiting:
+            self._look_into(self._waiting.pop())
+
+    def undo(self) -> None:
+        """It leaves what a program has changed since. If Ctrl-C stops it, call it again."""
+        for holder, key, old, new in reversed(self._changes):
+            try:
+                if holder[key] is new:
+                    holder[key] = old
+            except (LookupError, AttributeError, ValueError):  # the place is gone
+                pass
+        self._changes = []
+
+    def _scan(self, holder: Any, items: Iterable[tuple[Any, Any]]) -> None:
+        for key, old in [item for item in items if type(item[1]) not in self._passed_over]:
+            new = self._replaced(old)
+            if new is not old:
+                self._changes.append((holder, key, old, new))
+                holder[key] = new
+
+    def _replaced(self, value: Any) -> Any:
+        if type(value) in self._kinds and (new := self._replace(value)) is not value:
+            return new
+        if type(value) in ATOMS or id(value) in self.reached or isinstance(value, Bookkeeping):
+            return value
+        if hasattr(type(value), "tapes") or is_data(value, self._is_wanted):  # a tensor, or a log
+            return value
+        if isinstance(value, tuple):  # which cannot be changed, so its holder gets a new one
+            items = list(map(self._replaced, value))
+            if all(new is old for new, old in zip(items, value)):
+                return value
+            return getattr(type(value), "_make", tuple)(items)
+        if isinstance(value, functools.partial):  # and so does a partial's
+            parts = (value.func, *value.args)
+            if (new_parts := self._replaced(parts)) is not parts:
+                value = functools.partial(*new_parts, **value.keywords)
+            self._waiting.append(value.keywords)
+            return value
+        self.reached[id(value)] = value
+        self._waiting.append(value)
+        return value
+
+    def _is_wanted(self, value: Any) -> bool:
+        return self._replace(value) is not value if type(value) in self._kinds else is_layer(value)
+
+    def _look_into(self, holder: Any) -> None:
+        if isinstance(holder, (list, collections.deque)):
+            self._scan(holder, enumerate(holder))
+        elif isinstance(holder, dict):
+            self._scan(holder, dict.items(holder))
+        elif not isinstance(holder, (type, FunctionType, MethodType, ModuleType)):
+            self._scan(attributes(holder), attributes(holder).items())
+            self._scan_attributes(holder, getattr(type(holder), "__slots__", ()))
+            self._replaced(type(holder))
+        elif self._through_code:
+            self._look_into_code(holder)
+
+    def _look_into_code(self, holder: Any) -> None:
+        if isinstance(holder, type):
+            for kind, names in _own_members(holder):
+                for member in map(vars(kind).get, names):
+                    self._replaced(getattr(member, "fget", None))  # a property's function
+                self._scan_attributes(kind, names)
+        elif isinstance(holder, MethodType):
+            self._replaced((holder.__self__, holder.__func__))
+        elif isinstance(holder, FunctionType):
+            for cell in holder.__closure__ or ():
+                self._scan_attributes(cell, ["cell_contents"])
+            self._scan_attributes(holder, ["__defaults__", "__kwdefaults__"])
+            if not holder.__code__.co_filename.startswith(_LIBRARIES):
+                self._scan_variables(holder.__globals__, _names_in(holder.__code__))
+
+    def _scan_variables(self, variables: dict[str, Any], names: frozenset[str]) -> None:
+        items = [(name, variables[name]) for name in names if name in variables]
+        self._scan(variables, items)
+        for name, value in items:  # as in helpers.W
+            if isinstance(value, ModuleType) and not _is_library(value):
+                self._scan_variables(vars(value), names - {name})
+
+    def _scan_attributes(self, owner: Any, names: Iterable[str]) -> None:
+        for name in names:
+            with contextlib.suppress(AttributeError, ValueError):  # it has no value yet
+                self._scan(_Attributes(owner), [(name, getattr(owner, name))])
+
+
+class _Attributes:
+    """Lets an object's attributes be read and written as a dict's items are."""
+
+    def __init__(self, owner: Any) -> None:
+        self.owner = owner
+
+    def __getitem__(self, name: str) -> Any:
+        return getattr(self.owner, name)
+
+    def __setitem__(self, name: str, value: Any) -> None:
+        setattr(self.owner, name, value)
+
+
+def _is_library(module: ModuleType) -> bool:
+    return str(vars(module).get("__file__")).startswith(_LIBRARIES)
+
+
+@functools.lru_cache(1024)
+def _names_in(code: CodeType) -> frozenset[str]:
+    """With those of the lambdas and comprehensions inside it."""
+    inner = [_names_in(value) for value in code.co_consts if isinstance(value, CodeType)]
+    return frozenset(code.co_names).union(*inner)
+
+
+@functools.lru_cache(1024)
+def _own_members(kind: type) -> list[tuple[type, list[str]]]:
+    """For a class and its parents: the methods that are not a library's, and the variables."""
+
+    def is_own(name: str, member: Any) -> bool:
+        function = getattr(member, "fget", getattr(member, "__func__", member))
+        if isinstance(function, FunctionType):
+            return not function.__code__.co_filename.startswith(_LIBRARIES)
+        return not (name.startswith("__") or name.endswith("_names") or hasattr(member, "__get__"))
+
+    members = [(one, [n for n, m in vars(one).items() if is_own(n, m)]) for one in kind.__mro__]
+    return [(one, names) for one, names in members if names]
+
+
+def replace_arrays(layers: list[Any], new_arrays: dict[int, Array]) -> None:
+    """Wherever the layers hold an array with one of these ids, under any name, put the new one."""
+    own_values = [attributes(layer) for layer in layers]
+    replacement = Replacement(lambda old: new_arrays.get(id(old), old), [np.ndarray], False)
+    replacement.apply_to(own_values)
+
+
+def point_functions_at_copies(values: dict[str, Any], copies: dict[int, Any]) -> None:
+    """deepcopy shares functions. So a copied layer's `lambda x: x @ self.W` would go on reading
+    the original's W. `copies` has the copy of each object, by the original's id."""
+
+    def copied(function: FunctionType) -> FunctionType:
+        cells, defaults = function.__closure__ or (), function.__defaults__ or ()
+        outer = [*(cell.cell_contents for cell in cells), *defaults]
+        if not any(id(value) in copies for value in outer):
+            return function
+        outer = [copies.get(id(value), value) for value in outer]
+        cells, defaults = tuple(map(CellType, outer[: len(cells)])), tuple(outer[len(cells) :])
+        new = FunctionType(function.__code__, function.__globals__, None, defaults, cells)
+        new.__kwdefaults__ = function.__kwdefaults__
+        return new
+
+    Replacement(copied, [FunctionType], through_code=False).apply_to([values])

@@ -1,0 +1,194 @@
+"""A hand-written layer as one operation on the tape, with its own `backward` as the rule.
+
+Each call keeps a shallow copy of the layer's attributes, which remembers that call's input. So a
+layer can be called any number of times.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import itertools
+import math
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from common._arrays.batches import Batch, for_each_part, parts_of
+from common._arrays.types import Array
+from common._kernels.rules import from_one_backward
+from common._layers.context import current_scope, lock
+from common._layers.declarations import Slot, no_gradient, own_names
+from common._layers.modes import require_one_array, run_forward
+from common._layers.passes import memory_of, outermost_call, scratch
+from common._layers.references import Replacement
+from common._layers.structure import all_layers, is_built_in
+from common.tensor import Tensor, apply, is_recorded, tensors_in, values_of
+
+
+def as_operation(layer: Any, x: Batch, train_flg: bool, targets: tuple[Any, ...] = ()) -> Batch:
+    """layer.forward(x), or a loss's forward(x, *targets)."""
+    remembers = id(layer) in current_scope.get().remembering
+    if is_built_in(layer):
+        require_one_array(layer, x)
+        return _built_in(layer, x, train_flg, targets, remembers)
+    if any(map(is_recorded, tensors_in(targets))):
+        raise TypeError(
+            f"{type(layer).__name__}.backward gives no gradient for the targets. Write the loss as "
+            "a function of (y, t), or pass stop_gradient(t)."
+        )
+    return _readers(layer, x, train_flg, values_of(targets), remembers)
+
+
+def _built_in(layer: Any, x: Any, train_flg: bool, targets: tuple[Any, ...], remembers: bool) -> Any:
+    """One of ours, which changes no array, holds no other layer, and has a `replay`."""
+    names, own = own_names(layer, "param_names"), _copy_of(layer)
+
+    def rule(x: Array, *weights: Array) -> tuple[Any, ...]:
+        vars(own).update(zip(names, weights))
+        out = own.forward(x, *values_of(targets)) if targets else run_forward(own, x, train_flg)
+        lasting = vars(own).keys() - names if remembers else own_names(layer, "state_names")
+        vars(layer).update({name: vars(own)[name] for name in lasting})
+
+        def backward(dout: Array, needs_dx: bool) -> list[Any]:
+            can_skip_dx = not needs_dx and hasattr(own, "backward_to_params")
+            dx = own.backward_to_params(dout) if can_skip_dx else own.backward(dout)
+            shares = [vars(own).pop("d" + name) for name in names]
+            return [dx, *map(_shaped_like, shares, weights)]
+
+        return out, *from_one_backward(backward, 1 + len(weights))
+
+    def formula(x: Any, *weights: Any) -> Any:
+        again = _copy_of(own)
+        vars(again).update(zip(names, weights))
+        return again.replay(x, *targets)
+
+    rule.__name__, vars(rule)["formula"] = type(layer).__name__, formula
+    weights = [getattr(layer, name) for name in names]
+    if any(map(is_recorded, targets)):  # for which `backward` has no gradient
+        rule(values_of(x))
+        return formula(x)
+    return apply(rule, x if isinstance(x, Tensor) else np.asarray(x), *weights)
+
+
+def _copy_of(layer: Any) -> Any:
+    own = object.__new__(type(layer))
+    vars(own).update(vars(layer))
+    vars(own).pop("forward", None), vars(own).pop("_latest_pass", None)  # they are the real one's
+    return own
+
+
+def _shaped_like(share: Array, weight: Any) -> Array:
+    """A bias may have the shape (1, size)."""
+    return share.reshape(np.shape(weight)) if share.size == np.size(weight) else share
+
+
+def _readers(layer: Any, x: Batch, train_flg: bool, targets: Any, remembers: bool) -> Batch:
+    """A reader's layer may hold others, change its arguments or reuse its buffers."""
+    name, layers, count = type(layer).__name__, all_layers([layer]), len(parts_of(x))
+    slots = [Slot(one, n) for one in layers for n in own_names(one, "param_names")]
+    held = [(slot, slot.get()) for slot in slots if isinstance(slot.get(), Tensor)]
+    weights = list({id(tensor): tensor for _, tensor in held}.values())
+    out_shapes: list[tuple[int, ...]] = []
+    first_run: list[Any] = []
+
+    def rule(*arrays: Any) -> tuple[Any, ...]:
+        if first_run:  # the engine asks again, on tensors, for a second derivative
+            out, *backs = first_run
+            return out, *(functools.partial(_first_order_only, name, b, arrays) for b in backs)
+        plain = dict(zip(map(id, weights), arrays[count:]))
+        given = arrays[:count] if isinstance(x, tuple) else arrays[0]
+        with contextlib.nullcontext() if remembers else scratch(layers), _off_the_tape(layer, plain):
+            before = list(map(memory_of, layers))
+            given = _copied(given)
+            out = layer.forward(given, *targets) if targets else run_forward(layer, given, train_flg)
+            memories = list(map(memory_of, layers))
+        out = _copied(_plain_result(name, out))
+        if isinstance(out, tuple):  # an operation has one result, so join them
+            out_shapes.extend(map(np.shape, out))
+            out = np.concatenate([np.ravel(part) for part in out])
+        # A block may only refer to a layer that has its place elsewhere.
+        ran = {id(one) for one, *pair in zip(layers, before, memories) if _differ(*pair)}
+        used = [(s, t) for s, t in held if t.tapes and (s.layer is layer or id(s.layer) in ran)]
+
+        def backward(dout: Array, _: bool) -> list[Any]:
+            with lock, scratch(layers, memories), _off_the_tape(layer, plain):
+                for slot, _tensor in used:  # it may write into the array that it has there
+                    if isinstance(old := getattr(slot.layer, "d" + slot.name, None), np.ndarray):
+                        setattr(slot.layer, "d" + slot.name, np.zeros_like(old))
+                if targets:
+                    dx = for_each_part(lambda d: d * dout, layer.backward(1))
+                else:
+                    dx = _copied(layer.backward(_copied(_split(dout, out_shapes))))
+                totals = {key: np.zeros_like(array) for key, array in plain.items()}
+                for slot, tensor in used:
+                    if (share := getattr(slot.layer, "d" + slot.name, None)) is None:
+                        raise no_gradient(slot)
+                    totals[id(tensor)] += _shaped_like(np.asarray(share), tensor)
+            dxs = list(dx) if isinstance(dx, tuple) else [dx] * count
+            if any(d is None and getattr(a, "tapes", 0) for d, a in zip(dxs, parts_of(x))):
+                raise TypeError(f"{name}.backward gave no dx. Return it.")
+            return [*map(np.asarray, dxs), *totals.values()]
+
+        first_run.extend([out, *from_one_backward(backward, len(arrays))])
+        return tuple(first_run)
+
+    rule.__name__ = name
+    return _split(apply(rule, *parts_of(x), *weights), out_shapes)
+
+
+@contextlib.contextmanager
+def _off_the_tape(layer: Any, arrays: dict[int, Array]) -> Iterator[None]:
+    """Within this the layer runs as by hand, with arrays for the tensors that have these ids."""
+
+    def plain(tensor: Tensor) -> Any:
+        return values_of(tensor) if tensor.operation == "view" else arrays.get(id(tensor), tensor)
+
+    swap, scope, call = Replacement(plain, [Tensor]), current_scope.get(), outermost_call.get()
+    try:
+        swap.apply_to([layer])
+        current_scope.set(None), outermost_call.set("forward")
+        yield
+    finally:
+        current_scope.set(scope), outermost_call.set(call)
+        swap.undo()
+
+
+def _plain_result(name: str, out: Batch) -> Batch:
+    if any(map(is_recorded, parts_of(out))):
+        raise TypeError(
+            f"{name}.forward uses a weight or a tensor that its backward gives no gradient for. "
+            "Pass it as an input, list it in param_names, or write the layer as a formula."
+        )
+    return values_of(out)
+
+
+def _first_order_only(name: str, back: Callable[[Any], Any], arguments: Any, dout: Any) -> Any:
+    """The gradient, as a tensor that refuses to be differentiated."""
+
+    def refuse(_: Array) -> Array:
+        raise TypeError(
+            f"{name} has a hand-written backward, which gives first derivatives only. For a second "
+            "derivative, write it as the formula of an AutoLayer."
+        )
+
+    def first_derivative(*values: Array) -> tuple[Any, ...]:
+        return back(values_of(dout)), *[refuse] * len(values)
+
+    return apply(first_derivative, dout, *arguments)
+
+
+def _differ(before: dict[str, Any], after: dict[str, Any]) -> bool:
+    return any(value is not before.get(name) for name, value in after.items())
+
+
+def _copied(x: Any) -> Any:
+    return for_each_part(lambda a: a.copy(order="K") if isinstance(a, np.ndarray) else a, x)
+
+
+def _split(joined: Any, shapes: list[tuple[int, ...]]) -> Batch:
+    if not shapes:
+        return joined
+    ends = list(itertools.accumulate(map(math.prod, shapes)))
+    return tuple(part.reshape(shape) for part, shape in zip(np.split(joined, ends), shapes))

@@ -1,0 +1,152 @@
+"""For the length of one call, a model's weights are tensors, on the real layers and by every name.
+
+So a loss, a helper or another layer that reads a weight is on the tape too. Afterwards the arrays
+are put back, and each tensor that was stored meanwhile becomes a plain array.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+from collections.abc import Callable, Sequence
+from types import MethodType
+from typing import Any
+
+import numpy as np
+
+from common import _kernels as fast
+from common._arrays import tensor_errors as errors
+from common._layers.context import current_scope
+from common._layers.references import Replacement
+from common._layers.structure import Bookkeeping, is_network
+from common._layers.survey import Survey
+from common.tensor import Tensor, apply, is_recorded, open_tapes, tensor_on, values_of
+
+_may_hold_tensors: list[Any] = []  # what all the open scopes were given
+
+
+@dataclasses.dataclass
+class Scope(Bookkeeping):
+    """The sets hold ids of layers. An inner scope starts from the one around it."""
+
+    surveys: dict[int, Survey] = dataclasses.field(default_factory=dict)  # by their models' ids
+    layers: frozenset[int] = frozenset()  # those whose weights are tensors
+    training: frozenset[int] = frozenset()  # those of the models that are differentiated
+    remembering: frozenset[int] = frozenset()  # those in which a call leaves what it remembers
+    reached: dict[int, Any] = dataclasses.field(default_factory=dict)  # what was there at the start
+    chosen_mode: bool | None = None  # by the train_flg of a call that is running
+    formula: Any = None  # the layer whose formula is running, and its mode
+    formula_mode: bool = False
+    recording: Any = None  # if the graph is kept for a later `backward`
+
+
+class Rerouted(Bookkeeping):
+    """In a scope this hides a layer's `forward`, so that layer.forward(x) is layer(x)."""
+
+    def __init__(self, layer: Any, original: Any) -> None:
+        self.layer, self.original = layer, original
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        from common._tape.calls import call_forward  # which needs this module
+
+        if current_scope.get() is None:
+            return self.original(*arguments, **options)
+        return call_forward(self.layer, *arguments, **options)
+
+
+def run_in_scope(
+    models: Sequence[tuple[Any, Survey]],
+    tensors: dict[int, Tensor],
+    function: Callable[..., Any],
+    arguments: Sequence[Any] = (),
+    tape: object = None,
+    **settings: Any,
+) -> Any:
+    """function(*arguments), with these `tensors` in place of the weights that have their ids.
+
+    The models' other weights are constants. The `tape` is open meanwhile, and `settings` are fields
+    of the Scope. The caller holds the lock.
+    """
+    outer = current_scope.get() or Scope()
+    slots = [(slot, slot.get()) for _, survey in models for slot in survey.slots.values()]
+    constants = {id(a): a for _, a in slots if id(a) not in tensors and not isinstance(a, Tensor)}
+    constant_tensors = {key: tensor_on((), a) for key, a in constants.items()}
+    tensors = tensors | constant_tensors
+    layers = {id(one): one for model, survey in models for one in layers_of(model, survey)}
+    shadows = [
+        (vars(layer), vars(layer).get("forward"), Rerouted(layer, layer.forward))
+        for layer in layers.values()
+        if hasattr(layer, "__dict__") and not isinstance(layer.forward, Rerouted)
+    ]
+    swap = _swap_for(tensors, [array for _, array in slots], layers)
+    scope = dataclasses.replace(outer, **{"recording": None} | settings)
+    scope.surveys = outer.surveys | {id(model): survey for model, survey in models}
+    scope.layers = outer.layers.union(layers)
+    roots, depth = [function, *arguments, *layers.values()], len(_may_hold_tensors)
+    around = current_scope.get()
+
+    def put_back() -> None:
+        current_scope.set(around)
+        open_tapes.discard(tape)
+        swap.undo()
+        for slot, array in slots:
+            slot.set(array)
+        for values, earlier, _ in shadows:
+            values.pop("forward", None) if earlier is None else values.update(forward=earlier)
+        if depth == 0:
+            arrays = {id(tensors[id(a)]): a for _, a in slots if id(a) in tensors}
+            Replacement(lambda t: _plain(t, arrays), [Tensor]).apply_to(_may_hold_tensors)
+            _may_hold_tensors.clear()
+
+    fast.keep_memory()  # each step frees its graph, and the next needs as much again
+    suits_our_threads = any(survey.suits_our_threads for _, survey in models)
+    with fast.our_threads_only() if suits_our_threads else contextlib.nullcontext():
+        try:
+            try:
+                open_tapes.update([tape] if tape else [])
+                _may_hold_tensors.extend(roots)
+                swap.apply_to(roots)
+                scope.reached = outer.reached | swap.reached
+                for values, _, shadow in shadows:
+                    values["forward"] = shadow
+                current_scope.set(scope)
+                return roots[0](*roots[1 : 1 + len(arguments)])
+            finally:
+                put_back()
+                slots, shadows, depth = [], [], -1  # so there is nothing left to do
+        finally:
+            put_back()  # again, in case Ctrl-C cut it short
+
+
+def layers_of(model: Any, survey: Survey) -> list[Any]:
+    """With the model itself, and the losses of the networks among them."""
+    networks = [model, *survey.networks] if is_network(model) else survey.networks
+    return [model, *survey.layers, *(network.last_layer for network in networks)]
+
+
+def _swap_for(tensors: dict[int, Tensor], arrays: list[Any], layers: dict[int, Any]) -> Replacement:
+    by_memory = {id(a if a.base is None else a.base): a for a in arrays if type(a) is np.ndarray}
+
+    def swapped(value: Any) -> Any:
+        if isinstance(value, MethodType):  # a layer's forward, kept in a list of steps
+            is_a_forward = value.__name__ == "forward" and id(value.__self__) in layers
+            return Rerouted(value.__self__, value) if is_a_forward else value
+        if id(value) in tensors:
+            return tensors[id(value)]
+        weight = by_memory.get(id(value.base)) if isinstance(value, np.ndarray) else None
+        if weight is not None and np.may_share_memory(value, weight):
+            return apply(view, tensors[id(weight)], [value])
+        return value
+
+    return Replacement(swapped, [np.ndarray, Tensor, MethodType])
+
+
+def view(weight: Any, values: list[Any]) -> tuple[Any, ...]:
+    """A view that was made before the call, such as W.T, cannot say how it came from its weight."""
+    return values[0], errors.refuse_a_view
+
+
+def _plain(tensor: Tensor, weights: dict[int, Any]) -> Any:
+    if id(tensor) in weights:
+        return weights[id(tensor)]
+    return tensor if is_recorded(tensor) else np.array(values_of(tensor))
