@@ -40,6 +40,22 @@ def rule(*functions: Any) -> Callable[[Rule], Rule]:
     return register
 
 
+def unbroadcast(grad: Array, shape: tuple[int, ...]) -> Array:
+    """Broadcasting used each value many times, so the gradients of those uses add up."""
+    if grad.shape == shape:
+        return grad
+    added = grad.ndim - len(shape)
+    # The two usual sums are quicker as products with ones: over all rows, and within each row.
+    if shape == grad.shape[-1:] and grad.size:
+        rows = grad.reshape(-1, shape[0])
+        return np.ones(len(rows), grad.dtype) @ rows
+    if shape == (*grad.shape[:-1], 1) and grad.size:
+        rows = grad.reshape(-1, grad.shape[-1])
+        return (rows @ np.ones(grad.shape[-1], grad.dtype)).reshape(shape)
+    stretched = [added + axis for axis, length in enumerate(shape) if length == 1]
+    return grad.sum(axis=(*range(added), *stretched)).reshape(shape)
+
+
 # ------------------------------------------ Arithmetic ------------------------------------------
 
 

@@ -127,7 +127,8 @@ class Affine(Layer):
         self.original_x_shape = x.shape
         is_one_sample = x.shape == (len(self.W),) and len(self.W) > 1
         self.x = fast.flatten(x[None] if is_one_sample else x)  # (N, in)
-        require.sample_size(self, self.x, len(self.W), x.shape)
+        if self.x.shape[1] != len(self.W):
+            raise require.wrong_sample_size(self, len(self.W), x.shape)
         out = fast.matmul(self.x, self.W, batch=self.x) + self.b  # (N, out)
         return out[0] if is_one_sample else out
 

@@ -23,7 +23,15 @@ from numpy.typing import DTypeLike
 
 from common._arrays import require
 from common._arrays.accuracy import accuracy_if_classes
-from common._arrays.batches import Batch, as_arrays, chunks_of, for_each_part, joined, parts_of, sample_count
+from common._arrays.batches import (
+    Batch,
+    as_arrays,
+    chunks_of,
+    for_each_part,
+    joined,
+    parts_of,
+    sample_count,
+)
 from common._arrays.randomness import Seed, own_generator
 from common._arrays.types import Array, float_type
 from common._base import Layer, Loss
@@ -391,7 +399,9 @@ class Sequential(Layer):
             # A loss function may compare the samples with one another.
             size = count if isinstance(self.last_layer, FunctionLoss) else self._chunk_size(x, 0)
             chunks = zip(chunks_of(x, size), chunks_of(t, size))
-            return joined([_grad_by_floats(share_of_the_mean, *pair, self.dtype) for pair in chunks])
+            return joined(
+                [_grad_by_floats(share_of_the_mean, *pair, self.dtype) for pair in chunks]
+            )
 
     def __repr__(self) -> str:
         return outline(type(self).__name__, self.layers, self.last_layer)

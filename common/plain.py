@@ -34,7 +34,8 @@ class Affine(Layer):
     def forward(self, x: Array) -> Array:
         self.original_x_shape = x.shape
         self.x = x.reshape(len(x), -1)  # (N, in)
-        require.sample_size(self, self.x, len(self.W), x.shape)
+        if self.x.shape[1] != len(self.W):
+            raise require.wrong_sample_size(self, len(self.W), x.shape)
         return self.x @ self.W + self.b  # (N, out)
 
     def backward(self, dout: Array) -> Array:

@@ -22,11 +22,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from common._arrays import tensor_errors as errors
-from common._arrays.gradient_sum import GradientSum
+from common._arrays.gradient_sum import AtPlaces, GradientSum
 from common._arrays.types import Array, as_float
 from common._derived_functions import DERIVED, METHODS, STEPLIKE
 from common._layers.context import current_scope
-from common.gradient_rules import RULES, Back, Rule
+from common.gradient_rules import RULES, Back, Rule, unbroadcast
 
 __all__ = ["Tensor", "graph_of", "operation"]
 
@@ -292,7 +292,10 @@ def walk_back(
             inputs = _inputs_on_tensors(tensor, grad)
         for source, back in inputs:
             if id(source) in sums:
-                sums[id(source)].add(back(grad))  # the chain rule. Where a value branches, they add
+                share = back(grad)  # the chain rule
+                if not isinstance(share, AtPlaces):
+                    share = unbroadcast(share, source._data.shape)
+                sums[id(source)].add(share)  # where a value branches, its gradients add
         if not (keep_graph or is_on_an_outer_tape):
             tensor.inputs = tensor._step = None
 

@@ -29,6 +29,14 @@ _IN_CHINESE = {
     "只想取数值，请写 tensor.data。",
     r".* has no gradient for one of the tensors": "有一个 Tensor 得不到梯度。"
     f"Tensor 要按位置传入，Tensor 的列表要先用 np.stack 合并。{_NO_GRADIENT}",
+    r"backward\(\) cannot be called inside": "不能在 formula、损失函数或 grad 里面调用 backward()。"
+    "请写 slope = grad(function)(x)，grad 来自 common.autograd。",
+    r"grad differentiates by": "grad 对第一个参数求导，它必须是数、数组、层、网络，"
+    "或者由它们组成的元组、列表或字典。其他东西请作为后面的参数传入。",
+    r"This function uses a view": "这个函数用到了调用之前就取好的权重视图（例如 W.T），"
+    "它的梯度会丢失。请在函数里面再取视图。",
+    r"A second derivative runs": "求二阶导数时会把这条规则再运行一次，而两次的结果不同。"
+    "请在规则外面生成随机数，再作为参数传入。",
     r"An earlier backward\(\) has freed": "之前的 backward() 已经释放了这张计算图的一部分。"
     "请重新做一次前向传播，或者把几个损失相加后只调用一次 backward()。"
     "要更新权重，请写 `w.data -= ...`。",

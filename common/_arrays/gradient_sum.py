@@ -33,8 +33,6 @@ class GradientSum:
             if _is_plain(share.values) and _is_plain(self._total):
                 return self._add_in_place(share)
             share = _scattered(share, self._shape)
-        elif share.shape != self._shape:
-            share = unbroadcast(share, self._shape)
         self._owns_total = self._total is not None and self._shape != ()
         self._total = share if self._total is None else self._total + share
 
@@ -55,20 +53,6 @@ class GradientSum:
             np.add.at(self._total, share.places, share.values)
         else:
             self._total[share.places] += share.values
-
-
-def unbroadcast(grad: Array, shape: tuple[int, ...]) -> Array:
-    """Broadcasting used each value many times, so the gradients of those uses add up."""
-    added = grad.ndim - len(shape)
-    # The two usual sums are quicker as products with ones: over all rows, and within each row.
-    if shape == grad.shape[-1:] and grad.size:
-        rows = grad.reshape(-1, shape[0])
-        return np.ones(len(rows), grad.dtype) @ rows
-    if shape == (*grad.shape[:-1], 1) and grad.size:
-        rows = grad.reshape(-1, grad.shape[-1])
-        return (rows @ np.ones(grad.shape[-1], grad.dtype)).reshape(shape)
-    stretched = [added + axis for axis, length in enumerate(shape) if length == 1]
-    return grad.sum(axis=(*range(added), *stretched)).reshape(shape)
 
 
 def _is_plain(value: Any) -> bool:

@@ -57,13 +57,11 @@ def images(owner: object, x: Array, channels: int | None = None) -> None:
         )
 
 
-def sample_size(owner: object, rows: Array, size: int, given_shape: tuple[int, ...]) -> None:
-    if rows.shape[1] != size:
-        raise ValueError(
-            f"{type(owner).__name__} expected {size} values for each sample, as in shape "
-            f"(N, {size}), but got shape {given_shape}. Check the images' size against the "
-            "network's."
-        )
+def wrong_sample_size(owner: object, size: int, given_shape: tuple[int, ...]) -> ValueError:
+    return ValueError(
+        f"{type(owner).__name__} expected {size} values for each sample, as in shape "
+        f"(N, {size}), but got shape {given_shape}. Check the images' size against the network's."
+    )
 
 
 def room_for_shape(x: Array, sample_shape: tuple[int, ...]) -> None:

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from common._kernels.thread_count import chosen_count, thread_count
+from common._kernels import thread_count as counts
 
 _SMALL_WORK = 500_000  # less is done before a second thread has woken, and BLAS wakes none
 _Job = TypeVar("_Job")
@@ -93,12 +93,6 @@ def keep_memory() -> None:
     np.empty(31 * 2**20, np.uint8)
 
 
-def prepare_for(size: int) -> None:
-    """Call this before work of this size."""
-    if size >= _SMALL_WORK:
-        keep_memory()
-
-
 def can_share(size: int) -> bool:
     """Whether work of this size goes to our threads."""
     return size >= _SMALL_WORK and bool(_blas_libraries())
@@ -115,7 +109,7 @@ def blas_may_choose() -> bool:
     """Whether BLAS has its own threads, and they stay within any count that the user has set."""
     if _reserved.get() is _helpers:
         return False
-    chosen = chosen_count()
+    chosen = counts.chosen
     return not chosen or all(blas.get_num_threads() <= chosen for blas in _blas_libraries())
 
 
@@ -139,7 +133,7 @@ def our_threads_only() -> Iterator[None]:
 
 def for_each(work: Callable[[_Job], _Result], jobs: Sequence[_Job], size: int) -> list[_Result]:
     """[work(job) for job in jobs]. `size` is about how many bytes they go through together."""
-    prepare_for(size)
+    keep_memory()
     if can_share(size):
         with our_threads_only():
             if _reserved.get() is _helpers:  # or else another thread has them
@@ -150,7 +144,7 @@ def for_each(work: Callable[[_Job], _Result], jobs: Sequence[_Job], size: int) -
 def _share(
     work: Callable[[_Job], _Result], jobs: Sequence[_Job], helpers: _Helpers
 ) -> list[_Result]:
-    helper_count = helpers.hire(min(thread_count(), len(jobs)) - 1)
+    helper_count = helpers.hire(min(counts.thread_count(), len(jobs)) - 1)
     waiting, results, on_float_errors = dict(enumerate(jobs)), {}, np.geterr()
     endings: SimpleQueue[BaseException | None] = SimpleQueue()  # each helper's error, or None
 

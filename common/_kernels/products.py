@@ -13,7 +13,7 @@ from common._kernels.parallel import (
     blas_may_choose,
     can_share,
     for_each,
-    prepare_for,
+    keep_memory,
     small_product_limit,
 )
 from common._kernels.thread_count import thread_count
@@ -38,11 +38,11 @@ def matmul(a: Array, b: Array, batch: Array | None = None) -> Array:
     if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):
         return a @ b  # tensors, for a second derivative
     rows, columns, size = len(a), b.shape[1], a.size * b.shape[1]
-    prepare_for(size)
+    keep_memory()
     is_among_images = isinstance(batch, np.ndarray) and batch.flags.fnc
     if batch is not None and is_among_images and (rows, columns) == batch.shape:
         return matmul(b.T, a.T).T  # the input's gradient should lie as the input does
-    if not can_share(size) or (batch is not None and not is_among_images and blas_may_choose()):
+    if (batch is not None and not is_among_images and blas_may_choose()) or not can_share(size):
         return a @ b
     out = np.empty((rows, columns), np.result_type(a, b))
     parts = equal_parts(max(rows, columns), thread_count() if size > _SHARED_PRODUCT else 1)

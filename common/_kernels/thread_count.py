@@ -5,15 +5,15 @@ from __future__ import annotations
 import operator
 import os
 
-_chosen: int | None = None
+chosen: int | None = None  # by set_thread_count
 
 
 def set_thread_count(count: int | None) -> None:
     """Use this many threads from now on. None goes back to the default."""
-    global _chosen
+    global chosen
     if count is not None and operator.index(count) < 1:
         raise ValueError(f"Expected a thread count of 1 or more, or None, but got {count}.")
-    _chosen = count
+    chosen = count
 
 
 def thread_count() -> int:
@@ -22,8 +22,4 @@ def thread_count() -> int:
     asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     # A batch has too little work for more than 8.
     limit = int(asked) if asked.isdecimal() and int(asked) > 0 else 8
-    return _chosen or min(cores or 1, limit)
-
-
-def chosen_count() -> int | None:
-    return _chosen
+    return chosen or min(cores or 1, limit)

@@ -39,12 +39,15 @@ def convert_weights(layers: list[Any], dtype: Any) -> None:
 
 
 def checked_survey(model: Any) -> Survey:
-    """A program may have changed the layers since they were last found fit."""
     survey = survey_of(model)
-    if not survey.is_checked:
-        require_layers(model.layers) if is_network(model) else require_sound([model])
-        survey.is_checked = True
+    if not survey.is_checked:  # a program may have changed the layers
+        require_fit(model, survey)
     return survey
+
+
+def require_fit(model: Any, survey: Survey) -> None:
+    require_layers(model.layers) if is_network(model) else require_sound([model])
+    survey.is_checked = True
 
 
 def require_layers(layers: Any) -> None:

@@ -13,7 +13,7 @@ import numpy as np
 
 from common._arrays.batches import Batch, parts_of
 from common._layers.context import current_scope
-from common._layers.structure import attributes, is_network, members
+from common._layers.structure import attributes, members
 
 _REMEDY = "Write that step as a layer, such as an AutoLayer, and put it in the list of layers."
 
@@ -32,7 +32,7 @@ def standard(method: _Method) -> _Method:
 def changed_methods(layer: Any) -> set[str]:
     """Those of a network or a formula that a subclass, or the object itself, has overridden."""
     changed = set()
-    for name in _METHODS if is_network(layer) else _METHODS[:2]:
+    for name in _METHODS if hasattr(layer, "latest_pass") else _METHODS[:2]:
         method = getattr(type(layer) if name == "forward" else layer, name)
         if getattr(method, "__func__", method) not in _standard_methods:
             changed.add(name)
@@ -86,7 +86,9 @@ def own_scores(network: Any, x: Batch, train_flg: bool) -> Batch:
     return scores
 
 
-def checked_loss(network: Any, find_loss: Callable[[], Any], with_decay: Callable[[Any], Any]) -> Any:
+def checked_loss(
+    network: Any, find_loss: Callable[[], Any], with_decay: Callable[[Any], Any]
+) -> Any:
     """find_loss(), which must be just what the layers, the loss layer and the decay give."""
     overrides_a_step = changed_methods(network) & {"predict", "loss"}
     if has_own_backward(network) or not overrides_a_step:

@@ -16,7 +16,7 @@ from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
 from common._kernels import our_threads_only
-from common._layers.assembly import checked_survey
+from common._layers.assembly import require_fit
 from common._layers.context import current_scope, lock
 from common._layers.declarations import own_names
 from common._layers.structure import Bookkeeping, attributes, is_formula, is_network
@@ -59,7 +59,10 @@ class LatestPass(Bookkeeping):
         self.gradients: list[Any] = []
 
     def begin(self, network: Any, layers: frozenset[int], call: str) -> None:
-        thread, loss_can_object = threading.get_ident(), hasattr(network.last_layer.backward, "ours")
+        thread, loss_can_object = (
+            threading.get_ident(),
+            hasattr(network.last_layer.backward, "ours"),
+        )
         forward_waits = self.is_waiting and (self.call == "forward" or self.hides_a_forward)
         loss_waits = self.is_waiting and not loss_can_object
         self.other_threads = (self.other_threads | {self.thread}) - {thread}
@@ -94,7 +97,9 @@ class LatestPass(Bookkeeping):
 def running(network: Any, call: str) -> Iterator[Survey]:
     """Around each method of a network. `call` is as in LatestPass, "backward" or "measuring"."""
     with lock, contextlib.ExitStack() as stack:
-        survey, latest = checked_survey(network), network.latest_pass
+        survey, latest = survey_of(network), network.latest_pass
+        if not survey.is_checked:
+            require_fit(network, survey)
         is_outermost = outermost_call.get() is None and current_scope.get() is None
         thread = threading.get_ident()
         if is_outermost and call == "predict" and _others_wait(survey.ids, thread):

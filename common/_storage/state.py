@@ -13,7 +13,13 @@ from common._layers.declarations import state_slots
 from common._layers.params import Params
 from common._layers.structure import all_layers, listed_inner_layers
 from common._storage.values import Attributes, read_values, restore, write_values
-from common._storage.weights import assign_held, assign_param, lone_values, require_same_shapes, under_first_keys
+from common._storage.weights import (
+    assign_held,
+    assign_param,
+    lone_values,
+    require_same_shapes,
+    under_first_keys,
+)
 from common._training.protocols import Network
 
 _HISTORIES = ("train_loss_list", "test_loss_list", "train_acc_list", "test_acc_list")
@@ -105,7 +111,10 @@ def restore_network(network: Network, saved: dict[str, Any], path: Path) -> None
     frozen = saved.get("frozen", now["frozen"])  # release 0.1.0 did not save them
     weights = saved["params"] | frozen
     if isinstance(params, Params):
-        weights, frozen = under_first_keys(params, lone_values(params) | weights), under_first_keys(params, frozen)
+        weights, frozen = (
+            under_first_keys(params, lone_values(params) | weights),
+            under_first_keys(params, frozen),
+        )
     shapes = {key: np.shape(value) for key, value in (now["params"] | now["frozen"]).items()}
     require_same_shapes(weights, shapes, path)
     holders = [network, *layers]

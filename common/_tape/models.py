@@ -37,7 +37,9 @@ class Models(list[Any]):
         layers = frozenset(id(layer) for pair in self for layer in layers_of(*pair))
         if layers and passes.outermost_call.get() is None:
             passes.overwrite(layers)
-        result = run_in_scope(self, self._tensors, function, arguments, self._tape, **_training(layers))
+        result = run_in_scope(
+            self, self._tensors, function, arguments, self._tape, **_training(layers)
+        )
         for model, survey in self:
             if new := survey_of(model, survey).slots.keys() - survey.slots.keys():
                 raise ValueError(

@@ -41,7 +41,9 @@ def as_operation(layer: Any, x: Batch, train_flg: bool, targets: tuple[Any, ...]
     return _readers(layer, x, train_flg, values_of(targets), remembers)
 
 
-def _built_in(layer: Any, x: Any, train_flg: bool, targets: tuple[Any, ...], remembers: bool) -> Any:
+def _built_in(
+    layer: Any, x: Any, train_flg: bool, targets: tuple[Any, ...], remembers: bool
+) -> Any:
     """One of ours, which changes no array, holds no other layer, and has a `replay`."""
     names, own = own_names(layer, "param_names"), _copy_of(layer)
 
@@ -99,10 +101,15 @@ def _readers(layer: Any, x: Batch, train_flg: bool, targets: Any, remembers: boo
             return out, *(functools.partial(_first_order_only, name, b, arrays) for b in backs)
         plain = dict(zip(map(id, weights), arrays[count:]))
         given = arrays[:count] if isinstance(x, tuple) else arrays[0]
-        with contextlib.nullcontext() if remembers else scratch(layers), _off_the_tape(layer, plain):
+        with (
+            contextlib.nullcontext() if remembers else scratch(layers),
+            _off_the_tape(layer, plain),
+        ):
             before = list(map(memory_of, layers))
             given = _copied(given)
-            out = layer.forward(given, *targets) if targets else run_forward(layer, given, train_flg)
+            out = (
+                layer.forward(given, *targets) if targets else run_forward(layer, given, train_flg)
+            )
             memories = list(map(memory_of, layers))
         out = _copied(_plain_result(name, out))
         if isinstance(out, tuple):  # an operation has one result, so join them

@@ -129,7 +129,9 @@ def on_a_tape(model: Any, function: Callable[[], Any], keeps_graph: bool = True)
             return for_each_part(plain, run_in_scope(models, {}, function, remembering=remembering))
 
         tape = object()
-        held = {id(s.get()): one.holders[key] for _, one in models for key, s in one.learning.items()}
+        held = {
+            id(s.get()): one.holders[key] for _, one in models for key, s in one.learning.items()
+        }
         tensors = {key: watched(slots[0].get(), tape) for key, slots in held.items()}
         weights = list(zip(tensors.values(), held.values()))
         recording = Recording(tape, weights, {} if is_network(model) else None)

@@ -13,8 +13,8 @@ from hypothesis.extra.numpy import array_shapes, basic_indices, mutually_broadca
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.testing import assert_allclose, assert_array_equal
 
+from common import autograd, gradient_rules
 from common import functions as F
-from common import gradient_rules
 from common.autograd import Tensor, graph_of, operation, rule
 from common.gradient import numerical_gradient
 from common.optimizer import SGD
@@ -46,6 +46,18 @@ def assert_right(function, *values):
             assert type(tensor.grad) is np.ndarray and tensor.grad.flags.writeable
             assert (tensor.grad.shape, tensor.grad.dtype) == (tensor.shape, dtype)
             assert_allclose(tensor.grad, grad, rtol=tolerance, atol=tolerance)
+    assert_second_derivatives_are_right(function, values, dout)
+
+
+def assert_second_derivatives_are_right(function, values, dout):
+    """How the gradient changes along one direction. The square makes dout a tensor too."""
+    slopes = autograd.grad(lambda values: np.sum((function(*values) + 1) ** 2 * dout))
+    steps = [np.random.default_rng(2).normal(size=value.shape) for value in values]
+    found = autograd.grad(lambda values: sum(np.sum(g * d) for g, d in zip(slopes(values), steps)))
+    above, below = (slopes([v + h * d for v, d in zip(values, steps)]) for h in (1e-6, -1e-6))
+    for second, a, b in zip(found(list(values)), above, below):
+        want = (a - b) / 2e-6
+        assert_allclose(second, want, rtol=1e-4, atol=1e-5 * max(np.abs(want).max(initial=0), 1))
 
 
 UNARY = "exp expm1 square reciprocal abs sin cos tan arctan sinh cosh tanh negative positive copy"
@@ -263,6 +275,17 @@ def test_awkward_points():
         x = Tensor(at)
         np.sum(function(x)).backward()
         assert_array_equal(x.grad, want)
+
+
+def test_second_derivatives_at_awkward_points():
+    for function, at, want in [
+        (np.prod, [0.0, 0, 2], [2, 2, 0]),
+        (lambda x: x[0] ** x[1], [2.0, 0], [0.5, 0.5 + np.log(2) ** 2]),
+        (lambda x: x[0] ** x[1], [1.0, 2], [3, 1]),
+        (np.linalg.norm, [0.0, 0], [0, 0]),
+    ]:
+        slopes = autograd.grad(function)
+        assert_allclose(autograd.grad(lambda x, f: f(x).sum())(np.array(at), slopes), want)
 
 
 def test_each_backward_sets_grad_anew_and_augmented_assignment_makes_a_new_tensor():

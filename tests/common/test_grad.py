@@ -335,7 +335,9 @@ def test_a_networks_own_methods_work_under_grad():
     network = make(weight_decay_lambda=0.1)
     want = network.gradient(X, T)
     assert_same(grad(lambda model: model.loss(X, T, train_flg=True))(network), want)
-    assert_same(grad(lambda model: model.last_layer(model.forward(X), T))(make()), make().gradient(X, T))
+    assert_same(
+        grad(lambda model: model.last_layer(model.forward(X), T))(make()), make().gradient(X, T)
+    )
     assert_allclose(grad(lambda x: network.loss(x, T))(X), network.input_gradient(X, T))
 
 
@@ -394,7 +396,10 @@ CASES = {
     if name in vars(kit)
 } | {
     "Winograd": (lambda: conv(Convolution, 1, 1, channels=8), (2, 8, 4, 4)),
-    "per channel": (lambda: Sequential([convolution(2, 3, 3), batch_norm(3), affine(48, 2)]), IMAGES),
+    "per channel": (
+        lambda: Sequential([convolution(2, 3, 3), batch_norm(3), affine(48, 2)]),
+        IMAGES,
+    ),
 }
 
 
@@ -436,7 +441,9 @@ def test_second_derivatives_of_every_layer(name, train_flg):
 @pytest.mark.parametrize("target", [lambda x: np.eye(3)[T], lambda x: np.sin(x[:, :3]) ** 2 / 3])
 def test_second_derivatives_of_every_loss(kind, target):
     loss = getattr(layers, kind)()
-    assert_right_to_the_second_order(affine(4, 3), lambda model, x: loss(model(x / 3), target(x)), X)
+    assert_right_to_the_second_order(
+        affine(4, 3), lambda model, x: loss(model(x / 3), target(x)), X
+    )
 
 
 def test_a_hand_written_backward_gives_the_first_order_only():
@@ -488,7 +495,9 @@ def test_maml_goes_through_its_inner_step(first):
         return loss({key: params[key] - 0.5 * grads[key] for key in params}, OTHER)
 
     found, direction = grad(after_a_step)(first(model)), np.random.randn(4, 5)
-    want = slope_along(lambda d: after_a_step(model.params | {"W1": model.params["W1"] + d}), direction)
+    want = slope_along(
+        lambda d: after_a_step(model.params | {"W1": model.params["W1"] + d}), direction
+    )
     assert_allclose(np.sum(found["W1"] * direction), want, rtol=1e-4)
     assert type(functional_call(model, {"b2": np.ones(3)}, X)) is np.ndarray
 
@@ -549,7 +558,11 @@ def test_a_tensor_that_gets_away_is_a_plain_value():
 @pytest.mark.parametrize("loss", [None, softmax_loss])
 def test_a_part_predicts_in_another_thread_while_the_whole_trains(loss):
     network = Sequential([affine(4, 4).freeze(), Relu(), affine(4, 3)], loss=loss)
-    part, done, interval = Sequential(network.layers[:2]), threading.Event(), sys.getswitchinterval()
+    part, done, interval = (
+        Sequential(network.layers[:2]),
+        threading.Event(),
+        sys.getswitchinterval(),
+    )
     want, gradient = part.predict(OTHER), network.gradient(X, T)
 
     def predict():
@@ -610,4 +623,6 @@ def test_the_gradient_of_hand_written_layers_is_a_short_way_with_no_tape():
     calls = set(calls_in_a_step(MultiLayerNet(4, [2000, 50], 3)))
     ours = [code for code in calls if Path(code.co_filename).is_relative_to(ROOT / "common")]
     assert len([code for code in ours if not code.co_name.startswith("<")]) <= 39
-    assert not [code for code in ours if "tensor" in code.co_filename or "_tape" in code.co_filename]
+    assert not [
+        code for code in ours if "tensor" in code.co_filename or "_tape" in code.co_filename
+    ]

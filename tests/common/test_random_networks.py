@@ -1,4 +1,4 @@
-"""Random networks with nesting, ties, freezing, reuse and inference in between.
+"""Random networks with nesting, ties, freezing, reuse, outer names and inference in between.
 
 The reference is the central difference of the loss, at each array that some layer holds.
 """
@@ -10,8 +10,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
-from common.autograd import AutoLayer
+from common.autograd import AutoLayer, grad
 from common.build import affine, batch_norm
+from common.functions import log_softmax
 from common.gradient import numerical_gradient
 from common.layers import Sigmoid, Tanh
 from common.network import Sequential
@@ -43,6 +44,17 @@ class Borrows(AutoLayer):
         return np.tanh(self.layer(x) @ self.weights[0].T)
 
 
+def reading(W, layer):
+    """A formula that holds nothing, and reaches a weight and a layer by outer names."""
+
+    class Reads(AutoLayer):
+        def formula(self, x):
+            self.activity = np.mean(x**2)
+            return np.tanh(x @ W + layer.b)
+
+    return Reads()
+
+
 BLOCKS = {
     "network": lambda layers: Sequential(layers, weight_decay_lambda=0.1),
     "residual": Residual,
@@ -51,7 +63,7 @@ BLOCKS = {
 }
 LEAVES = ["affine", "tied", "borrows", "norm", "layer norm", "tanh", "sigmoid"]
 INFERENCE = {
-    "predict": lambda network: network.predict(OTHER),
+    "a call": lambda network: network(OTHER),
     "accuracy": lambda network: network.accuracy(OTHER[:3], T[:3]),
     "input_gradient": lambda network: network.input_gradient(OTHER, T),
     "summary": lambda network: network.summary((WIDTH,)),
@@ -143,3 +155,43 @@ def test_every_gradient_is_the_numerical_one(recipe, calls):
     for key, array in network.params.items():
         assert_allclose(direct[key], grads[key], atol=1e-10)
         assert_is_the_gradient(grads[key], array)
+
+
+def has_a_block_by_hand(recipe):
+    kind, parts, _ = recipe
+    return kind == "by hand" or any(map(has_a_block_by_hand, parts or ()))
+
+
+@settings(max_examples=30)
+@given(st.lists(recipes, min_size=1, max_size=3), st.integers(0, 9))
+def test_weights_reached_from_outside_and_second_derivatives(recipe, choice):
+    builder = Builder()
+    layers, _ = zip(*map(builder.build, [("affine", None, False), *recipe]))
+    first, chosen = builder.affines[0], builder.affines[choice % len(builder.affines)]
+    reads, held = reading(chosen.W, first), {"W": chosen.W}
+    network = Sequential([*layers, reads])
+    for layer, _ in builder.to_freeze:
+        layer.freeze()
+    first.unfreeze()
+    has_second_order = not any(map(has_a_block_by_hand, recipe))
+
+    def loss(network):
+        total = -np.mean(log_softmax(network(X, train_flg=True))[np.arange(5), T])
+        total = total + reads.activity + np.sum(np.sin(held["W"] @ first.W))
+        if has_second_order:
+            slope = grad(lambda x: np.sum(network(x, train_flg=True) ** 2))(X)
+            total = total + np.mean(slope**2)
+        return total
+
+    grads = grad(loss)(network)
+    assert list(grads) == list(network.params)
+    for key, array in network.params.items():
+        direction, start = builder.rng.normal(size=array.shape) / 1000, array.copy()
+
+        def loss_at(distance, array=array, direction=direction, start=start):
+            array[...] = start + distance * direction
+            return loss(network)
+
+        slope = numerical_gradient(loss_at, np.zeros(()))
+        array[...] = start
+        assert_allclose(np.sum(grads[key] * direction), slope, rtol=1e-3, atol=1e-8)

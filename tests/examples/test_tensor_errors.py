@@ -9,8 +9,10 @@ import pytest
 from ch_examples.workbook._language import speaking
 from ch_examples.workbook._tensor_errors import translation_of
 from ch_examples.workbook.tasks import Task, judge
+from common import autograd
 from common._arrays import tensor_errors
 from common.autograd import Tensor
+from common.build import affine
 from tests.support import run_python
 
 MISTAKES = [
@@ -25,6 +27,10 @@ MISTAKES = [
     "w.detach()",
     "np.where(w, 1, 2)",
     "loss = np.sum(w); loss.backward(); loss.backward()",
+    "grad(lambda x: x.backward())(1.0)",
+    "grad(len)('text')",
+    "layer = affine(2, 2); turned = layer.W.T; grad(lambda _: turned.sum())(layer)",
+    "noisy = operation(lambda x: (x + np.random.rand(), lambda d: d)); grad(grad(noisy))(1.0)",
 ]
 
 
@@ -32,7 +38,7 @@ def test_each_error_has_its_own_translation():
     translations = set()
     for code in MISTAKES:
         with pytest.raises((TypeError, ValueError, AttributeError, RuntimeError)) as caught:
-            exec(code, {"np": np, "w": Tensor([1.0, 2.0])})
+            exec(code, vars(autograd) | {"np": np, "affine": affine, "w": Tensor([1.0, 2.0])})
         assert translation_of(caught.value) == ""
         with speaking("zh"):
             translations.add(translation_of(caught.value))
