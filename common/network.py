@@ -52,6 +52,7 @@ from common._tape import recording
 from common.autograd import FunctionLoss, as_loss_layer, grad, value_and_grad
 from common.gradient import numerical_gradient
 from common.layers import Affine, SoftmaxWithLoss
+from common.tensor import tensors_in
 
 
 def _forward(layers: list[Any], x: Batch, train_flg: bool) -> Batch:
@@ -93,6 +94,7 @@ class Sequential(Layer):
 
     layer_names = ("layers",)
     passes_input_on = keeps_samples_apart = True
+    _grads: dict[str, Array] | None
     _recording: Any = None  # with formulas: the graph that a forward pass leaves for `backward`
 
     def __init__(
@@ -110,13 +112,14 @@ class Sequential(Layer):
         self.weight_decay_lambda, self.input_shape = weight_decay_lambda, input_shape
         self.last_loss: Any = None
         self.added_params: dict[str, Any] = {}  # what a subclass puts in params beside the layers'
-        self._start_afresh()
+        self.latest_pass, self._grads = passes.LatestPass(), None
         require_layers(self.layers)
         require_nothing_to_learn(self.last_layer)
 
         weights = [slot.get() for slot in self.params.slots.values()] or [0.0]
         self.dtype = float_type(*weights) if dtype is None else np.dtype(dtype)
         self._adopt_layers(own_generator(rng))
+        passes.networks[id(self)] = self
 
     # -------------------------------------- Backpropagation --------------------------------------
 
@@ -256,7 +259,7 @@ class Sequential(Layer):
 
     @grads.setter
     def grads(self, values: dict[str, Array]) -> None:
-        self._grads: dict[str, Array] | None = values
+        self._grads = values
         self.latest_pass.gradients = survey_of(self).gradients()
 
     def _gather(self, survey: Survey) -> dict[str, Array]:
@@ -318,7 +321,8 @@ class Sequential(Layer):
     def __call__(self, *inputs: Any, train_flg: bool | None = None, **options: Any) -> Any:
         """As `predict`, but it leaves no trace, and works under `grad` and in formulas too."""
         scope, x = current_scope.get(), inputs[0] if len(inputs) == 1 else inputs
-        if scope is None and not (train_flg or options or overrides.changed_methods(self)):
+        is_as_predict = not (scope or train_flg or options or overrides.changed_methods(self))
+        if is_as_predict and not tensors_in([x]):
             with passes.measuring(self):
                 return self.predict(x)
         if not (scope and scope.formula) and "predict" not in overrides.changed_methods(self):
@@ -408,10 +412,6 @@ class Sequential(Layer):
 
     # --------------------------------------- Housekeeping ---------------------------------------
 
-    def _start_afresh(self) -> None:
-        """What belongs to this object alone, and not to a copy of it."""
-        self.latest_pass, self._grads = passes.LatestPass(self), None
-
     def _adopt_layers(self, rng: np.random.Generator | None) -> None:
         """Give every layer, at any depth, this network's number type and generator."""
         if self.dtype.kind != "f":
@@ -430,7 +430,8 @@ class Sequential(Layer):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(upgraded_network(state))
-        self._start_afresh()
+        self.latest_pass, self._grads = passes.LatestPass(), None
+        passes.networks[id(self)] = self
 
 
 def _grad_by_floats(function: Any, x: Batch, t: Batch, dtype: DTypeLike) -> Batch:

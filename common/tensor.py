@@ -62,7 +62,7 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     def data(self) -> Array:
         """The values, as a plain array. No gradient flows through what you compute from it."""
         if self._data is self._for_the_graph:
-            self._data = self._data.copy(order="K")
+            self._data = np.array(self._data)
         self._for_the_graph = None  # from now on, the values may change
         return self._data
 
@@ -326,7 +326,11 @@ def _inputs_on_tensors(tensor: Tensor, dout: Any) -> list[tuple[Tensor, Back]]:
     open_tapes.add(tape := object())
     starts = [watched(a, tape) if isinstance(a, Tensor) else a for a in arguments]
     shares = gradients(rule.formula(*starts, **options), dout, tensors_in(starts), tape)
-    return [(a, lambda _, share=share: share) for a, share in zip(tensors_in(arguments), shares)]
+    return list(zip(tensors_in(arguments), map(_giving, shares)))
+
+
+def _giving(share: Any) -> Back:
+    return lambda _: share
 
 
 # -------------------------------------- Tensors and values --------------------------------------

@@ -49,8 +49,8 @@ def require_numbers(value: Any) -> Any:
     if np.asarray(value).dtype.kind not in "fiub":
         raise TypeError(
             "grad differentiates by its first argument: a number, an array, a layer, a network, or "
-            f"a tuple, list or dict of those. It got a {type(value).__name__}. Pass that as a later "
-            "argument, or make your model a subclass of AutoLayer."
+            f"a tuple, list or dict of those. It got a {type(value).__name__}. Pass that as a "
+            "later argument, or make your model a subclass of AutoLayer."
         )
     return value
 

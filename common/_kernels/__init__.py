@@ -10,7 +10,7 @@ Threads take bands one after another. Which thread takes a band never changes th
 function keeps anything between calls.
 """
 
-from common._kernels.convolution import convolve, convolve_backward
+from common._kernels.convolution import convolve, convolve_backward, convolve_transposed
 from common._kernels.layout import Window, in_one_layout
 from common._kernels.parallel import keep_memory, our_threads_only
 from common._kernels.pooling import max_pool, send_to_max
@@ -24,6 +24,7 @@ __all__ = [
     "attention_weights",
     "convolve",
     "convolve_backward",
+    "convolve_transposed",
     "flatten",
     "in_one_layout",
     "keep_memory",

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 
 from common._arrays.types import Array
@@ -28,33 +26,37 @@ def forward(rows: Array, W: Array, b: Array, window: Window) -> Array:
     return out.reshape(OH, FN, OW, N)
 
 
-def backward(
-    rows: Array, W: Array, douts: Array, window: Window, needs_dx: bool
-) -> tuple[Any, Array, Array]:
-    (H, C, width, N), (OH, FN, OW, _), (FH, FW, _, pad) = rows.shape, douts.shape, window
+def to_filters(rows: Array, douts: Array, window: Window) -> tuple[Array, Array]:
+    """dW and db."""
+    C, (OH, FN, OW, N), (FH, FW, _, pad) = rows.shape[1], douts.shape, window
     padded, douts = pad_rows(rows, pad, 0), douts.reshape(OH, FN, OW * N)
-    filters = W.transpose(2, 3, 1, 0).reshape(FH * FW * C, FN)
 
-    def shares(band: slice) -> tuple[Array, Any]:
-        """The band's share of dW, and of dx in the rows under it."""
-        dW = summed_products(_as_columns(padded, window, band), douts[band])
-        if not needs_dx:
-            return dW, None
+    def share(band: slice) -> Array:
+        return summed_products(_as_columns(padded, window, band), douts[band])
+
+    shares = for_each(share, bands(OH, douts.nbytes + FW * rows.nbytes), douts.nbytes * C)
+    total = np.add.reduce(shares).reshape(FH, FW * C + 1, FN)
+    return total[:, :-1].reshape(FH, FW, C, FN).transpose(3, 2, 0, 1).copy(), total[0, -1].copy()
+
+
+def to_images(douts: Array, W: Array, window: Window, H: int, width: int) -> Array:
+    """dx, for images of H x width: each window gets back the filters times its douts."""
+    C, (OH, FN, OW, N), (FH, FW, _, pad) = W.shape[1], douts.shape, window
+    filters, douts = W.transpose(2, 3, 1, 0).reshape(FH * FW * C, FN), douts.reshape(OH, FN, OW * N)
+    dx = np.zeros((H + 2 * pad, C, width + 2 * pad, N), W.dtype)
+
+    def share(band: slice) -> Array:
         dwindows = times_columns(filters, douts[band]).reshape(-1, FH, FW, C, OW, N)
-        under = np.zeros_like(padded[window.rows_under(band)])
+        under = np.zeros_like(dx[window.rows_under(band)])
         pixels = sliding(under, window)
         for i, j in np.ndindex(FH, FW):
             pixels[i, j] += dwindows[:, i, j]
-        return dW, under
+        return under
 
-    parts = bands(OH, douts.nbytes + FW * rows.nbytes)
-    dWs, unders = zip(*for_each(shares, parts, douts.nbytes * C))
-    dx = np.zeros_like(padded)
-    for band, under in zip(parts, unders) if needs_dx else ():
+    parts = bands(OH, douts.nbytes + FW * dx.nbytes)
+    for band, under in zip(parts, for_each(share, parts, douts.nbytes * C)):
         dx[window.rows_under(band)] += under
-    total = np.add.reduce(dWs).reshape(FH, FW * C + 1, FN)
-    dW = total[:, :-1].reshape(FH, FW, C, FN).transpose(3, 2, 0, 1)
-    return as_images(dx[pad : pad + H, :, pad : pad + width]), dW.copy(), total[0, -1].copy()
+    return as_images(dx[pad : pad + H, :, pad : pad + width])
 
 
 def _as_columns(padded: Array, window: Window, band: slice) -> Array:

@@ -21,9 +21,17 @@ def convolve(x: Array, W: Array, b: Array, stride: int, pad: int) -> Array:
 def convolve_backward(
     x: Array, W: Array, b: Array, stride: int, pad: int, dout: Array, needs_dx: bool = True
 ) -> tuple[Any, Array, Array]:
-    """The gradients of x, W and b. Without `needs_dx`, the first means nothing."""
+    """The gradients of x, W and b. Without `needs_dx`, the first is None."""
     dtype, window = float_type(x, W, b), Window(W.shape[2], W.shape[3], stride, pad)
     arrays = as_rows(x, dtype), np.asarray(W, dtype), as_rows(dout, dtype)
     if needs_dx and winograd.suits(x, W, window):
         return winograd.backward(*arrays, window)
-    return columns.backward(*arrays, window, needs_dx)
+    rows, W, douts = arrays
+    dx = columns.to_images(douts, W, window, *x.shape[2:]) if needs_dx else None
+    return dx, *columns.to_filters(rows, douts, window)
+
+
+def convolve_transposed(y: Array, W: Array, shape: tuple[int, ...], stride: int, pad: int) -> Array:
+    """The gradient of a convolution's input, which has this `shape`, if its output's is y."""
+    dtype, window = float_type(y, W), Window(W.shape[2], W.shape[3], stride, pad)
+    return columns.to_images(as_rows(y, dtype), np.asarray(W, dtype), window, *shape[2:])

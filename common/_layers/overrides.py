@@ -20,7 +20,7 @@ _REMEDY = "Write that step as a layer, such as an AutoLayer, and put it in the l
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
 _METHODS = ("forward", "backward", "predict", "loss", "gradient")
-_standard_methods = set()
+_standard_methods: set[object] = set()
 
 
 def standard(method: _Method) -> _Method:

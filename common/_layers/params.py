@@ -111,7 +111,7 @@ class Params(_Dict, Bookkeeping):
 
 
 class ParamsOfALayer:
-    """Gives any layer `params`. Unlike a property, it lets a layer set an attribute of that name."""
+    """Gives any layer `params`. Unlike a property, it gives way to a layer's own attribute."""
 
     def __get__(self, layer: Any, _: Any) -> Any:
         return self if layer is None else Params(layer, {})

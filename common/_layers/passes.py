@@ -49,8 +49,7 @@ class LatestPass(Bookkeeping):
         gradients: Those in the layers when the network last gathered them.
     """
 
-    def __init__(self, network: Any) -> None:
-        networks[id(network)] = network
+    def __init__(self) -> None:
         self.layers: frozenset[int] = frozenset()
         self.call, self.thread, self.is_waiting, self.hides_a_forward = "", 0, False, False
         self.objection: str | None = None
@@ -59,10 +58,8 @@ class LatestPass(Bookkeeping):
         self.gradients: list[Any] = []
 
     def begin(self, network: Any, layers: frozenset[int], call: str) -> None:
-        thread, loss_can_object = (
-            threading.get_ident(),
-            hasattr(network.last_layer.backward, "ours"),
-        )
+        thread = threading.get_ident()
+        loss_can_object = hasattr(getattr(network.last_layer, "backward", None), "ours")
         forward_waits = self.is_waiting and (self.call == "forward" or self.hides_a_forward)
         loss_waits = self.is_waiting and not loss_can_object
         self.other_threads = (self.other_threads | {self.thread}) - {thread}
@@ -146,7 +143,8 @@ def _others_wait(layers: frozenset[int], thread: int) -> bool:
 
 def networks_around(layer: Any) -> list[Any]:
     def holds(network: Any) -> bool:
-        return network.last_layer is layer or id(layer) in survey_of(network).ids
+        survey = vars(network).get("_survey") or survey_of(network)
+        return network.last_layer is layer or id(layer) in survey.ids
 
     return list(filter(holds, list(networks.values())))
 

@@ -56,7 +56,7 @@ class Replacement:
         self._changes = []
 
     def _scan(self, holder: Any, items: Iterable[tuple[Any, Any]]) -> None:
-        for key, old in [item for item in items if type(item[1]) not in self._passed_over]:
+        for key, old in [item for item in list(items) if type(item[1]) not in self._passed_over]:
             new = self._replaced(old)
             if new is not old:
                 self._changes.append((holder, key, old, new))
@@ -137,7 +137,8 @@ class _Attributes:
         return getattr(self.owner, name)
 
     def __setitem__(self, name: str, value: Any) -> None:
-        setattr(self.owner, name, value)
+        set_it: Any = setattr if isinstance(self.owner, type) else object.__setattr__
+        set_it(self.owner, name, value)  # also in a frozen dataclass
 
 
 def _is_library(module: ModuleType) -> bool:

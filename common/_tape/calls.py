@@ -33,7 +33,7 @@ def call(layer: Any, *inputs: Any, train_flg: bool | None = None, **options: Any
 
 def call_forward(layer: Any, x: Batch, *more: Any, **options: Any) -> Any:
     """layer.forward(x, train_flg), or a loss's forward(y, t)."""
-    if more and not _is_a_loss(type(layer)):
+    if more and not _is_a_loss(type(layer).forward):
         return call(layer, x, train_flg=more[0])
     return call(layer, x, *more, **options)
 
@@ -86,7 +86,7 @@ def _as_its_class_says(layer: Any, inputs: _Inputs, mode: bool, options: dict[st
         return _run_formula(layer, inputs, mode, options)
     if options:
         raise TypeError(f"{type(layer).__name__} takes its inputs by position, and not {options}.")
-    if _is_a_loss(type(layer)):
+    if _is_a_loss(type(layer).forward):
         return as_operation(layer, inputs[0], mode, targets=inputs[1:])
     x = inputs[0] if len(inputs) == 1 else inputs
     if "backward" in changed:
@@ -143,8 +143,9 @@ def _as_layers_output(layer: Any, inputs: _Inputs, out: Any) -> Batch:
     has_integers = any(isinstance(x, np.ndarray) for x in inputs)
     if has_integers and is_formula(layer) and any(y.dtype == np.float64 for y in parts_of(out)):
         # integers / 255 is float64, whatever the weights are
-        for slot in list(survey_of(layer).slots.values())[:1]:
-            out = for_each_part(lambda y, slot=slot: y.astype(slot.get().dtype), out)
+        dtypes = [slot.get().dtype for slot in survey_of(layer).slots.values()]
+        if dtypes and dtypes[0] != np.float64:
+            out = for_each_part(lambda y: y.astype(dtypes[0]), out)
     return out
 
 
@@ -188,11 +189,11 @@ def _require_meant_as_constant(layer: Any, survey: Survey, scope: Scope) -> None
 
 
 @functools.lru_cache(1024)
-def _is_a_loss(kind: Any) -> bool:
-    """Whether its `forward` needs targets."""
-    parameters = list(inspect.signature(kind.forward).parameters.values())[2:3]
+def _is_a_loss(forward: Any) -> bool:
+    """Whether this `forward` needs targets."""
+    parameters = list(inspect.signature(forward).parameters.values())[2:3]
     needed = [p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
-    return needed not in ([], ["train_flg"]) and not takes_mode(kind.forward)
+    return needed not in ([], ["train_flg"]) and not takes_mode(forward)
 
 
 @functools.lru_cache(1024)

@@ -77,7 +77,8 @@ class Recording(Bookkeeping):
             found = {id(t): grad for t, grad in walk if id(t) in stops or not t.inputs}
         others = {key: grad for key, grad in found.items() if key not in stops}
         if hasattr(layer, "is_function_loss") and self.loss_terms is not None:
-            self.loss_terms.clear(), self.loss_terms.update(others)
+            self.loss_terms.clear()
+            self.loss_terms.update(others)
         elif others:
             raise ValueError(
                 f"{type(layer).__name__} uses a weight or a value of another layer, and its own "
@@ -92,9 +93,8 @@ class Recording(Bookkeeping):
 
         for weight, slots in own:
             leave_gradient(slots, gradient_of(weight).astype(weight.dtype, copy=False))
-        if is_network(layer) and self.loss_terms:
-            return for_each_part(lambda x: gradient_of(x) + self.loss_terms.get(id(x), 0), self.x)
-        return for_each_part(gradient_of, self.x)
+        terms = self.loss_terms if self.loss_terms and is_network(layer) else {}
+        return for_each_part(lambda x: gradient_of(x) + terms.get(id(x), 0), self.x)
 
     def add_loss_terms(self, survey: Survey, grads: dict[str, Array]) -> None:
         """Like the weight decay, these are in a network's `grads`, and not in its layers' dW."""

@@ -18,7 +18,7 @@ from common._arrays.types import Array
 from common.functions import relu as relu_function
 from common.functions import sigmoid, softmax, softmax_loss
 from common.gradient_rules import Parts, Rule
-from common.tensor import apply, operation
+from common.tensor import apply, operation, tensors_in
 from common.util import im2col
 
 # ----------------------------------------- Hand-written -----------------------------------------
@@ -46,7 +46,7 @@ def batch_normalization(layer: Any, x: Array) -> Array:
 
 
 def convolution(layer: Any, x: Array) -> Array:
-    return _convolved(x, layer.W, layer.stride, layer.pad) + np.reshape(layer.b, (-1, 1, 1))
+    return convolved(x, layer.W, (layer.stride, layer.pad)) + np.reshape(layer.b, (-1, 1, 1))
 
 
 def pooling(layer: Any, x: Array) -> Array:
@@ -71,28 +71,32 @@ def softmax_with_loss(_: Any, x: Array, t: Array) -> Any:
 
 
 @operation
-def _convolved(x: Array, W: Array, *sliding: int) -> Parts:
-    plain = isinstance(x, np.ndarray) and isinstance(W, np.ndarray)
-    y = fast.convolve(x, W, np.zeros(1, W.dtype), *sliding) if plain else _convolved(x, W, *sliding)
-    return y, lambda d: _to_x(d, W, x.shape, *sliding), lambda d: _to_W(x, d, W.shape, *sliding)
+def convolved(x: Array, W: Array, sliding: tuple[int, int]) -> Parts:
+    """`sliding` is the stride and the pad."""
+    if tensors_in([x, W]):
+        y = convolved(x, W, sliding)
+    else:
+        y = fast.convolve(x, W, np.zeros(1, W.dtype), *sliding)
+    return y, lambda d: to_x(d, W, x.shape, sliding), lambda d: to_W(x, d, W.shape, sliding)
 
 
 @operation
-def _to_x(dout: Array, W: Array, x_shape: tuple[int, ...], *sliding: int) -> Parts:
-    if isinstance(dout, np.ndarray) and isinstance(W, np.ndarray):
-        dx = fast.convolve_backward(np.zeros(x_shape, W.dtype), W, 0, *sliding, dout)[0]
+def to_x(dout: Array, W: Array, x_shape: tuple[int, ...], sliding: tuple[int, int]) -> Parts:
+    if tensors_in([dout, W]):
+        dx = to_x(dout, W, x_shape, sliding)
     else:
-        dx = _to_x(dout, W, x_shape, *sliding)
-    return dx, lambda g: _convolved(g, W, *sliding), lambda g: _to_W(g, dout, W.shape, *sliding)
+        dx = fast.convolve_transposed(dout, W, x_shape, *sliding)
+    return dx, lambda g: convolved(g, W, sliding), lambda g: to_W(g, dout, W.shape, sliding)
 
 
 @operation
-def _to_W(x: Array, dout: Array, W_shape: tuple[int, ...], *sliding: int) -> Parts:
-    if isinstance(x, np.ndarray) and isinstance(dout, np.ndarray):
-        dW = fast.convolve_backward(x, np.zeros(W_shape, x.dtype), 0, *sliding, dout, False)[1]
+def to_W(x: Array, dout: Array, W_shape: tuple[int, ...], sliding: tuple[int, int]) -> Parts:
+    if tensors_in([x, dout]):
+        dW = to_W(x, dout, W_shape, sliding)
     else:
-        dW = _to_W(x, dout, W_shape, *sliding)
-    return dW, lambda g: _to_x(dout, g, x.shape, *sliding), lambda g: _convolved(x, g, *sliding)
+        blank = np.zeros(W_shape, x.dtype)
+        _, dW, _ = fast.convolve_backward(x, blank, blank, *sliding, dout, needs_dx=False)
+    return dW, lambda g: to_x(dout, g, x.shape, sliding), lambda g: convolved(x, g, sliding)
 
 
 # ------------------------------------------ Fast kernels ------------------------------------------
