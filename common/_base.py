@@ -1,16 +1,22 @@
-"""What our layers share, apart from their mathematics: calling, freezing, printing and copying."""
+"""What our layers share, apart from their mathematics: calling, freezing, saving and copying."""
 
 from __future__ import annotations
 
 import copy
+import os
+from collections.abc import Mapping
+from pathlib import Path
 from typing import Any, ClassVar, TypeVar
 
 from common._arrays.accuracy import accuracy_if_classes
+from common._layers.context import lock
 from common._layers.declarations import param_slots, state_slots
-from common._layers.params import ParamsOfALayer
+from common._layers.names import NamedWeights
+from common._layers.params import Params, ParamsOfALayer
 from common._layers.references import point_functions_at_copies
 from common._layers.structure import Bookkeeping, all_layers
 from common._layers.summary import describe
+from common._storage.weights import assign_weights, load_weights, save_weights, weights_of
 from common._tape.calls import call
 
 _Self = TypeVar("_Self")
@@ -46,6 +52,41 @@ class Layer:
         _set_frozen(self, False)
         return self
 
+    def named_weights(self) -> dict[str, Any]:
+        """Every array under the path that leads to it, such as "layers.0.query.W".
+
+        Frozen weights and running statistics are among them, and a shared array comes once. They
+        are the model's own arrays, so a change in place changes the model.
+        """
+        with lock:
+            return NamedWeights(_params_of(self))
+
+    def snapshot(self) -> dict[str, Any]:
+        """An independent copy of every weight, frozen ones and running statistics included."""
+        with lock:
+            return copy.deepcopy(weights_of(_params_of(self)))
+
+    def restore(self, snapshot: Mapping[str, Any]) -> None:
+        """Copy a snapshot's values back in. The snapshot stays as it is, and can be used again."""
+        with lock:
+            assign_weights(_params_of(self), snapshot, source="the snapshot")
+
+    def save_params(self, file_name: str | os.PathLike[str] = "params.pkl") -> None:
+        """Save the parameters and the state: as .npz, or the book's pickle for a .pkl name."""
+        with lock:
+            save_weights(_params_of(self), Path(file_name))
+
+    def load_params(
+        self, file_name: str | os.PathLike[str] = "params.pkl", *, partial: bool = False
+    ) -> Any:
+        """Load what save_params or the book wrote. After an error, nothing has changed.
+
+        With `partial`, it loads only the weights whose names and shapes fit, and returns the names
+        of the others: `not_loaded` for the model's, and `not_used` for the file's.
+        """
+        with lock:
+            return load_weights(_params_of(self), Path(file_name), partial)
+
     def __repr__(self) -> str:
         return describe(self)
 
@@ -67,6 +108,11 @@ class Loss(Layer):
     def accuracy(self, scores: Any, t: Any) -> float:
         """The share of right answers. It raises NoAccuracy if the targets are not classes."""
         return accuracy_if_classes(scores, t)
+
+
+def _params_of(layer: Any) -> Params:
+    """A reader's layer may have an attribute `params` of its own."""
+    return Params(layer, getattr(layer, "added_params", {}))
 
 
 def _set_frozen(layer: Any, is_frozen: bool) -> None:

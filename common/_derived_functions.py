@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,12 +34,24 @@ def _tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     return product.reshape((*rows, *b.shape[len(in_b) :]))
 
 
+def log_abs_det(a: Any) -> Any:
+    """The part of np.linalg.slogdet that has a slope. A rule can have only one result."""
+    if isinstance(a, np.ndarray):
+        return np.linalg.slogdet(a)[1]
+    return a.__array_function__(log_abs_det, (), [a], {})
+
+
+class _SignAndLog(NamedTuple):
+    sign: Any
+    logabsdet: Any
+
+
 # ------------------------------------------ Reductions ------------------------------------------
 
 
 def _var(x: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
     squares = np.sum((x - x.mean(axis, keepdims=True)) ** 2, axis, keepdims=keepdims)
-    return squares / (x.size // squares.size - ddof) if squares.size else squares
+    return squares / max(x.size // squares.size - ddof, 0) if squares.size else squares
 
 
 def _std(x: Any, axis: Any = None, *, ddof: int = 0, keepdims: bool = False) -> Any:
@@ -62,6 +74,18 @@ def _prod(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
             first, second, odd_one = np.split(x, [half, 2 * half], one)
             x = np.concatenate([first * second, odd_one], one)
     return x if keepdims else x.squeeze(tuple(axes))
+
+
+def _cumprod(x: Any, axis: int | None = None) -> Any:
+    """Each place takes in the product before it: of 1 value, then of 2, then of 4, and so on."""
+    if axis is None:
+        x, axis = x.ravel(), 0
+    reach = 1
+    while reach < x.shape[axis]:
+        done, rest = np.split(x, [reach], axis)
+        x = np.concatenate([done, rest * _cut(x, slice(-reach), axis)], axis)
+        reach *= 2
+    return x
 
 
 def _min(x: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
@@ -91,9 +115,11 @@ def _average(x: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = 
     if weights is None:
         return np.mean(x, axis, keepdims=keepdims)
     if np.shape(weights) != np.shape(x):
-        if not isinstance(axis, int) or np.shape(weights) != (np.shape(x)[axis],):
-            raise ValueError("average needs a weight for each value, or for each along one axis.")
-        weights = np.expand_dims(weights, [n for n in range(np.ndim(x)) if n != axis % np.ndim(x)])
+        axes = [] if axis is None else [int(n) % np.ndim(x) for n in np.ravel(axis)]
+        if np.shape(weights) != tuple(np.shape(x)[n] for n in axes):
+            raise ValueError("average needs a weight for each value, or for each along the axes.")
+        weights = np.transpose(weights, np.argsort(axes))
+        weights = np.expand_dims(weights, [n for n in range(np.ndim(x)) if n not in axes])
     if isinstance(weights, (list, np.ndarray)):
         weights = np.asarray(weights, x.dtype)
     weights = np.broadcast_to(weights, np.shape(x))
@@ -143,6 +169,15 @@ def _reshaped_by(function: Any) -> Callable[..., Any]:
     return lambda x, *axis, **named: x.reshape(function(_blank(x), *axis, **named).shape)
 
 
+def _at_least(function: Any, *arrays: Any) -> Any:
+    return _reshaped_by(function)(*arrays) if len(arrays) == 1 else tuple(map(function, arrays))
+
+
+def _full_like(x: Any, fill_value: Any, *more: Any, **options: Any) -> Any:
+    ones = np.ones_like(x, *more, **options)
+    return (ones * fill_value).astype(ones.dtype)
+
+
 def _blank(x: Any) -> Any:
     """An array of x's shape and type that takes no memory."""
     return np.broadcast_to(np.zeros((), x.dtype), x.shape)
@@ -153,7 +188,9 @@ DERIVED: dict[Any, Callable[..., Any]] = {
     np.tensordot: _tensordot,
     np.outer: lambda a, b: np.ravel(a)[:, None] * np.ravel(b),
     np.hypot: lambda a, b: _root(np.square(a) + np.square(b), 2),
+    np.linalg.slogdet: lambda a: _SignAndLog(np.linalg.slogdet(a.data)[0], log_abs_det(a)),
     np.prod: _prod,
+    np.cumprod: _cumprod,
     np.var: _var,
     np.std: _std,
     np.min: _min,
@@ -172,10 +209,10 @@ DERIVED: dict[Any, Callable[..., Any]] = {
     np.ravel: lambda x: x.reshape(-1),
     np.squeeze: _reshaped_by(np.squeeze),
     np.expand_dims: _reshaped_by(np.expand_dims),
-    np.atleast_1d: _reshaped_by(np.atleast_1d),
-    np.atleast_2d: _reshaped_by(np.atleast_2d),
+    np.atleast_1d: functools.partial(_at_least, np.atleast_1d),
+    np.atleast_2d: functools.partial(_at_least, np.atleast_2d),
     np.copy: lambda x: np.positive(x),
-    np.full_like: lambda x, fill_value, **options: np.ones_like(x, **options) * fill_value,
+    np.full_like: _full_like,
 }
 
 # A small nudge to the input does not change these, so they give plain results.
@@ -199,14 +236,29 @@ def _axes_given(axes: tuple[Any, ...]) -> Any:
 
 
 METHODS: dict[str, Callable[..., Any]] = {
-    "reshape": lambda x, *shape: np.reshape(x, shape[0] if len(shape) == 1 else shape),
+    "reshape": lambda x, *shape, **options: np.reshape(
+        x, shape[0] if len(shape) == 1 else shape, **options
+    ),
     "transpose": lambda x, *axes: np.transpose(x, _axes_given(axes)),
     "clip": lambda x, min=None, max=None, **options: np.clip(x, min, max, **options),
     "flatten": np.ravel,
     "astype": _astype,
 }
 for _name in (
-    *("sum", "mean", "max", "min", "prod", "var", "std", "cumsum", "trace", "dot", "round"),
+    *(
+        "sum",
+        "mean",
+        "max",
+        "min",
+        "prod",
+        "var",
+        "std",
+        "cumsum",
+        "cumprod",
+        "trace",
+        "dot",
+        "round",
+    ),
     *("argmax", "argmin", "argsort", "any", "all", "nonzero"),
     *("swapaxes", "ravel", "squeeze", "repeat", "take", "diagonal", "copy"),
 ):

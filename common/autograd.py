@@ -22,12 +22,13 @@ import numpy as np
 
 from common._arrays import require
 from common._arrays.accuracy import NoAccuracy
-from common._arrays.batches import Batch
+from common._arrays.batches import Batch, for_each_part, parts_of
 from common._arrays.targets import as_targets
 from common._arrays.trees import leaves, map_leaves
 from common._base import Layer, Loss
 from common._layers.context import current_scope, lock
 from common._layers.overrides import standard
+from common._layers.params import Params
 from common._layers.passes import starts_the_way_back
 from common._layers.structure import is_layer
 from common._tape import calls, recording
@@ -64,17 +65,22 @@ def value_and_grad(function: Callable[..., Any], has_aux: bool = False) -> Calla
         tape = object()
 
         def forward_and_back(first: Any, rest: Any, options: Any, function: Any) -> Any:
-            result = function(first, *rest, **options)
+            result = function(dict(sources) if are_params else first, *rest, **options)
             value = require.value_to_differentiate(result, has_aux, tape if models else None)
             found = gradients(value, np.ones_like(value), leaves(sources), tape)
-            return map_leaves(plain, result), found
+            return map_leaves(plain, result), iter(found)
+
+        def gradient_of(leaf: Any) -> Any:
+            return models.gradients_of(leaf, found) if is_layer(leaf) else next(found)
 
         with lock:
+            are_params = isinstance(first, Params)  # which are the model's own weights
+            first = first.network if are_params else first
             first = map_leaves(lambda a: a if is_layer(a) else watched(a, tape), first)
             models = Models(filter(is_layer, leaves(first)), tape)
             sources = map_leaves(lambda a: models.weights_of(a) if is_layer(a) else a, first)
             result, found = models.run(forward_and_back, first, rest, options, function)
-        return result, map_leaves(lambda _: found.pop(0), sources)
+        return result, map_leaves(gradient_of, first)
 
     return with_gradient
 
@@ -99,7 +105,7 @@ def functional_call(model: Any, params: Mapping[str, Any], *inputs: Any, **optio
 
 def stop_gradient(x: Any) -> Any:
     """The values as plain arrays, through which no gradient flows. x may be plain already."""
-    return map_leaves(lambda a: np.array(a.data) if isinstance(a, Tensor) else a, x)
+    return map_leaves(lambda a: a.data.copy() if isinstance(a, Tensor) else a, x)
 
 
 class AutoLayer(Layer):
@@ -171,10 +177,19 @@ class FunctionLoss(Loss):
     def accuracy(self, scores: Batch, t: Batch) -> float:
         """There is one only if the function prefers the labels' scores to their neighbours'."""
         accuracy = super().accuracy(scores, t)
-        right = as_targets(t[:100], scores[:100]) * 0.8 + 0.1
-        trial, wrong = FunctionLoss(self.function), np.roll(right, 1, axis=-1)
+        first, trial = parts_of(scores)[0], FunctionLoss(self.function)
+        right = as_targets(t[:100], first[:100]) * 0.8 + 0.1
+
+        def loss_at(tried: Any) -> Any:
+            def in_its_place(part: Any) -> Any:
+                if np.shape(part) == first.shape:
+                    return tried
+                return part[:100] if np.shape(part)[:1] == first.shape[:1] else part
+
+            return trial(for_each_part(in_its_place, scores), t[:100])
+
         try:
-            gain = trial(wrong, t[:100]) - trial(right, t[:100])
+            gain = loss_at(np.roll(right, 1, axis=-1)) - loss_at(right)
         except (ValueError, IndexError):  # it does not take such targets at all
             gain = 0
         if not gain > 1e-4:

@@ -20,13 +20,20 @@ from typing import Any
 
 import numpy as np
 
+from common._arrays.batches import Batch, as_arrays
 from common._exchange.steps import Shape, describe_network
+from common._exchange.tracing import examples_of
 from common._exchange.weights import give_weights, take_weights
 from common._storage.weights import writing_whole
 from common.functions import sigmoid, softmax
 from common.network import Sequential
 
-_PACKAGES = {"torch": "torch", "paddle": "paddlepaddle", "keras": "keras", "onnx": "onnx"}
+_PACKAGES = {
+    "torch": "torch",
+    "paddle": "paddlepaddle",
+    "keras": "keras",
+    "onnx": "onnx onnxruntime",
+}
 
 
 def to_torch(network: Sequential, input_shape: Shape | None = None) -> Any:
@@ -45,12 +52,52 @@ def to_keras(network: Sequential, input_shape: Shape | None = None) -> Any:
 
 
 def save_onnx(
-    network: Sequential, path: str | os.PathLike[str], input_shape: Shape | None = None
+    network: Any,
+    path: str | os.PathLike[str],
+    input_shape: tuple[Any, ...] | None = None,
+    *,
+    example: Batch = None,
 ) -> None:
-    """Write the network for inference. Its input is "x", of any batch size, and its output "y"."""
-    model = _framework("onnx").build(give_weights(describe_network(network, input_shape)))
+    """Write any network or layer for inference, in float32 and for any batch size.
+
+    The file's input is "x" and its output "y". Several are "x0", "x1" and so on. It is written only
+    once onnxruntime has given the same outputs from it as the model does.
+
+    Args:
+        network: The model, which may have formulas.
+        path: The file to write.
+        input_shape: The shape of one sample; for several inputs, a tuple of shapes.
+        example: In place of `input_shape`, a batch of real inputs. It makes the check a better one.
+    """
+    build = _framework("onnx", "common._exchange.onnx_file").build
+    if not callable(network):
+        raise TypeError(
+            f"Expected a network or a layer of common, but got a {type(network).__name__}."
+        )
+    content = build(
+        network, _example_for(network, input_shape) if example is None else as_arrays(example)
+    )
     with writing_whole(Path(path)) as file:
-        file.write(model.SerializeToString())
+        file.write(content)
+
+
+def _example_for(model: Any, shape: tuple[Any, ...] | None) -> Batch:
+    shape = shape or getattr(model, "input_shape", None)
+    if shape is None:
+        try:
+            shape = describe_network(model, None)[0].input_shape
+        except (TypeError, ValueError):
+            raise ValueError(
+                "Cannot tell the shape of one sample. Pass a batch of inputs as example=."
+            ) from None
+    errors = []
+    for x in examples_of(model, shape):
+        try:
+            copy.deepcopy(model)(x)
+            return x
+        except (TypeError, IndexError) as error:  # a layer may look up integers
+            errors.append(error)
+    raise errors[0]
 
 
 def copy_weights(model: Any, network: Sequential, input_shape: Shape | None = None) -> None:
@@ -95,9 +142,9 @@ def _agree(ours: Any, theirs: Any) -> bool:
     )
 
 
-def _framework(name: str) -> Any:
+def _framework(name: str, module: str = "") -> Any:
     try:
-        return importlib.import_module(f"common._exchange.in_{name}")
+        return importlib.import_module(module or f"common._exchange.in_{name}")
     except ModuleNotFoundError as error:
         needed = "keras and a backend, such as KERAS_BACKEND=torch" if name == "keras" else name
         raise ModuleNotFoundError(

@@ -101,23 +101,31 @@ def cross_entropy_error(y: ArrayLike, t: ArrayLike) -> Any:
     return -np.sum(as_targets(t, y) * np.log(y + 1e-7), axis=-1).mean()
 
 
-def softmax_loss(X: ArrayLike, t: ArrayLike) -> Any:
-    """The cross entropy of softmax(X)."""
-    return _softmax_loss(X, t)
+def softmax_loss(X: ArrayLike, t: ArrayLike, ignore_index: int | None = None) -> Any:
+    """The cross entropy of softmax(X). It stays exact where a probability would round to 0.
+
+    Places whose label is `ignore_index`, such as padding, count neither in the sum nor in the mean.
+    """
+    X = as_float(X)
+    if ignore_index is None:
+        return _softmax_loss(X, as_targets(t, X), max(X.size // X.shape[-1], 1))
+    if np.size(t) * X.shape[-1] != X.size:
+        raise ValueError(
+            f"With ignore_index, t must hold a label for each row of scores, as in shape "
+            f"{X.shape[:-1]}, but it has shape {np.shape(t)}."
+        )
+    counts = np.not_equal(t, ignore_index)
+    targets = as_targets(np.where(counts, t, 0), X) * counts.reshape(*X.shape[:-1], 1)
+    return _softmax_loss(X, targets, max(int(counts.sum()), 1))
 
 
 @operation
-def _softmax_loss(x: Array, t: Array) -> tuple[Any, ...]:
-    """Chapter 5's y - t, which still teaches where y is far below the logarithm's 1e-7."""
-    y = softmax(x)
-    targets, batch_size = as_targets(t, y), y.size // y.shape[-1]
+def _softmax_loss(x: Array, targets: Array, count: int) -> tuple[Any, ...]:
+    """Its gradient is chapter 5's y - t."""
+    log_y = log_softmax(x)
+    loss = -np.sum(targets * np.where(targets == 0, 0, log_y)) / x.dtype.type(count)  # not 0 * -inf
 
     def back_to_x(dout: Array) -> Array:
-        return (y * targets.sum(axis=-1, keepdims=True) - targets) / batch_size * dout
+        return (np.exp(log_y) * targets.sum(axis=-1, keepdims=True) - targets) * (dout / count)
 
-    def back_to_t(dout: Array) -> Array:
-        if np.size(t) != y.size:  # labels cannot be nudged
-            return np.zeros(np.shape(t))
-        return (-np.log(y + 1e-7) / batch_size * dout).reshape(np.shape(t))
-
-    return cross_entropy_error(y, targets), back_to_x, back_to_t
+    return loss, back_to_x, lambda dout: -log_y * (dout / count)

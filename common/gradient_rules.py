@@ -20,6 +20,7 @@ from common import _kernels as fast
 from common._arrays.einsum import einsum_gradient
 from common._arrays.gradient_sum import AtPlaces
 from common._arrays.types import Array
+from common._derived_functions import log_abs_det
 
 __all__ = ["rule"]  # the rest is for the engine, and for reading
 
@@ -137,6 +138,33 @@ def einsum(subscripts: str, *operands: Array, optimize: Any = True) -> Parts:
     return np.einsum(subscripts, *operands, optimize=optimize), None, *backs
 
 
+@rule(np.linalg.inv)
+def inv(a: Array) -> Parts:
+    y = np.linalg.inv(a)
+    return y, lambda dout: -_turned(y) @ dout @ _turned(y)
+
+
+@rule(np.linalg.solve)
+def solve(a: Array, b: Array) -> Parts:
+    """y = inv(a) @ b."""
+    y = np.linalg.solve(a, b)
+    as_matrix = (..., None) if y.ndim < np.ndim(a) else ...  # a vector is one column
+
+    def back_to_b(dout: Array) -> Array:
+        return np.linalg.solve(_turned(a), dout[as_matrix]).reshape(y.shape)
+
+    return y, lambda dout: -back_to_b(dout)[as_matrix] @ _turned(y[as_matrix]), back_to_b
+
+
+@rule(log_abs_det)
+def slogdet(a: Array) -> Parts:
+    return log_abs_det(a), lambda dout: dout[..., None, None] * _turned(np.linalg.inv(a))
+
+
+def _turned(matrices: Array) -> Array:
+    return np.swapaxes(matrices, -1, -2)
+
+
 # ------------------------------------- Elementwise functions -------------------------------------
 
 
@@ -240,7 +268,7 @@ def clip(
 
 def _spread(reduced: Array, x: Array, axis: Any, keepdims: bool) -> Array:
     """Repeats a reduction's result along the axes that it removed, to the shape of x."""
-    if axis is not None and not keepdims:
+    if axis is not None and x.ndim and not keepdims:
         reduced = np.expand_dims(reduced, axis)
     return np.broadcast_to(reduced, x.shape)
 
@@ -299,7 +327,7 @@ def broadcast_to(x: Array, shape: Any) -> Parts:
 @rule(operator.getitem)
 def index(x: Array, places: Any) -> Parts:
     parts = places if isinstance(places, tuple) else (places,)
-    may_repeat = any(isinstance(part, (list, tuple, np.ndarray)) for part in parts)
+    may_repeat = any(np.ndim(part) and np.asarray(part).dtype != bool for part in parts)
     return x[places], lambda dout: AtPlaces(places, dout, may_repeat)
 
 
@@ -353,7 +381,7 @@ def _copying_rule(function: Any) -> Rule:
         sources = function(_numbered(x), *arguments, **options)
         return function(x, *arguments, **options), _copied_back(sources, x)
 
-    copying_rule.__name__ = function.__name__
+    copying_rule.__name__, vars(copying_rule)["only_copies"] = function.__name__, True
     return copying_rule
 
 

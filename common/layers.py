@@ -15,7 +15,7 @@ import numpy as np
 from common import _kernels as fast
 from common._arrays import require
 from common._arrays.accuracy import NoAccuracy, top_score_accuracy
-from common._arrays.channels import gammas_back, gammas_last
+from common._arrays.channels import gammas_back, gammas_last, running_variance
 from common._arrays.randomness import Seed, draws, own_generator
 from common._arrays.targets import class_probabilities, targets_like
 from common._arrays.types import Array, as_float
@@ -182,6 +182,7 @@ class BatchNormalization(Layer):
     state_names = ("running_mean", "running_var")  # saved, but not learned
     pass_names = ("xn", "std", "dgamma", "dbeta")
     replay = replays.batch_normalization
+    takes_one_sample = True  # in the book's own programs, whose gradient check does that
 
     def __init__(
         self,
@@ -202,13 +203,14 @@ class BatchNormalization(Layer):
             self.running_mean, self.running_var = np.zeros((2, x.shape[-1]), x.dtype)
         if self._is_training:
             samples, keep = tuple(range(x.ndim - 1)), float(self.momentum)  # all axes but the last
+            require.several_values(self, x.size // x.shape[-1])
             mean = x.mean(axis=samples)
             centred = x - mean
             var = (centred**2).mean(axis=samples)
             self.running_mean = keep * self.running_mean + (1 - keep) * mean
             self.running_var = keep * self.running_var + (1 - keep) * var
         else:
-            centred, var = x - self.running_mean, self.running_var
+            centred, var = x - self.running_mean, running_variance(self)
         self.std = np.sqrt(var + 1e-6)
         self.xn = centred / self.std
         return gammas_back(self.gamma * self.xn + self.beta, self.input_shape)
@@ -238,6 +240,7 @@ class Convolution(Layer):
 
     def __init__(self, W: Array, b: Array, stride: int = 1, pad: int = 0) -> None:
         require.weights(self, W)
+        require.single_numbers(self, stride=stride, pad=pad)
         self.W, self.b, self.stride, self.pad = W, b, stride, pad
 
     def forward(self, x: Array) -> Array:
@@ -262,6 +265,39 @@ class Convolution(Layer):
         )
 
 
+class TransposedConvolution(Layer):
+    """A convolution run backwards, which makes images larger: each pixel of (N, C, H, W) adds the
+    filters W (C, FN, FH, FW), times its values, onto a window of the output.
+
+    The output's height is (H - 1) * stride - 2 * pad + FH. So size 4, stride 2 and pad 1 double it.
+    """
+
+    param_names = ("W", "b")
+    pass_names = ("x", "dW", "db")
+    replay = replays.transposed_convolution
+
+    def __init__(self, W: Array, b: Array, stride: int = 1, pad: int = 0) -> None:
+        require.weights(self, W)
+        require.single_numbers(self, stride=stride, pad=pad)
+        self.W, self.b, self.stride, self.pad = W, b, stride, pad
+
+    def forward(self, x: Array) -> Array:
+        require.images(self, x, channels=len(self.W))
+        self.x = x
+        shape = fast.transposed_shape(x.shape, self.W.shape, self.stride, self.pad)
+        out = fast.convolve_transposed(x, self.W, shape, self.stride, self.pad)
+        out += np.reshape(self.b, (-1, 1, 1))
+        return out
+
+    def backward(self, dout: Array) -> Array:
+        """The input and the output have changed places with a convolution's."""
+        require.same_batch(self, dout, self.x)
+        dx, self.dW, self.db = fast.convolve_transposed_backward(
+            self.x, self.W, self.stride, self.pad, dout
+        )
+        return dx
+
+
 class Pooling(Layer):
     """The maximum of each window. The gradient goes to the winner: in a tie, the first."""
 
@@ -269,6 +305,7 @@ class Pooling(Layer):
     replay = replays.pooling
 
     def __init__(self, pool_h: int, pool_w: int, stride: int = 2, pad: int = 0) -> None:
+        require.single_numbers(self, pool_h=pool_h, pool_w=pool_w, stride=stride, pad=pad)
         self.pool_h, self.pool_w, self.stride, self.pad = pool_h, pool_w, stride, pad
 
     def forward(self, x: Array) -> Array:
@@ -289,9 +326,10 @@ class Pooling(Layer):
 class AveragePooling(Layer):
     """The mean of each window, whose padding counts as zeros. Its pixels share the gradient."""
 
-    replay = replays.forward_again
+    replay = replays.average_pooling
 
     def __init__(self, pool_h: int, pool_w: int, stride: int = 2, pad: int = 0) -> None:
+        require.single_numbers(self, pool_h=pool_h, pool_w=pool_w, stride=stride, pad=pad)
         self.pool_h, self.pool_w, self.stride, self.pad = pool_h, pool_w, stride, pad
 
     def forward(self, x: Array) -> Array:

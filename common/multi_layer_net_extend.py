@@ -19,6 +19,8 @@ class MultiLayerNetExtend(Sequential):
     `dropout_ration` is the book's spelling of `dropout_ratio`. The rest is as in MultiLayerNet.
     """
 
+    takes_one_sample = True  # as the book's gradient check of this network does
+
     def __init__(
         self,
         input_size: int,

@@ -10,19 +10,16 @@ Wherever `x` goes, a tuple of arrays gives the first layer several inputs.
 
 from __future__ import annotations
 
-import copy
 import functools
-import os
 from collections import OrderedDict
 from collections.abc import Iterable, Mapping
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
 from common._arrays import require
-from common._arrays.accuracy import accuracy_if_classes
+from common._arrays.accuracy import accuracy_if_classes, joined_scores
 from common._arrays.batches import (
     Batch,
     as_arrays,
@@ -47,7 +44,6 @@ from common._layers.structure import all_layers, is_built_in, members, takes_int
 from common._layers.summary import outline, summarise
 from common._layers.survey import Survey, survey_of
 from common._storage.old_pickles import upgraded_network
-from common._storage.weights import assign_weights, read_weights, weights_of, write_weights
 from common._tape import recording
 from common.autograd import FunctionLoss, as_loss_layer, grad, value_and_grad
 from common.gradient import numerical_gradient
@@ -94,6 +90,7 @@ class Sequential(Layer):
 
     layer_names = ("layers",)
     passes_input_on = keeps_samples_apart = True
+    takes_one_sample = False  # to train its batch normalisation on
     _grads: dict[str, Array] | None
     _recording: Any = None  # with formulas: the graph that a forward pass leaves for `backward`
 
@@ -134,7 +131,7 @@ class Sequential(Layer):
             scores = _forward(layers, self._as_input(x), train_flg=True)
             self.last_loss = self._with_decay(self.last_layer.forward(scores, t), survey)
             _backward(layers, self.last_layer.backward(1), needs_dx=False)
-            return dict(self._gather(survey))
+            return self._gather(survey)
 
     @standard
     def forward(self, x: Batch, train_flg: bool = True) -> Batch:
@@ -219,12 +216,12 @@ class Sequential(Layer):
                 for key, slot in survey.learning.items():
                     share = grads[key] - decays[key] * slot.get() if key in decays else grads[key]
                     leave_gradient(survey.holders[key], share)
-                self.grads = dict(grads)
+                self.grads = grads
             return grads
         with_decay = functools.partial(self._with_decay, survey=survey)
         self.last_loss = overrides.checked_loss(self, find_loss, with_decay)
         self.backward(self.last_layer.backward(1))
-        return dict(self.grads)
+        return self.grads
 
     def _training_loss(self, x: Batch, t: Batch) -> Any:
         """Readers' subclasses define loss(x, t) and predict(x), as the book does."""
@@ -242,9 +239,10 @@ class Sequential(Layer):
 
     @params.setter
     def params(self, values: Mapping[str, Any]) -> None:
-        values = dict(values)
-        self.params.clear()
-        self.params.update(values)
+        params, values = self.params, dict(values)
+        for key in set(params) - set(values):
+            del params[key]
+        params.update(values)
 
     @property
     def grads(self) -> dict[str, Array]:
@@ -269,26 +267,6 @@ class Sequential(Layer):
             self._recording.add_loss_terms(survey, grads)
         self._grads, self.latest_pass.gradients = grads, survey.gradients()
         return grads
-
-    def snapshot(self) -> dict[str, Any]:
-        """An independent copy of every weight, frozen ones and running statistics included."""
-        with lock:
-            return copy.deepcopy(weights_of(self.params))
-
-    def restore(self, snapshot: Mapping[str, Any]) -> None:
-        """Copy a snapshot's values back in. The snapshot stays as it is, and can be used again."""
-        with lock:
-            assign_weights(self.params, snapshot, self.dtype, source="the snapshot")
-
-    def save_params(self, file_name: str | os.PathLike[str] = "params.pkl") -> None:
-        """Save the parameters and the state: as .npz, or the book's pickle for a .pkl name."""
-        with lock:
-            write_weights(Path(file_name), weights_of(self.params))
-
-    def load_params(self, file_name: str | os.PathLike[str] = "params.pkl") -> None:
-        """Load what save_params or the book wrote. After an error, nothing has changed."""
-        with lock:
-            assign_weights(self.params, read_weights(Path(file_name)), self.dtype, Path(file_name))
 
     # ------------------------------------- Using the network -------------------------------------
 
@@ -330,11 +308,14 @@ class Sequential(Layer):
         return super().__call__(x, train_flg=train_flg, **options)
 
     def accuracy(self, x: Batch, t: Array, batch_size: int | None = None) -> float:
-        """The share of samples whose top score is their label, in inference mode."""
+        """The share of samples whose top score is their label, in inference mode.
+
+        If the network gives a tuple, such as (scores, penalty), its first part is the scores.
+        """
         require.samples(x)
         with passes.running(self, "measuring") as survey:
             size = self._chunk_size(x, light_limit=0) if batch_size is None else batch_size
-            scores = joined([self.predict(chunk) for chunk in chunks_of(x, size)])
+            scores = joined_scores([self.predict(chunk) for chunk in chunks_of(x, size)])
             if size < sample_count(x):
                 passes.forget_last_chunk(survey)
         if isinstance(self.last_layer, Loss):
@@ -378,10 +359,10 @@ class Sequential(Layer):
         outputs = {}
 
         def steps() -> Batch:
-            out = self._as_input(for_each_part(np.array, x))
+            out = self._as_input(for_each_part(np.copy, x))
             for name, layer in with_names(self.layers).items():
                 out = run_forward(layer, out, train_flg=False)
-                outputs[name] = for_each_part(np.array, out)  # the next layer may work in place
+                outputs[name] = for_each_part(np.copy, out)  # the next layer may work in place
             return out
 
         with passes.running(self, "measuring") as survey:
@@ -421,6 +402,8 @@ class Sequential(Layer):
         for layer in layers:
             if hasattr(layer, "dropout_ratio") and getattr(layer, "rng", 0) is None:
                 layer.rng = rng
+            if hasattr(layer, "takes_one_sample"):
+                layer.takes_one_sample = self.takes_one_sample
             if isinstance(layer, Sequential):
                 layer.dtype = self.dtype
 

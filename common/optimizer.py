@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from types import MappingProxyType
+from types import MappingProxyType, SimpleNamespace
 from typing import Any
 
 import numpy as np
 
 from common import _kernels as fast
 from common._arrays.types import Array, as_float
+from common._layers.gradients import under_the_keys_of
 from common._layers.params import in_layer_order
+from common._training.groups import Members, part_of
 from common._training.owners import hand_over, replaced_keys
 
 _Values = dict[str, Any]  # arrays, or plain floats
+_Gradients = Mapping[str, Any]
 
 
 def _kept(state: dict[str, Array] | None, params: _Values, new: set[str]) -> dict[str, Array]:
@@ -32,7 +35,8 @@ class SGD:
     def __init__(self, lr: float = 0.01) -> None:
         self.lr = lr
 
-    def update(self, params: _Values, grads: _Values) -> None:
+    def update(self, params: _Values, grads: _Gradients) -> None:
+        grads = under_the_keys_of(params, grads)
         for key in params:
             params[key] -= float(self.lr) * grads[key]
 
@@ -44,7 +48,8 @@ class Momentum:
         self.lr, self.momentum = lr, momentum
         self.v: dict[str, Array] | None = None
 
-    def update(self, params: _Values, grads: _Values) -> None:
+    def update(self, params: _Values, grads: _Gradients) -> None:
+        grads = under_the_keys_of(params, grads)
         self.v = _kept(self.v, params, replaced_keys(self, params))
         for key in params:
             self.v[key] *= self.momentum
@@ -59,7 +64,8 @@ class Nesterov:
         self.lr, self.momentum = lr, momentum
         self.v: dict[str, Array] | None = None
 
-    def update(self, params: _Values, grads: _Values) -> None:
+    def update(self, params: _Values, grads: _Gradients) -> None:
+        grads = under_the_keys_of(params, grads)
         self.v = _kept(self.v, params, replaced_keys(self, params))
         lr, momentum = float(self.lr), float(self.momentum)
         for key in params:
@@ -75,7 +81,8 @@ class AdaGrad:
         self.lr = lr
         self.h: dict[str, Array] | None = None
 
-    def update(self, params: _Values, grads: _Values) -> None:
+    def update(self, params: _Values, grads: _Gradients) -> None:
+        grads = under_the_keys_of(params, grads)
         self.h = _kept(self.h, params, replaced_keys(self, params))
         for key in params:
             self.h[key] += grads[key] ** 2
@@ -89,7 +96,8 @@ class RMSprop:
         self.lr, self.decay_rate = lr, decay_rate
         self.h: dict[str, Array] | None = None
 
-    def update(self, params: _Values, grads: _Values) -> None:
+    def update(self, params: _Values, grads: _Gradients) -> None:
+        grads = under_the_keys_of(params, grads)
         self.h = _kept(self.h, params, replaced_keys(self, params))
         for key in params:
             self.h[key] *= self.decay_rate
@@ -112,7 +120,8 @@ class Adam:
         self.m: dict[str, Array] | None = None
         self.v: dict[str, Array] | None = None
 
-    def update(self, params: _Values, grads: _Values) -> None:
+    def update(self, params: _Values, grads: _Gradients) -> None:
+        grads = under_the_keys_of(params, grads)
         new = replaced_keys(self, params)
         if new or self.m is None or self.v is None or self.m.keys() != set(params):
             self.missed = _missed_steps(self.missed, self.m or {}, params, new, self.iter)
@@ -149,7 +158,8 @@ class AdamW(Adam):
         super().__init__(lr, beta1, beta2)
         self.weight_decay = weight_decay
 
-    def update(self, params: _Values, grads: _Values) -> None:
+    def update(self, params: _Values, grads: _Gradients) -> None:
+        grads = under_the_keys_of(params, grads)
         replaced_keys(self, params, only_check=True)  # before anything changes
         for key in params:
             params[key] *= 1 - float(self.lr) * float(self.weight_decay)
@@ -182,7 +192,8 @@ class Muon:
         self.adam = Adam()
         self.v: dict[str, Array] | None = None
 
-    def update(self, params: _Values, grads: _Values) -> None:
+    def update(self, params: _Values, grads: _Gradients) -> None:
+        grads = under_the_keys_of(params, grads)
         lr, momentum = float(self.lr), float(self.momentum)
         matrices = [key for key, value in in_layer_order(params).items() if np.ndim(value) > 1]
         hidden = [key for key in params if key in (matrices[:-1] or matrices)]
@@ -201,6 +212,43 @@ class Muon:
         self.adam.update(others, grads)
         params.update(others)
         _drop_tiny_values(self.v, self.adam.iter)
+
+
+class Groups:
+    """Gives groups of weights optimizers of their own, and so their own rate and decay.
+
+    Example::
+
+        from common.build import affine
+        from common.optimizer import AdamW, Groups
+
+        trunk = affine(784, 64)
+        optimizer = Groups(AdamW(0.01), (trunk, AdamW(0.001)), ("*.b", AdamW(weight_decay=0)))
+
+    Args:
+        rest: The optimizer of the weights that are in no group.
+        groups: Pairs of members and an optimizer. Members are a layer, a pattern for names such as
+            "*.gamma", or a list of those. A weight belongs to the first group that has it.
+
+    Attributes:
+        lr: The rate of `rest`. When a schedule changes it, the others follow in proportion.
+    """
+
+    def __init__(self, rest: Any, *groups: tuple[Any, Any]) -> None:
+        self.members = Members(rest, groups)
+        self.optimizers = SimpleNamespace(
+            **{f"group{n}": one for n, (_, one) in enumerate(groups)}, rest=rest
+        )
+        self.lr = rest.lr
+        self.ratios = [one.lr / rest.lr for one in vars(self.optimizers).values()]
+
+    def update(self, params: _Values, grads: _Gradients) -> None:
+        grads = under_the_keys_of(params, grads)
+        optimizers = vars(self.optimizers).values()
+        for optimizer, ratio, keys in zip(optimizers, self.ratios, self.members(params)):
+            part, optimizer.lr = part_of(params, keys), self.lr * ratio
+            optimizer.update(part, {key: grads[key] for key in keys})
+            params.update(part)
 
 
 def orthogonalise(matrix: Array, steps: int = 5) -> Array:

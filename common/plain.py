@@ -7,11 +7,14 @@ stand in for them.
 from __future__ import annotations
 
 import math
+from typing import Any
 
 import numpy as np
 
 from common import sequence_layers
 from common._arrays import require
+from common._arrays.channels import running_variance
+from common._arrays.states import first_state
 from common._arrays.types import Array, as_float
 from common._base import Layer
 from common._layers.modes import has_frozen_state
@@ -52,6 +55,7 @@ class BatchNormalization(Layer):
     state_names = ("running_mean", "running_var")
     pass_names = ("centred", "std", "xn", "dgamma", "dbeta")
     replay = replays.batch_normalization
+    takes_one_sample = True  # in the book's own programs, whose gradient check does that
 
     def __init__(self, gamma: Array, beta: Array, momentum: float = 0.9) -> None:
         self.gamma, self.beta, self.momentum = gamma, beta, momentum
@@ -63,13 +67,14 @@ class BatchNormalization(Layer):
             raise ValueError(f"Expected (N, D), but got {x.shape}. For images, use common.layers.")
         self._is_training = train_flg and not has_frozen_state(self)
         if self.running_mean is None or self.running_var is None:
-            self.running_mean = self.running_var = np.zeros_like(self.gamma)
+            self.running_mean, self.running_var = np.zeros((2, x.shape[1]), self.gamma.dtype)
         if self._is_training:
+            require.several_values(self, len(x))
             mean, var = x.mean(axis=0), x.var(axis=0)
             self.running_mean = self.momentum * self.running_mean + (1 - self.momentum) * mean
             self.running_var = self.momentum * self.running_var + (1 - self.momentum) * var
         else:
-            mean, var = self.running_mean, self.running_var
+            mean, var = self.running_mean, running_variance(self)
         self.centred = x - mean
         self.std = np.sqrt(var + 1e-6)
         self.xn = self.centred / self.std
@@ -96,10 +101,11 @@ class Convolution(Layer):
 
     param_names = ("W", "b")
     pass_names = ("x", "col", "dW", "db")
-    replay = replays.forward_again
+    replay = replays.convolution
 
     def __init__(self, W: Array, b: Array, stride: int = 1, pad: int = 0) -> None:
         require.weights(self, W)
+        require.single_numbers(self, stride=stride, pad=pad)
         self.W, self.b, self.stride, self.pad = W, b, stride, pad
 
     def forward(self, x: Array) -> Array:
@@ -132,6 +138,7 @@ class Pooling(Layer):
     replay = replays.pooling
 
     def __init__(self, pool_h: int, pool_w: int, stride: int = 2, pad: int = 0) -> None:
+        require.single_numbers(self, pool_h=pool_h, pool_w=pool_w, stride=stride, pad=pad)
         self.pool_h, self.pool_w, self.stride, self.pad = pool_h, pool_w, stride, pad
 
     def forward(self, x: Array) -> Array:
@@ -161,16 +168,16 @@ class LSTM(sequence_layers.LSTM):
 
     keeps_samples_apart = True
 
-    def formula(self, x: Array) -> Array:
-        require.sequences(self, x, size=len(self.Wx))
-        h = c = np.zeros((len(x), len(self.Wh)), self.Wh.dtype)
+    def formula(self, x: Array, state: Any = None, *, return_state: bool = False) -> Any:
+        h, c = first_state(self, x, state, parts=2)
         states = []
         for t in range(x.shape[1]):
             i, f, g, o = np.split(x[:, t] @ self.Wx + h @ self.Wh + self.b, 4, axis=1)
             c = sigmoid(f) * c + sigmoid(i) * np.tanh(g)  # forget some, and take in some
             h = sigmoid(o) * np.tanh(c)
             states.append(h)
-        return h if self.last_only else np.stack(states, axis=1)
+        out = h if self.last_only else np.stack(states, axis=1)
+        return (out, (h, c)) if return_state else out
 
 
 class LayerNorm(sequence_layers.LayerNorm):

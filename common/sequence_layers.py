@@ -1,6 +1,6 @@
 """Layers for sequences, each written as its formula. Their gradients are automatic.
 
-LSTM, LayerNorm and SelfAttention use fast gradient rules. common.plain spells their formulas out.
+LSTM, GRU, LayerNorm and SelfAttention use fast gradient rules. common.plain has formulas.
 A batch of sequences has shape (N, T, D): N samples, T steps or tokens, and D values for each.
 `rng` is a seed or a Generator for the initial weights; by default NumPy's global generator.
 """
@@ -14,12 +14,23 @@ import numpy as np
 
 from common._arrays import require
 from common._arrays.randomness import Seed, draws, own_generator
+from common._arrays.states import first_state
 from common._arrays.types import Array
 from common._layers.structure import members
 from common._tape import replays
 from common.autograd import AutoLayer
+from common.tensor import values_of
 
-__all__ = ["LSTM", "RNN", "Embedding", "LayerNorm", "Residual", "SelfAttention", "TimeAffine"]
+__all__ = [
+    "GRU",
+    "LSTM",
+    "RNN",
+    "Embedding",
+    "LayerNorm",
+    "Residual",
+    "SelfAttention",
+    "TimeAffine",
+]
 
 
 class Embedding(AutoLayer):
@@ -32,7 +43,7 @@ class Embedding(AutoLayer):
         self.W = draws(own_generator(rng)).standard_normal((count, size))
 
     def formula(self, x: Array) -> Array:
-        require.indices(self, x, count=len(self.W))
+        require.indices(self, values_of(x), count=len(self.W))
         return self.W[x]  # (N, T) to (N, T, size)
 
 
@@ -52,7 +63,8 @@ class TimeAffine(AutoLayer):
 class RNN(AutoLayer):
     """A recurrent layer: at each step, the new state mixes the input with the old state.
 
-    It gives every state, (N, T, hidden), or with `last_only` the last one, (N, hidden).
+    It gives every state, (N, T, hidden), or with `last_only` the last one, (N, hidden). To go on
+    from where it stopped, write `out, state = layer(x, state, return_state=True)`.
     """
 
     param_names = ("Wx", "Wh", "b")
@@ -65,17 +77,19 @@ class RNN(AutoLayer):
         self.Wx, self.Wh = _xavier(inputs, hidden, rng), _xavier(hidden, hidden, rng)
         self.b = np.zeros(hidden)
 
-    def formula(self, x: Array) -> Array:
-        require.sequences(self, x, size=len(self.Wx))
-        h, states = np.zeros((len(x), len(self.Wh)), self.Wh.dtype), []
+    def formula(self, x: Array, state: Any = None, *, return_state: bool = False) -> Any:
+        h, states = first_state(self, x, state), []
         for t in range(x.shape[1]):
             h = np.tanh(x[:, t] @ self.Wx + h @ self.Wh + self.b)
             states.append(h)
-        return h if self.last_only else np.stack(states, axis=1)
+        out = h if self.last_only else np.stack(states, axis=1)
+        return (out, h) if return_state else out
 
 
 class LSTM(AutoLayer):
     """A recurrent layer with a memory `c`, which gates keep, add to and read. Shapes as in `RNN`.
+
+    Its state is the tuple (h, c).
 
     From Hochreiter and Schmidhuber, 1997, with the forget gate of Gers and others, 2000.
     """
@@ -90,9 +104,39 @@ class LSTM(AutoLayer):
         self.Wx, self.Wh = _xavier(inputs, 4 * hidden, rng), _xavier(hidden, 4 * hidden, rng)
         self.b = np.repeat([0.0, 1.0, 0.0, 0.0], hidden)  # the forget gate starts mostly open
 
-    def formula(self, x: Array) -> Array:
-        require.sequences(self, x, size=len(self.Wx))
-        return replays.lstm(x, self.Wx, self.Wh, self.b, self.last_only)
+    def formula(self, x: Array, state: Any = None, *, return_state: bool = False) -> Any:
+        start, settings = first_state(self, x, state, 2), (self.Wx, self.Wh, self.b, self.last_only)
+        if state is None and not return_state:
+            return replays.lstm(x, *settings)
+        out, state = replays.lstm_steps(x, start, *settings)
+        return (out, state) if return_state else out
+
+
+class GRU(AutoLayer):
+    """A recurrent layer with two gates, and no memory beside its state. Shapes as in `RNN`.
+
+    From Cho and others, 2014, in torch's form. With Wx, Wh and b each cut into three::
+
+        reset = sigmoid(x @ Wx_1 + h @ Wh_1 + b_1)
+        keep = sigmoid(x @ Wx_2 + h @ Wh_2 + b_2)
+        new = np.tanh(x @ Wx_3 + reset * (h @ Wh_3 + bh) + b_3)
+        h = keep * h + (1 - keep) * new
+    """
+
+    param_names = ("Wx", "Wh", "b", "bh")
+    keeps_samples_apart = True
+
+    def __init__(
+        self, inputs: int, hidden: int, *, last_only: bool = False, rng: Seed = None
+    ) -> None:
+        rng, self.last_only = own_generator(rng), last_only
+        self.Wx, self.Wh = _xavier(inputs, 3 * hidden, rng), _xavier(hidden, 3 * hidden, rng)
+        self.b, self.bh = np.zeros(3 * hidden), np.zeros(hidden)
+
+    def formula(self, x: Array, state: Any = None, *, return_state: bool = False) -> Any:
+        states = replays.gru(x, first_state(self, x, state), self.Wx, self.Wh, self.b, self.bh)
+        out = states[:, -1] if self.last_only else states
+        return (out, states[:, -1]) if return_state else out
 
 
 class LayerNorm(AutoLayer):

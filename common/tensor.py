@@ -50,6 +50,7 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     grad: Array | None = None
     inputs: Sequence[tuple[Tensor, Back]] | None = ()
     operation = ""
+    tracer: Any = None  # only while a model is written as ONNX
     _step: Any = None  # the rule and its arguments, to run it again for a second derivative
     _for_the_graph: Array | None = None  # the same values, where nobody can change them
 
@@ -174,8 +175,10 @@ def apply(rule: Rule, *arguments: Any, **options: Any) -> Any:
     """Run a rule on plain arrays, and link its result to the tensors among the arguments."""
     tensors = tensors_in([*arguments, *options.values()])
     recorded = [tensor for tensor in tensors if not tensor.tapes.isdisjoint(open_tapes)]
-    plain = _kept if recorded else values_of
-    values, options = list(map(plain, arguments)), {k: plain(v) for k, v in options.items()}
+    if recorded and recorded[0].tracer:
+        return recorded[0].tracer.write(rule, arguments, options)
+    as_values = _kept if recorded else values_of
+    values, options = list(map(as_values, arguments)), {k: as_values(v) for k, v in options.items()}
     out, *backs = rule(*values, **options)
     if not recorded:
         return tensor_on((), out) if tensors else out
@@ -233,6 +236,7 @@ def with_gradient(back: Callable[..., Array]) -> Callable[[_Function], _Function
                 return apply(its_rule, x, *more, **options)
             return function(x, *more, **options)
 
+        vars(its_rule)["stands_for"] = for_both
         return for_both
 
     return decorate

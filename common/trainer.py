@@ -15,7 +15,7 @@ from common._arrays.randomness import Seed, own_generator
 from common._storage.old_pickles import upgraded_trainer
 from common._storage.state import Position, RunState, network_state, restore_network
 from common._storage.values import attributes_of, restore
-from common._training.arguments import make_optimizer, require_data, require_network
+from common._training.arguments import make_optimizer, optimizer_name, require_data, require_network
 from common._training.batch_sources import Epochs, Sampling
 from common._training.divergence import StateBefore, is_finite
 from common._training.interrupts import ctrl_c_held
@@ -332,7 +332,7 @@ class Trainer:
     def _plan(self) -> dict[str, Any]:
         """What must be the same in a saved run and here."""
         return {
-            "optimizer": type(self.optimizer).__name__,
+            "optimizer": optimizer_name(self.optimizer),
             "source of batches": self._source.name,
             "number of steps in an epoch": self.iter_per_epoch,
         }

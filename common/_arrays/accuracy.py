@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from common._arrays.batches import Batch, joined, parts_of
 from common._arrays.targets import as_targets
 from common._arrays.types import Array
 
@@ -20,6 +21,13 @@ class NoAccuracy(ValueError):
         )
 
 
+def joined_scores(chunks: list[Batch]) -> Batch:
+    """As `joined`. Of a part that is one number, such as a penalty, the first chunk's will do."""
+    if not isinstance(chunks[0], tuple):
+        return joined(chunks)
+    return tuple(joined(list(parts)) if np.ndim(parts[0]) else parts[0] for parts in zip(*chunks))
+
+
 def top_score_accuracy(scores: Array, t: Array) -> float:
     """The share of samples whose top score is their label."""
     if scores.size == len(scores):  # a single output always has the top score
@@ -29,7 +37,8 @@ def top_score_accuracy(scores: Array, t: Array) -> float:
 
 def accuracy_if_classes(scores: Any, t: Any) -> float:
     """For a loss that serves regression as well as classification."""
-    if isinstance(scores, tuple) or isinstance(t, tuple) or scores.ndim < 2:
+    scores = parts_of(scores)[0]
+    if isinstance(t, tuple) or np.ndim(scores) < 2:
         raise NoAccuracy
     try:
         targets = as_targets(t, scores)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from common._arrays.types import Array
@@ -22,3 +24,9 @@ def gammas_last(x: Array, gamma: Array) -> Array:
 def gammas_back(x: Array, shape: tuple[int, ...]) -> Array:
     """The inverse of `gammas_last`."""
     return x.transpose(0, 3, 1, 2) if x.ndim == 4 else x.reshape(shape)
+
+
+def running_variance(norm: Any) -> Any:
+    """The running values start at 0, as in the book. Until a batch has moved them, take 1."""
+    values = [np.any(0 if a is None else a) for a in (norm.running_mean, norm.running_var)]
+    return norm.running_var if any(values) else np.ones_like(norm.gamma)

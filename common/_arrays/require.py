@@ -28,6 +28,24 @@ def weights(owner: object, W: object) -> None:
         )
 
 
+def single_numbers(owner: object, **settings: Any) -> None:
+    for name, value in settings.items():
+        if np.ndim(value):
+            raise TypeError(
+                f"{getattr(owner, '__name__', type(owner).__name__)} takes one whole number as "
+                f"{name}, which holds for both height and width, but got {value}."
+            )
+
+
+def several_values(norm: Any, count: int) -> None:
+    if count == 1 and not norm.takes_one_sample:
+        raise ValueError(
+            "Batch normalisation cannot train on one sample: it would take the sample's own values "
+            "away, and no earlier layer would learn. Use larger batches, leave out a last batch of "
+            "one with Batches(..., drop_last=True), or use LayerNorm."
+        )
+
+
 def samples(x: Batch) -> None:
     if np.size(x if isinstance(x, np.ndarray) else parts_of(as_arrays(x))[0]) == 0:
         raise ValueError("Expected at least one sample, but x is empty. Check how it was sliced.")

@@ -90,7 +90,8 @@ def would_leave_the_graph() -> TypeError:
     return TypeError(
         "A Tensor cannot become a plain array or float, or be written into one: that would lose "
         f"its gradient. {_BUILD_ANEW} In a formula, run another layer as layer(x), or as "
-        "self.call(layer, x). To take the values alone, write tensor.data or tensor.item()."
+        "self.call(layer, x). For array.dot(tensor), write array @ tensor. To take the values "
+        "alone, write tensor.data or tensor.item()."
     )
 
 

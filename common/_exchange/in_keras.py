@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Iterator
 from typing import Any
@@ -20,9 +19,14 @@ _LAST = {"data_format": "channels_last"}  # whatever the user's keras.json says
 
 def build(steps: list[Step]) -> Any:
     model = keras.Sequential([keras.Input(_channels_last(steps[0].input_shape))])
-    for layer, weights in itertools.chain(*map(_layers, steps)):
-        model.add(layer)
-        layer.set_weights(weights)
+    for step in steps:
+        for layer, weights in _layers(step):
+            model.add(layer)
+            layer.set_weights(weights)
+            if weights and all(step.frozen):
+                layer.trainable = False  # which also holds a normalisation's statistics still
+            for variable, is_frozen in zip(layer.weights, step.frozen):
+                variable.trainable = not is_frozen
     return model
 
 

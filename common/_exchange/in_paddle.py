@@ -30,13 +30,17 @@ def _own_layers(step: Step) -> list[Any]:
         return [nn.Pad2D(layer.pad), nn.AvgPool2D((layer.pool_h, layer.pool_w), layer.stride)]
     if step.kind == "norm":
         kind = nn.BatchNorm2D if step.is_per_channel else nn.BatchNorm1D
-        return [_filled(kind(len(w["gamma"]), float(layer.momentum), EPSILON), w)]
+        holds_still = "running_mean" in step.frozen_names or None
+        settings = len(w["gamma"]), float(layer.momentum), EPSILON
+        return [_filled(kind(*settings, use_global_stats=holds_still), step)]
     mode: Any = "upscale_in_train" if step.output_factor == 1 else "downscale_in_infer"
     return [nn.Dropout(float(layer.dropout_ratio), mode=mode)]
 
 
-def _filled(module: Any, weights: dict[str, Array]) -> Any:
-    for name, array in zip(_NAMES, weights.values()):
+def _filled(module: Any, step: Step) -> Any:
+    for name, is_frozen in zip(_NAMES, step.frozen):
+        getattr(module, name).trainable = not is_frozen
+    for name, array in zip(_NAMES, step.weights.values()):
         getattr(module, name).set_value(array)
     return module
 

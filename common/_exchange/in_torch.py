@@ -23,6 +23,19 @@ class Scale(nn.Module):
         return x * self.factor
 
 
+class _StaysInInference(nn.Module):
+    def train(self, mode: bool = True) -> Any:
+        return super().train(False)
+
+
+class FrozenBatchNorm1d(_StaysInInference, nn.BatchNorm1d):
+    """It keeps to its running statistics, also after model.train()."""
+
+
+class FrozenBatchNorm2d(_StaysInInference, nn.BatchNorm2d):
+    """It keeps to its running statistics, also after model.train()."""
+
+
 def build(steps: list[Step]) -> nn.Sequential:
     with torch.random.fork_rng(devices=[]):  # new modules draw weights, which are then replaced
         return nn.Sequential(*modules_for(steps, nn, nn.Conv2d, _filled, _own_modules)).eval()
@@ -39,13 +52,17 @@ def _own_modules(step: Step) -> list[nn.Module]:
         return [nn.ZeroPad2d(layer.pad), nn.AvgPool2d((layer.pool_h, layer.pool_w), layer.stride)]
     if step.kind == "norm":
         kind = nn.BatchNorm2d if step.is_per_channel else nn.BatchNorm1d
-        return [_filled(kind(len(w["gamma"]), EPSILON, momentum=1 - layer.momentum), w)]
+        if "running_mean" in step.frozen_names:
+            kind = FrozenBatchNorm2d if step.is_per_channel else FrozenBatchNorm1d
+        return [_filled(kind(len(w["gamma"]), EPSILON, momentum=1 - layer.momentum), step)]
     dropout = nn.Dropout(float(layer.dropout_ratio))
     return [dropout] if step.output_factor == 1 else [dropout, Scale(step.output_factor)]
 
 
-def _filled(module: nn.Module, weights: dict[str, Array]) -> nn.Module:
-    for tensor, array in zip(module.state_dict().values(), weights.values()):  # in the same order
+def _filled(module: nn.Module, step: Step) -> nn.Module:
+    for parameter, is_frozen in zip(module.parameters(), step.frozen):  # in the same order
+        parameter.requires_grad_(not is_frozen)
+    for tensor, array in zip(module.state_dict().values(), step.weights.values()):
         tensor.copy_(torch.from_numpy(array.T if isinstance(module, nn.Linear) else array))
     return module
 

@@ -20,10 +20,10 @@ def modules_for(
         if reshapes or (step.kind == "dense" and (step is steps[0] or len(step.input_shape) > 1)):
             yield nn.Flatten()
         if step.kind == "dense":
-            yield fill(nn.Linear(*w["W"].shape), w)
+            yield fill(nn.Linear(*w["W"].shape), step)
         elif step.kind == "conv":
             FN, C, FH, FW = w["W"].shape
-            yield fill(conv(C, FN, (FH, FW), layer.stride, layer.pad), w)
+            yield fill(conv(C, FN, (FH, FW), layer.stride, layer.pad), step)
         elif step.kind == "leaky relu":
             yield nn.LeakyReLU(layer.slope)
         elif step.kind == "upsample":

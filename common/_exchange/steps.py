@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -53,6 +53,12 @@ class Step:
     input_factor: float = 1
     output_factor: float = 1
     weights: dict[str, Array] = field(default_factory=dict)  # in the framework's terms
+    frozen_names: Collection[str] = ()
+
+    @property
+    def frozen(self) -> list[bool]:
+        """For each of the first two `weights`, which are the learned ones."""
+        return [name in self.frozen_names for name in list(self.weights)[:2]]
 
     @property
     def is_per_channel(self) -> bool:
@@ -81,6 +87,11 @@ def describe_network(network: Sequential, input_shape: Shape | None) -> list[Ste
             x = np.random.default_rng(0).random((2, *shape))
             with measuring(network):
                 require_plain_predict(network, x, Sequential.predict(network, x), "the conversion")
+        params = network.params
+        frozen = [s for key in params.holders if params.is_frozen(key) for s in params.holders[key]]
+        frozen += [slot for slot in params.survey.states if slot.is_frozen]
+        for step in steps:
+            step.frozen_names = [slot.name for slot in frozen if slot.layer is step.layer]
         return _share_out_dropout_factors(steps)
     raise ValueError("Cannot tell the shape of one sample. Pass input_shape=, such as (1, 28, 28).")
 
@@ -92,9 +103,9 @@ def _flattened(network: Sequential) -> Iterator[tuple[str, Any]]:
         kind = next(kinds, None)
         if kind is None:
             raise ValueError(
-                f"The layer {type(layer).__name__} cannot be converted. Only those of "
-                "common.layers can, since each framework needs the formula in its own terms. "
-                "Take it out, or build the model by hand."
+                f"The layer {type(layer).__name__} cannot be converted. Each framework needs a "
+                "layer's formula in its own terms. Take it out, build the model by hand, or use "
+                "save_onnx, which takes any model."
             )
         yield from _flattened(layer) if kind == "network" else [(kind, layer)]
 

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from common._arrays.channels import running_variance
 from common._arrays.types import Array
 from common._exchange.steps import EPSILON, Step
 
@@ -51,7 +52,7 @@ def _ours(step: Step) -> Weights:
         size = layer.W.shape[1 if step.kind == "dense" else 0]
         return {"W": layer.W, "b": np.broadcast_to(np.ravel(layer.b), size)}
     size = step.input_shape[0] if step.is_per_channel else math.prod(step.input_shape)
-    values = (layer.gamma, layer.beta, layer.running_mean, layer.running_var)
+    values = (layer.gamma, layer.beta, layer.running_mean, running_variance(layer))
     vectors = (np.broadcast_to(0.0 if a is None else np.ravel(a), size) for a in values)
     return dict(zip(("gamma", "beta", "mean", "var"), vectors), epsilon=EPSILON)
 

@@ -10,12 +10,18 @@ Threads take bands one after another. Which thread takes a band never changes th
 function keeps anything between calls.
 """
 
-from common._kernels.convolution import convolve, convolve_backward, convolve_transposed
+from common._kernels.convolution import (
+    convolve,
+    convolve_backward,
+    convolve_transposed,
+    convolve_transposed_backward,
+    transposed_shape,
+)
 from common._kernels.layout import Window, in_one_layout
 from common._kernels.parallel import keep_memory, our_threads_only
 from common._kernels.pooling import max_pool, send_to_max
 from common._kernels.products import flatten, matmul
-from common._kernels.recurrent import lstm
+from common._kernels.recurrent import gru, lstm
 from common._kernels.tokens import attention_weights, layer_norm, weighted_values
 from common._kernels.upsampling import sum_blocks, upsample
 
@@ -25,7 +31,9 @@ __all__ = [
     "convolve",
     "convolve_backward",
     "convolve_transposed",
+    "convolve_transposed_backward",
     "flatten",
+    "gru",
     "in_one_layout",
     "keep_memory",
     "layer_norm",
@@ -35,6 +43,7 @@ __all__ = [
     "our_threads_only",
     "send_to_max",
     "sum_blocks",
+    "transposed_shape",
     "upsample",
     "weighted_values",
 ]

@@ -35,3 +35,25 @@ def convolve_transposed(y: Array, W: Array, shape: tuple[int, ...], stride: int,
     """The gradient of a convolution's input, which has this `shape`, if its output's is y."""
     dtype, window = float_type(y, W), Window(W.shape[2], W.shape[3], stride, pad)
     return columns.to_images(as_rows(y, dtype), np.asarray(W, dtype), window, *shape[2:])
+
+
+def convolve_transposed_backward(
+    x: Array, W: Array, stride: int, pad: int, dout: Array
+) -> tuple[Array, Array, Array]:
+    """The gradients of x, W and a bias."""
+    dtype, window = float_type(x, W), Window(W.shape[2], W.shape[3], stride, pad)
+    douts, W = as_rows(dout, dtype), np.asarray(W, dtype)
+    dx = as_images(columns.forward(douts, W, np.zeros(1, dtype), window))
+    return dx, columns.to_filters(douts, as_rows(x, dtype), window)[0], np.einsum("hcwn->c", douts)
+
+
+def transposed_shape(
+    x_shape: tuple[int, ...], W_shape: tuple[int, ...], stride: int, pad: int
+) -> tuple[int, ...]:
+    sides = [(side - 1) * stride - 2 * pad + size for side, size in zip(x_shape[2:], W_shape[2:])]
+    if min(sides) < 1 or stride < 1 or pad < 0:
+        raise ValueError(
+            f"Filters of {W_shape[2:]} with stride {stride} and pad {pad} would make images of "
+            f"{tuple(sides)} from {x_shape[2:]}. Use less padding, or a stride from 1 up."
+        )
+    return x_shape[0], W_shape[1], *sides

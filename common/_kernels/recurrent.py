@@ -1,7 +1,7 @@
-"""An LSTM over all its steps, as one gradient rule. common.plain.LSTM is the formula.
+"""An LSTM and a GRU over all their steps, each as one gradient rule.
 
-The batch is the last axis, so that each gate is one unbroken block. A step's input, old state and a
-row of ones lie on top of one another, so that one product gives all four gates.
+The batch is the last axis, so that each gate is one unbroken block. In the LSTM, a step's input,
+old state and a row of ones lie on top of one another, so that one product gives all four gates.
 """
 
 from __future__ import annotations
@@ -62,3 +62,46 @@ def lstm(x: Array, Wx: Array, Wh: Array, b: Array, last_only: bool) -> tuple[Any
 
     out = np.moveaxis(states[-1] if last_only else states, -1, 0)
     return np.ascontiguousarray(out), *from_one_backward(backward, count=4)
+
+
+def gru(x: Array, h: Array, Wx: Array, Wh: Array, b: Array, bh: Array) -> tuple[Any, ...]:
+    """x is (N, T, D), and h the first state. The result is every state, (N, T, H)."""
+    (N, T, _), H, dtype = x.shape, len(Wh), float_type(x, Wx)
+    inputs = np.ascontiguousarray(x.transpose(1, 2, 0), dtype)  # (T, D, N)
+    states, recalled = np.empty((T + 1, H, N), dtype), np.empty((T, H, N), dtype)
+    states[0], turned = h.T, np.ascontiguousarray(Wh.T)
+    with our_threads_only():
+        gates = (Wx.T @ inputs + b[:, None]).reshape(T, 3, H, N)
+        for t, step in enumerate(gates):
+            from_state = (turned @ states[t]).reshape(3, H, N)
+            step[:2] = np.tanh((step[:2] + from_state[:2]) * 0.5) * 0.5 + 0.5  # the sigmoid
+            reset, keep, new = step
+            np.add(from_state[2], bh[:, None], out=recalled[t])
+            np.tanh(new + reset * recalled[t], out=new)
+            np.add(new, keep * (states[t] - new), out=states[t + 1])
+
+    def backward(dout: Array, needs_dx: bool) -> tuple[Any, ...]:
+        douts, dh = np.ascontiguousarray(dout.transpose(1, 2, 0), dtype), np.zeros((H, N), dtype)
+        dWx, dWh, dx = np.zeros_like(Wx, dtype), np.zeros_like(Wh, dtype), np.empty_like(inputs)
+        dstep, dbiases = np.empty((3, H, N), dtype), np.zeros((4, H, N), dtype)
+        dsums = dstep.reshape(3 * H, N)  # of the gates, before they were squashed
+        with our_threads_only():
+            for t in reversed(range(T)):
+                reset, keep, new = gates[t]
+                dh += douts[t]
+                np.multiply(dh * (1 - keep), 1 - new * new, out=dstep[2])
+                np.multiply(dstep[2], recalled[t], out=dstep[0])
+                np.multiply(dh, states[t] - new, out=dstep[1])
+                dstep[:2] *= gates[t, :2] - gates[t, :2] * gates[t, :2]  # the sigmoid's slope
+                dWx += inputs[t] @ dsums.T
+                dbiases[:3] += dstep
+                if needs_dx:
+                    np.matmul(Wx, dsums, out=dx[t])
+                dstep[2] *= reset  # from here on, of the products with the old state
+                dWh += states[t] @ dsums.T
+                dbiases[3] += dstep[2]
+                dh = dh * keep + Wh @ dsums
+        db = dbiases.sum(axis=-1)
+        return dx.transpose(2, 0, 1), dh.T, dWx, dWh, db[:3].ravel(), db[3]
+
+    return states[1:].transpose(2, 0, 1), *from_one_backward(backward, count=6)

@@ -2,27 +2,62 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from common._arrays.types import Array
 from common._layers.declarations import Slot, no_gradient
-from common._layers.structure import all_layers
+from common._layers.params import Params
+from common._layers.structure import Bookkeeping, all_layers
 from common._layers.survey import Survey
 
 
-def gathered(survey: Survey, decays: dict[str, float]) -> dict[str, Array]:
-    grads: dict[str, Array] = {}
-    for key, (layer, name) in survey.learning.items():
+class Gradients(dict[str, Any], Bookkeeping):
+    """Keys are numbered within each model, so a gradient also knows which array it is for."""
+
+    arrays: dict[str, Any]
+
+    def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
+        """Pickled or copied, it is the book's plain dict."""
+        return dict, (), None, None, iter(self.items())
+
+
+def gathered(survey: Survey, decays: dict[str, float]) -> Gradients:
+    grads = Gradients()
+    grads.arrays = {key: getattr(layer, name) for key, (layer, name) in survey.learning.items()}
+    for key, array in grads.arrays.items():
         for slot in survey.holders[key]:  # where layers share an array, their gradients add
             share = getattr(slot.layer, "d" + slot.name, None)
             if share is None:
                 raise no_gradient(slot)
             grads[key] = grads[key] + share if key in grads else share
         if key in decays:
-            grads[key] = grads[key] + decays[key] * getattr(layer, name)
+            grads[key] = grads[key] + decays[key] * array
     return grads
+
+
+def under_the_keys_of(params: Mapping[str, Any], grads: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Each parameter's own gradient, also if `grads` is from a larger model that holds it."""
+    keys = {id(array): key for key, array in getattr(grads, "arrays", {}).items()}
+    matches = {key: keys.get(id(value)) for key, value in params.items()}
+    is_by_key = all(match in (key, None) for key, match in matches.items())
+    if is_by_key and (any(matches.values()) or not _has_foreign_keys(params, grads)):
+        return grads  # also a copy's gradients, or a dict that a program has made
+    if None in matches.values():
+        raise ValueError(
+            "These gradients are another model's, in which the same keys stand for other weights. "
+            "Give the optimizer the params of the model that was differentiated, or pass the "
+            "gradients on just as gradient() or grad gave them."
+        )
+    return {key: grads[str(match)] for key, match in matches.items()}
+
+
+def _has_foreign_keys(params: Any, grads: Mapping[str, Any]) -> bool:
+    return isinstance(params, Params) and bool(
+        grads.keys() - params.slots.keys() - set(params.added)
+    )
 
 
 def leave_gradient(slots: list[Slot], gradient: Array) -> None:

@@ -21,67 +21,15 @@ else:
         """A dict to isinstance, whose methods all go through __getitem__ and its kin."""
 
 
-class Params(_Dict, Bookkeeping):
-    """One parameter is one array. If several layers hold it, it has the first one's key.
+class FrozenKey(KeyError):
+    __str__ = Exception.__str__  # a KeyError would put its sentence in quotes
 
-    Deleting a key freezes that parameter. A key that no layer has is kept as in any dict.
-    """
 
-    def __init__(self, network: Any, added: dict[str, Any]) -> None:
-        self.network, self.added = network, added
-        self._refresh()
-
-    def _refresh(self) -> None:
-        """A program may hold on to this dict, and change the layers meanwhile."""
-        with lock:
-            self.survey: Survey = survey_of(self.network, vars(self).get("survey"))
-        survey = self.survey
-        self.layers, self.slots, self.holders = survey.layers, survey.slots, survey.holders
-
-    def is_frozen(self, key: str) -> bool:
-        return key not in self.survey.learning
-
-    def __getitem__(self, key: str) -> Any:
-        if key not in self.survey.learning:
-            self._refresh()
-        slot = self.survey.learning.get(key)
-        with lock:  # while another thread finds a gradient, the layer holds a tensor
-            return self.added[key] if slot is None else slot.get()
+class LiveDict(_Dict, Bookkeeping):
+    """What a dict needs beside reading, writing and going through its keys."""
 
     def __contains__(self, key: object) -> bool:
         return key in list(self)
-
-    def __setitem__(self, key: str, value: Any) -> None:
-        with lock:
-            slot = self.survey.learning.get(key)
-            if slot is None or slot.get() is not value or slot.is_frozen:  # unlike after -=
-                self._assign(key, value)
-
-    def _assign(self, key: str, value: Any) -> None:
-        self._refresh()
-        if key not in self.slots:
-            self.added[key] = value
-            return
-        is_float_array = isinstance(value, np.ndarray) and value.dtype.kind == "f"
-        array = value if is_float_array else as_float(value)
-        if key in self.holders:
-            replace_arrays(self.layers, {id(self.slots[key].get()): array})
-        for slot in self.holders.get(key, [self.slots[key]]):
-            slot.set(array)
-            slot.set_frozen(False)
-        self._refresh()
-
-    def __delitem__(self, key: str) -> None:
-        self._refresh()
-        if key not in self.survey.learning:
-            del self.added[key]
-        for slot in self.holders.get(key, ()):
-            slot.set_frozen(True)
-        self._refresh()
-
-    def __iter__(self) -> Iterator[str]:
-        self._refresh()
-        return iter([*self.survey.learning, *(key for key in self.added if key not in self.slots)])
 
     def __reversed__(self) -> Iterator[str]:
         return reversed(list(self))
@@ -108,6 +56,72 @@ class Params(_Dict, Bookkeeping):
 
     def copy(self) -> dict[str, Any]:
         return dict(self.items())
+
+
+class Params(LiveDict):
+    """One parameter is one array. If several layers hold it, it has the first one's key.
+
+    Deleting a key freezes that parameter, and assigning to it does not thaw it. A key that no layer
+    has is kept as in any dict. With `only`, it has just those keys.
+    """
+
+    def __init__(self, network: Any, added: dict[str, Any], only: Any = None) -> None:
+        self.network, self.added, self.only = network, added, only
+        self._refresh()
+
+    def _refresh(self) -> None:
+        """A program may hold on to this dict, and change the layers meanwhile."""
+        with lock:
+            self.survey: Survey = survey_of(self.network, vars(self).get("survey"))
+        survey = self.survey
+        self.layers, self.slots, self.holders = survey.layers, survey.slots, survey.holders
+
+    def is_frozen(self, key: str) -> bool:
+        return key not in self.survey.learning
+
+    def __getitem__(self, key: str) -> Any:
+        if key not in self.survey.learning:
+            self._refresh()
+        slot = self.survey.learning.get(key)
+        if slot is None and key in self.holders:
+            raise FrozenKey(
+                f"{key} is frozen, so it is not in params. Read it from its layer or from "
+                "named_weights(), or call the layer's unfreeze()."
+            )
+        with lock:  # while another thread finds a gradient, the layer holds a tensor
+            return self.added[key] if slot is None else slot.get()
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        with lock:
+            slot = self.survey.learning.get(key)
+            if slot is None or slot.get() is not value:  # unlike after -=
+                self._assign(key, value)
+
+    def _assign(self, key: str, value: Any) -> None:
+        self._refresh()
+        if key not in self.slots:
+            self.added[key] = value
+            return
+        is_float_array = isinstance(value, np.ndarray) and value.dtype.kind == "f"
+        array = value if is_float_array else as_float(value)
+        if key in self.holders:
+            replace_arrays(self.layers, {id(self.slots[key].get()): array})
+        for slot in self.holders.get(key, [self.slots[key]]):
+            slot.set(array)
+        self._refresh()
+
+    def __delitem__(self, key: str) -> None:
+        self._refresh()
+        if key not in self.survey.learning:
+            del self.added[key]
+        for slot in self.holders.get(key, ()):
+            slot.set_frozen(True)
+        self._refresh()
+
+    def __iter__(self) -> Iterator[str]:
+        self._refresh()
+        keys = [*self.survey.learning, *(key for key in self.added if key not in self.slots)]
+        return iter(keys if self.only is None else [key for key in keys if key in self.only])
 
 
 class ParamsOfALayer:

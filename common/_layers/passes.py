@@ -167,7 +167,7 @@ def starts_the_way_back(backward: _Method) -> _Method:
     return cast(_Method, checked)
 
 
-def memory_of(layer: Any) -> dict[str, Any]:
+def _memory_of(layer: Any) -> dict[str, Any]:
     """A shallow copy of its attributes. A list or a dict may be a cache, so it is copied too."""
     items = attributes(layer).items()
     return {name: value.copy() if type(value) in (list, dict) else value for name, value in items}
@@ -177,7 +177,7 @@ def memory_of(layer: Any) -> dict[str, Any]:
 def scratch(layers: list[Any], memories: list[dict[str, Any]] | None = None) -> Iterator[None]:
     """Within this, the layers work on these attributes, or on copies of their own. Of the copies,
     the weights and the declared state last."""
-    pairs = zip(layers, memories or map(memory_of, layers))
+    pairs = zip(layers, memories or map(_memory_of, layers))
     swaps = [(layer, vars(layer), memory) for layer, memory in pairs if hasattr(layer, "__dict__")]
     try:
         for layer, _, memory in swaps:

@@ -10,6 +10,7 @@ import numpy as np
 
 from common._arrays.randomness import GENERATORS
 from common._layers.declarations import state_slots
+from common._layers.names import matching_keys, names_by_key
 from common._layers.params import Params
 from common._layers.structure import all_layers, listed_inner_layers
 from common._storage.values import Attributes, read_values, restore, write_values
@@ -98,6 +99,7 @@ def network_state(network: Network) -> dict[str, Any]:
     states = state_slots(layers)
     return {
         "params": dict(params),
+        "names": names_by_key(params) if isinstance(params, Params) else {},
         "frozen": _frozen_values(params),
         "state": {key: slot.get() for key, slot in states.items()},
         "frozen state": [key for key, slot in states.items() if slot.is_frozen],
@@ -117,6 +119,11 @@ def restore_network(network: Network, saved: dict[str, Any], path: Path) -> None
         )
     shapes = {key: np.shape(value) for key, value in (now["params"] | now["frozen"]).items()}
     require_same_shapes(weights, shapes, path)
+    if any(a != b for a, b in matching_keys(saved.get("names", {}), now["names"], path).items()):
+        raise ValueError(
+            f"{path} is from a model that makes its layers in another order. Build the network "
+            "alike. To carry only the weights over, use save_params and load_params."
+        )
     holders = [network, *layers]
     if len(holders) != len(saved["generators"]):  # up to 0.3.0, only declared layers counted
         holders = [network, *all_layers(getattr(network, "layers", None), listed_inner_layers)]

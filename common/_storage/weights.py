@@ -1,12 +1,19 @@
-"""Named arrays to and from a file: .npz, or the book's pickled dict."""
+"""A model's weights to and from a file: .npz, or the book's pickled dict.
+
+Both have the arrays under their keys. In an .npz, which is a zip file, each array's comment has its
+names as JSON. So np.load gives the arrays, and nothing else.
+"""
 
 from __future__ import annotations
 
 import contextlib
 import io
+import json
 import os
 import pickle
+import shutil
 import threading
+import zipfile
 from collections.abc import Iterator, Mapping, MutableMapping
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -15,6 +22,7 @@ import numpy as np
 
 from common._arrays.types import Array
 from common._layers.declarations import Slot, state_slots
+from common._layers.names import Names, keys_by_name, matching_keys, names_by_key
 from common._layers.params import Params
 from common._layers.references import replace_arrays
 from common._storage.unpickle import unpickle
@@ -35,10 +43,15 @@ class _PortableArray(NamedTuple):
 @contextlib.contextmanager
 def writing_whole(path: Path) -> Iterator[BinaryIO]:
     """An interrupted write, or a full disk, leaves the earlier file as it was."""
+    path = path.resolve()  # through a link, to the file that it stands for
+    if path.exists() and not (os.access(path, os.W_OK) and path.stat().st_mode & 0o222):
+        raise PermissionError(f"{path} is read-only. Make it writable, or choose another name.")
     path.parent.mkdir(parents=True, exist_ok=True)
     unfinished = path.with_name(f".{path.name}.{os.urandom(4).hex()}.part")
     try:
-        with open(unfinished, "xb") as file:
+        with open(unfinished, "x+b") as file:
+            if path.exists():
+                shutil.copymode(path, unfinished)
             yield file
         with _RENAMING:
             os.replace(unfinished, path)
@@ -46,7 +59,9 @@ def writing_whole(path: Path) -> Iterator[BinaryIO]:
         unfinished.unlink(missing_ok=True)
 
 
-def write_arrays(path: Path, arrays: dict[str, Any], as_pickle: bool = False) -> None:
+def write_arrays(
+    path: Path, arrays: dict[str, Any], as_pickle: bool = False, names: Names | None = None
+) -> None:
     for key, array in arrays.items():
         if np.asarray(array).dtype.hasobject:
             raise ValueError(f"{key} cannot be saved. Keep it as a number or an array of numbers.")
@@ -57,6 +72,10 @@ def write_arrays(path: Path, arrays: dict[str, Any], as_pickle: bool = False) ->
             )
         else:
             np.savez(file, **arrays)
+            with zipfile.ZipFile(file, "a") as archive:
+                for key, entry in zip(arrays, archive.infolist()):
+                    entry.comment = json.dumps(names[key]).encode() if names else b""
+                archive.comment = b""  # setting this makes it write its list of entries again
 
 
 def read_arrays(path: Path) -> dict[str, Array]:
@@ -121,21 +140,69 @@ def lone_values(params: Params) -> dict[str, Any]:
     return {key: slot.get() for key, slot in params.slots.items() if slot.is_lone}
 
 
-def write_weights(path: Path, weights: dict[str, Any]) -> None:
-    arrays = {key: value for key, value in weights.items() if value is not None}
-    write_arrays(path, arrays, as_pickle=path.suffix.lower() == ".pkl")
+def save_weights(params: Params, path: Path) -> None:
+    arrays = {key: value for key, value in weights_of(params).items() if value is not None}
+    write_arrays(path, arrays, path.suffix.lower() == ".pkl", names_by_key(params))
 
 
-def read_weights(path: Path) -> dict[str, Array]:
-    stored = read_arrays(path)
+class LeftOut(NamedTuple):
+    """What a partial load did not do, by the weights' names."""
+
+    not_loaded: list[str]  # the model's weights, which keep their values
+    not_used: list[str]  # the file's
+
+
+def load_weights(params: Params, path: Path, partial: bool) -> LeftOut | None:
+    stored, own_names = read_arrays(path), names_by_key(params)
     if "contents" in stored:
         raise ValueError(f"{path} holds a whole run, from save_state. Use trainer.load_state.")
-    return stored
+    names = _names_in(path)
+    if not partial:
+        keys = matching_keys(names, own_names, path)
+        assign_weights(params, {keys.get(key, key): value for key, value in stored.items()}, path)
+        return None
+
+    keys, own = (
+        keys_by_name(names, own_names) if names else {k: k for k in stored},
+        weights_of(params),
+    )
+    shapes = {
+        key: _shape_of(slot) for key, slot in (params.slots | state_slots(params.layers)).items()
+    }
+    keys = {
+        key: to for key, to in keys.items() if to in own and shapes.get(to) == stored[key].shape
+    }
+    if not keys:
+        raise ValueError(
+            f"No weight in {path} has the name and the shape of one of this model's. Its first is "
+            f"{_first_name(names or stored)}, and this model's is {_first_name(own_names)}."
+        )
+    assign_weights(params, own | {to: stored[key] for key, to in keys.items()}, path)
+    return LeftOut(
+        not_loaded=[own_names[key][0] for key in own if key not in keys.values()],
+        not_used=[names.get(key, [key])[0] for key in stored if key not in keys],
+    )
 
 
-def assign_weights(
-    params: Params, stored: Mapping[str, Any], dtype: np.dtype[Any], source: Path | str
-) -> None:
+def _names_in(path: Path) -> Names:
+    """There are none in a pickle, or in an .npz from np.savez or a release before 0.5.0."""
+    with open(path, "rb") as file:
+        entries = zipfile.ZipFile(file).infolist() if file.read(2) == b"PK" else []
+    return {e.filename.removesuffix(".npy"): json.loads(e.comment) for e in entries if e.comment}
+
+
+def _first_name(names: dict[str, Any]) -> str:
+    return next(
+        (value[0] if isinstance(value, list) else key for key, value in names.items()), "none"
+    )
+
+
+def _shape_of(slot: Slot) -> tuple[int, ...]:
+    """Running values are None until the first pass, and then have gamma's shape."""
+    return np.shape(getattr(slot.layer, "gamma", 0) if slot.get() is None else slot.get())
+
+
+def assign_weights(params: Params, stored: Mapping[str, Any], source: Path | str) -> None:
     """Copy the stored values into the layers. After an error, nothing has changed."""
     states = state_slots(params.layers)
     stored = under_first_keys(params, lone_values(params) | dict(stored))
@@ -144,9 +211,7 @@ def assign_weights(
     shapes = {key: np.shape(value) for key, value in params.items()}
     for key, slot in slots.items():
         if key in arrays and key not in shapes:  # frozen parameters may be left out
-            # Running values are None until the first pass, and then have gamma's shape.
-            model: Any = getattr(slot.layer, "gamma", None) if slot.get() is None else slot.get()
-            shapes[key] = np.shape(model) or arrays[key].shape
+            shapes[key] = _shape_of(slot) or arrays[key].shape
     require_same_shapes(arrays, shapes, source)
     absent = [key for key in states if key not in stored]
     needed = [key for key in absent if not _is_unset(states[key], params, arrays)]
@@ -163,11 +228,17 @@ def assign_weights(
         elif key in params:
             assign_param(params, key, value)
         else:
-            value = value.astype(dtype if value.dtype.kind == "f" else value.dtype)
+            if value.dtype.kind == "f":
+                value = value.astype(_number_type(params, value))
             slots[key].set(value if value.ndim else value.item())
     for key in states:
         if stored.get(key) is None:
             states[key].set(None)
+
+
+def _number_type(params: Params, value: Array) -> Any:
+    weights = [slot.get() for slot in params.slots.values()]
+    return getattr(params.network, "dtype", None) or [*weights, value][0].dtype
 
 
 def assign_held(params: Params, key: str, value: Array) -> None:

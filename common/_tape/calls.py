@@ -11,6 +11,7 @@ import numpy as np
 
 from common._arrays import require
 from common._arrays.batches import Batch, for_each_part, parts_of
+from common._arrays.trees import leaves, map_leaves
 from common._arrays.types import widened
 from common._layers import overrides
 from common._layers.assembly import checked_survey
@@ -58,7 +59,7 @@ def _call(way: _Way, layer: Any, inputs: _Inputs, train_flg: Any, options: dict[
         out = way(layer, inputs, mode, options)
     finally:
         scope.chosen_mode = outer_mode
-    return out if scope.formula else for_each_part(_unless_recorded, out)
+    return out if scope.formula else map_leaves(_unless_recorded, out)
 
 
 def _call_from_outside(
@@ -76,7 +77,7 @@ def _call_from_outside(
                 train_flg = scope.formula_mode
         arguments = (way, layer, inputs, train_flg, options)
         out = run_in_scope([(layer, survey)], {}, _call, arguments, chosen_mode=None)
-    return out if scope else for_each_part(plain, out)
+    return out if scope else map_leaves(plain, out)
 
 
 def _as_its_class_says(layer: Any, inputs: _Inputs, mode: bool, options: dict[str, Any]) -> Any:
@@ -139,13 +140,13 @@ def _as_layers_output(layer: Any, inputs: _Inputs, out: Any) -> Batch:
     if isinstance(out, dict):
         raise TypeError(f"{type(layer).__name__}.formula gave a dict. Return a tuple instead.")
     out = tuple(out) if isinstance(out, list) else out
-    out = for_each_part(lambda part: part if isinstance(part, Tensor) else Tensor(part), out)
+    out = map_leaves(lambda part: part if isinstance(part, Tensor) else Tensor(part), out)
     has_integers = any(isinstance(x, np.ndarray) for x in inputs)
-    if has_integers and is_formula(layer) and any(y.dtype == np.float64 for y in parts_of(out)):
+    if has_integers and is_formula(layer) and any(y.dtype == np.float64 for y in leaves(out)):
         # integers / 255 is float64, whatever the weights are
         dtypes = [slot.get().dtype for slot in survey_of(layer).slots.values()]
         if dtypes and dtypes[0] != np.float64:
-            out = for_each_part(lambda y: y.astype(dtypes[0]), out)
+            out = map_leaves(lambda y: y.astype(dtypes[0]), out)
     return out
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ from common._arrays.trees import map_leaves
 from common._layers import passes
 from common._layers.assembly import checked_survey
 from common._layers.context import current_scope, lock
+from common._layers.gradients import Gradients
 from common._layers.survey import survey_of
 from common._tape.scope import Scope, layers_of, run_in_scope
 from common.tensor import Tensor, is_recorded, plain, tensor_on, watched
@@ -31,6 +32,12 @@ class Models(list[Any]):
 
     def weights_of(self, model: Any) -> dict[str, Tensor]:
         return {key: self._tensors[id(array)] for key, array in self._weights[id(model)].items()}
+
+    def gradients_of(self, model: Any, found: Iterator[Any]) -> Gradients:
+        """Takes one from `found` for each of the model's weights."""
+        grads = Gradients(zip(self._weights[id(model)], found))
+        grads.arrays = self._weights[id(model)]
+        return grads
 
     def run(self, function: Callable[..., Any], *arguments: Any) -> Any:
         """function(*arguments), with these models in training mode."""
@@ -60,7 +67,8 @@ def run_on_weights(
             if own is None or np.shape(value) != own.shape:
                 raise ValueError(
                     f"Parameter {key}: the model has {getattr(own, 'shape', 'none')}, but params "
-                    f"has {np.shape(value)}. Give a dict with the keys and shapes of model.params."
+                    f"has {np.shape(value)}. Give a dict with keys and shapes of model.params, "
+                    "which has no running statistics."
                 )
             tensors[id(own)] = value if isinstance(value, Tensor) else tensor_on((), value)
         is_differentiated = any(map(is_recorded, tensors.values())) and current_scope.get()

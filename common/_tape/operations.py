@@ -7,7 +7,9 @@ layer can be called any number of times.
 from __future__ import annotations
 
 import contextlib
+import copy
 import functools
+import inspect
 import itertools
 import math
 from collections.abc import Callable, Iterator
@@ -21,24 +23,59 @@ from common._kernels.rules import from_one_backward
 from common._layers.context import current_scope, lock
 from common._layers.declarations import Slot, no_gradient, own_names
 from common._layers.modes import require_one_array, run_forward
-from common._layers.passes import memory_of, outermost_call, scratch
+from common._layers.passes import outermost_call, scratch
 from common._layers.references import Replacement
-from common._layers.structure import all_layers, is_built_in
+from common._layers.structure import (
+    Bookkeeping,
+    all_layers,
+    attributes,
+    is_built_in,
+    is_data,
+    is_layer,
+)
+from common._tape.scope import dead_end
 from common.tensor import Tensor, apply, is_recorded, tensors_in, values_of
 
 
 def as_operation(layer: Any, x: Batch, train_flg: bool, targets: tuple[Any, ...] = ()) -> Batch:
     """layer.forward(x), or a loss's forward(x, *targets)."""
+    weights = [getattr(layer, name, None) for name in own_names(layer, "param_names")]
+    for tensor in tensors_in([x, weights]):
+        if tensor.tracer:
+            return tensor.tracer.write(run_forward, [layer, x, train_flg], {})
     remembers = id(layer) in current_scope.get().remembering
+    layers = [layer] if is_built_in(layer) else all_layers([layer])
+    before = [dict(attributes(one)) for one in layers]
     if is_built_in(layer):
         require_one_array(layer, x)
-        return _built_in(layer, x, train_flg, targets, remembers)
-    if any(map(is_recorded, tensors_in(targets))):
+        out = _built_in(layer, x, train_flg, targets, remembers)
+    elif any(map(is_recorded, tensors_in(targets))):
         raise TypeError(
             f"{type(layer).__name__}.backward gives no gradient for the targets. Write the loss as "
             "a function of (y, t), or pass stop_gradient(t)."
         )
-    return _readers(layer, x, train_flg, values_of(targets), remembers)
+    else:
+        out = _readers(layer, x, train_flg, values_of(targets), remembers)
+    for one, earlier in zip(layers, before) if remembers and not targets else ():
+        _mark_what_it_stored(one, earlier, parts_of(out)[0])
+    return out
+
+
+def _mark_what_it_stored(layer: Any, earlier: dict[str, Any], out: Any) -> None:
+    """Such as Sigmoid's `out`. The layer's `backward` takes no gradient for those values."""
+
+    def refuse(name: str, _: Any) -> Any:
+        raise TypeError(
+            f"The loss uses {type(layer).__name__}.{name}, which a hand-written forward computed, "
+            "so its gradient would be lost. Call that layer in the formula of an AutoLayer and "
+            "keep its result there, with no hand-written block around the formula."
+        )
+
+    state = own_names(layer, "state_names")
+    for name, value in list(attributes(layer).items()):
+        is_new = value is not earlier.get(name) and name not in state
+        if is_new and hasattr(value, "dtype") and value.dtype.kind == "f":
+            setattr(layer, name, dead_end(value, out, functools.partial(refuse, name)))
 
 
 def _built_in(
@@ -105,25 +142,28 @@ def _readers(layer: Any, x: Batch, train_flg: bool, targets: Any, remembers: boo
             contextlib.nullcontext() if remembers else scratch(layers),
             _off_the_tape(layer, plain),
         ):
-            before = list(map(memory_of, layers))
+            before = [dict(attributes(one)) for one in layers]
             given = _copied(given)
             out = (
                 layer.forward(given, *targets) if targets else run_forward(layer, given, train_flg)
             )
-            memories = list(map(memory_of, layers))
+            ran = {id(one) for one, old in zip(layers, before) if _differ(old, attributes(one))}
+            copies = {id(array): array for array in plain.values()}
+            memories = [
+                {n: _private(v, copies) for n, v in attributes(one).items()} for one in layers
+            ]
         out = _copied(_plain_result(name, out))
         if isinstance(out, tuple):  # an operation has one result, so join them
             out_shapes.extend(map(np.shape, out))
             out = np.concatenate([np.ravel(part) for part in out])
         # A block may only refer to a layer that has its place elsewhere.
-        ran = {id(one) for one, *pair in zip(layers, before, memories) if _differ(*pair)}
         used = [(s, t) for s, t in held if t.tapes and (s.layer is layer or id(s.layer) in ran)]
 
         def backward(dout: Array, _: bool) -> list[Any]:
             with lock, scratch(layers, memories), _off_the_tape(layer, plain):
                 for slot, _tensor in used:  # it may write into the array that it has there
                     if isinstance(old := getattr(slot.layer, "d" + slot.name, None), np.ndarray):
-                        setattr(slot.layer, "d" + slot.name, np.zeros_like(old))
+                        old[...] = 0
                 if targets:
                     dx = for_each_part(lambda d: d * dout, layer.backward(1))
                 else:
@@ -150,7 +190,7 @@ def _off_the_tape(layer: Any, arrays: dict[int, Array]) -> Iterator[None]:
     """Within this the layer runs as by hand, with arrays for the tensors that have these ids."""
 
     def plain(tensor: Tensor) -> Any:
-        return values_of(tensor) if tensor.operation == "view" else arrays.get(id(tensor), tensor)
+        return vars(tensor).get("stands_for", arrays.get(id(tensor), tensor))
 
     swap, scope, call = Replacement(plain, [Tensor]), current_scope.get(), outermost_call.get()
     try:
@@ -188,6 +228,27 @@ def _first_order_only(name: str, back: Callable[[Any], Any], arguments: Any, dou
 
 def _differ(before: dict[str, Any], after: dict[str, Any]) -> bool:
     return any(value is not before.get(name) for name, value in after.items())
+
+
+def _private(value: Any, copies: dict[int, Any], depth: int = 2) -> Any:
+    """A copy that a later call cannot change, also of a buffer or a helper that a layer reuses."""
+    if id(value) in copies:
+        return copies[id(value)]
+    is_shared = callable(value) or is_layer(value) or isinstance(value, (Bookkeeping, Tensor))
+    if isinstance(value, np.ndarray):
+        new: Any = value.copy(order="K")
+    elif is_shared or depth == 0 or is_data(value, lambda _: False):
+        return value
+    elif type(value) is dict:
+        new = {key: _private(item, copies, depth - 1) for key, item in value.items()}
+    elif type(value) in (list, tuple):
+        new = type(value)(_private(item, copies, depth - 1) for item in value)
+    elif attributes(value) and not inspect.ismodule(value):
+        vars(new := copy.copy(value)).update(_private(vars(value), copies, depth))
+    else:
+        return value
+    copies[id(value)] = new
+    return new
 
 
 def _copied(x: Any) -> Any:

@@ -34,7 +34,7 @@ def relu(_: Any, x: Array) -> Array:
 
 
 def leaky_relu(layer: Any, x: Array) -> Array:
-    return np.where(layer.mask, layer.slope * x, x)
+    return np.where(x > 0, x, layer.slope * x)
 
 
 def dropout(layer: Any, x: Array) -> Array:
@@ -47,6 +47,16 @@ def batch_normalization(layer: Any, x: Array) -> Array:
 
 def convolution(layer: Any, x: Array) -> Array:
     return convolved(x, layer.W, (layer.stride, layer.pad)) + np.reshape(layer.b, (-1, 1, 1))
+
+
+def transposed_convolution(layer: Any, x: Array) -> Array:
+    sliding = layer.stride, layer.pad
+    shape = fast.transposed_shape(x.shape, layer.W.shape, *sliding)
+    return to_x(x, layer.W, shape, sliding) + np.reshape(layer.b, (-1, 1, 1))
+
+
+def average_pooling(layer: Any, x: Array) -> Array:
+    return layer.forward(x)
 
 
 def pooling(layer: Any, x: Array) -> Array:
@@ -112,16 +122,32 @@ def _standing_for(kernel: Rule) -> Callable[[Callable[..., Any]], Callable[..., 
     return decorate
 
 
-@_standing_for(fast.lstm)
-def lstm(x: Array, Wx: Array, Wh: Array, b: Array, last_only: bool) -> Array:
-    h = c = np.zeros((len(x), len(Wh)), Wh.dtype)
-    from_inputs, states = x @ Wx + b, []
+def lstm_steps(x: Array, state: Any, Wx: Array, Wh: Array, b: Array, last_only: bool) -> Any:
+    """The output, and the last (h, c)."""
+    (h, c), from_inputs, states = state, x @ Wx + b, []
     for t in range(x.shape[1]):
         i, f, g, o = np.split(from_inputs[:, t] + h @ Wh, 4, axis=1)
         c = sigmoid(f) * c + sigmoid(i) * np.tanh(g)
         h = sigmoid(o) * np.tanh(c)
         states.append(h)
-    return h if last_only else np.stack(states, axis=1)
+    return h if last_only else np.stack(states, axis=1), (h, c)
+
+
+@_standing_for(fast.lstm)
+def lstm(x: Array, Wx: Array, Wh: Array, b: Array, last_only: bool) -> Array:
+    return lstm_steps(x, np.zeros((2, len(x), len(Wh)), Wh.dtype), Wx, Wh, b, last_only)[0]
+
+
+@_standing_for(fast.gru)
+def gru(x: Array, h: Array, Wx: Array, Wh: Array, b: Array, bh: Array) -> Array:
+    from_inputs, states = x @ Wx + b, []
+    for t in range(x.shape[1]):
+        x_reset, x_keep, x_new = np.split(from_inputs[:, t], 3, axis=1)
+        h_reset, h_keep, h_new = np.split(h @ Wh, 3, axis=1)
+        reset, keep = sigmoid(x_reset + h_reset), sigmoid(x_keep + h_keep)
+        h = keep * h + (1 - keep) * np.tanh(x_new + reset * (h_new + bh))
+        states.append(h)
+    return np.stack(states, axis=1)
 
 
 @_standing_for(fast.layer_norm)

@@ -135,18 +135,24 @@ def _swap_for(tensors: dict[int, Tensor], arrays: list[Any], layers: dict[int, A
             return tensors[id(value)]
         weight = by_memory.get(id(value.base)) if isinstance(value, np.ndarray) else None
         if weight is not None and np.may_share_memory(value, weight):
-            return apply(view, tensors[id(weight)], [value])
+            return dead_end(value, tensors[id(weight)], errors.refuse_a_view)
         return value
 
     return Replacement(swapped, [np.ndarray, Tensor, MethodType])
 
 
-def view(weight: Any, values: list[Any]) -> tuple[Any, ...]:
-    """A view that was made before the call, such as W.T, cannot say how it came from its weight."""
-    return values[0], errors.refuse_a_view
+def dead_end(value: Any, source: Tensor, refuse: Callable[[Any], Any]) -> Any:
+    """For a value that came from `source` off the tape: it can be read, but a gradient that
+    reaches it is an error, and is not lost in silence."""
+    if not is_recorded(source):
+        return value
+    tensor = apply(lambda _: (values_of(value), refuse), source)
+    tensor.stands_for = value
+    return tensor
 
 
-def _plain(tensor: Tensor, weights: dict[int, Any]) -> Any:
-    if id(tensor) in weights:
-        return weights[id(tensor)]
+def _plain(tensor: Any, weights: dict[int, Any]) -> Any:
+    tensor = vars(tensor).get("stands_for", tensor)
+    if id(tensor) in weights or not isinstance(tensor, Tensor):
+        return weights.get(id(tensor), tensor)
     return tensor if is_recorded(tensor) else np.array(values_of(tensor))

@@ -8,7 +8,7 @@ from typing import Any
 from common._arrays.batches import sample_count
 from common._layers.structure import is_network
 from common._training.protocols import Optimizer
-from common.optimizer import SGD, AdaGrad, Adam, AdamW, Momentum, Muon, Nesterov, RMSprop
+from common.optimizer import SGD, AdaGrad, Adam, AdamW, Groups, Momentum, Muon, Nesterov, RMSprop
 
 _OPTIMIZERS: dict[str, Callable[..., Optimizer]] = {
     kind.__name__.lower(): kind
@@ -49,3 +49,10 @@ def make_optimizer(choice: str | Optimizer, param: Mapping[str, float] | None) -
     if choice.lower() not in _OPTIMIZERS:
         raise ValueError(f"Expected an optimizer among {list(_OPTIMIZERS)}, but got {choice!r}.")
     return _OPTIMIZERS[choice.lower()](**({"lr": 0.01} if param is None else param))
+
+
+def optimizer_name(optimizer: Optimizer) -> str:
+    """Such as "Adam", or "Groups of SGD, Adam"."""
+    if not isinstance(optimizer, Groups):
+        return type(optimizer).__name__
+    return "Groups of " + ", ".join(map(optimizer_name, vars(optimizer.optimizers).values()))

@@ -161,6 +161,14 @@ ALONG_AN_AXIS = {
         + np.dot(x, x.swapaxes(1, 2))[0, 1, 1, 0]
     ),
     "logarithms": lambda x, axis: F.log_softmax(x, axis) * F.logsumexp(x, axis, keepdims=True),
+    "cumprod": lambda x, axis: x.cumprod(axis) + np.cumprod(x).reshape(x.shape),
+    "average over axes": lambda x, axis: (
+        np.average(x, np.int64(axis), np.arange(1, x.shape[axis] + 1)).sum()
+        * np.average(x, (2, 0), 1 + x[:, 0].T ** 2)
+        if np.lib.NumpyVersion(np.__version__) >= "2.0.0"
+        else np.average(x, np.int64(axis), np.arange(1, x.shape[axis] + 1))
+    ),
+    "padded loss": lambda x, axis: F.softmax_loss(x, np.eye(*x.shape[:2], dtype=int) - 1, -1),
     "softmax": lambda x, axis: F.softmax(x),
     "losses": lambda x, axis: (
         F.softmax_loss(x[0], np.ones(x.shape[1], int))
@@ -193,6 +201,51 @@ def test_functions_along_an_axis(name, shape, axis):
 )
 def test_einsum(subscripts, shapes):
     assert_right(lambda *operands: np.einsum(subscripts, *operands), *arrays(*shapes))
+
+
+@pytest.mark.parametrize("stack", [(), (2,)])
+@pytest.mark.parametrize("right_side", [(3, 2), (2, 3, 1), (3,)])
+def test_linear_algebra(stack, right_side):
+    a, b = arrays((*stack, 3, 3), right_side)
+    a += 2 * np.diag([1, -1, 1])
+    assert_right(np.linalg.inv, a)
+    assert_right(lambda a: np.prod(np.linalg.slogdet(a)[0]) * np.linalg.slogdet(a)[1], a)
+    if b.ndim >= a.ndim or not stack:  # NumPy 1 and 2 read the other shapes differently
+        assert_right(np.linalg.solve, a, b)
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x: np.full_like(x, 2.5, dtype=int),
+        lambda x: np.var(x, ddof=9),
+        lambda x: np.atleast_1d(x[0, 0], x[1])[0],
+        lambda x: np.atleast_2d(x[0], 3.0)[1],
+        lambda x: x.transpose(None),
+        lambda x: x[0, 0].sum(0),
+        lambda x: np.cumprod(x * [0, 1, 1], axis=1),
+    ],
+)
+def test_unusual_arguments_give_numpys_results(function):
+    (x,) = arrays((2, 3))
+    found, want = function(Tensor(x)), function(x)
+    assert_array_equal(autograd.stop_gradient(found), want)
+    assert found.dtype == want.dtype
+    if isinstance(found, Tensor):
+        found.sum().backward()
+
+
+def test_softmax_loss_is_exact_and_leaves_out_padding():
+    assert F.softmax_loss([[30, 0, 0]], [1]) == pytest.approx(30)
+    assert F.softmax_loss([[0, -np.inf]], [0]) == 0
+    (x,), t = arrays((2, 3, 4)), np.array([[1, -1, 3], [-1, -1, 0]])
+    assert F.softmax_loss(x, t, ignore_index=-1) == pytest.approx(
+        F.softmax_loss(x[t >= 0], t[t >= 0])
+    )
+    assert F.softmax_loss(x, 0 * t, ignore_index=0) == 0
+    with pytest.raises(ValueError, match="a label for each row"):
+        F.softmax_loss(x, x, ignore_index=0)
 
 
 def test_results_with_no_gradient_are_plain():

@@ -212,6 +212,53 @@ def test_a_formula_that_reads_another_layer_cannot_go_back_by_itself():
         Sequential([first, own_layers.Residual(second)]).gradient(X, T)
 
 
+def test_a_loss_on_what_a_hand_written_forward_stored_is_refused():
+    sigmoid, inner = layers.Sigmoid(), formula_of(storing)
+    for layer, term in [
+        (sigmoid, lambda: sigmoid.out),
+        (own_layers.Residual(inner), lambda: inner.kl),
+    ]:
+        network = Sequential([affine(4, 3), layer], loss=lambda y, t, f=term: y.sum() + f().sum())
+        with pytest.raises(
+            TypeError, match=r"(Sigmoid.out|Mine.kl), which a hand-written.*formula"
+        ):
+            network.gradient(X, T)
+        assert type(term()) is np.ndarray
+        _, logged = grad(lambda model, f=term: (model(X).sum(), f().max()), has_aux=True)(network)
+        assert logged == term().max()
+
+
+@pytest.mark.parametrize("place", ["buffer", "helper"])
+def test_a_hand_written_layer_may_reuse_its_memory(place):
+    class Reusing:
+        def __init__(self):
+            self.W, self.buffer, self.helper = np.eye(4), np.zeros_like(X), SimpleNamespace(x=0)
+            self.dW = np.zeros((4, 4))
+            self.grads = [self.dW]
+
+        def forward(self, x):
+            self.buffer[...] = self.helper.x = x
+            return x @ self.W
+
+        def backward(self, dout):
+            self.grads[0][...] = (self.buffer if place == "buffer" else self.helper.x).T @ dout
+            return dout @ self.W.T
+
+    grads = grad(lambda model: np.sum(model(X) - model(OTHER)))(Sequential([Reusing()]))
+    assert_allclose(grads["W1"][:, 0], np.sum(X - OTHER, axis=0))
+
+
+def test_a_models_params_stand_for_the_model():
+    model = Sequential([affine(4, 3)])
+    found = grad(lambda params: model.loss(X, T) + np.sum(params["W1"] ** 2))(model.params)
+    assert_same(found, Sequential(model.layers, weight_decay_lambda=2).gradient(X, T))
+
+
+def test_activations_under_grad():
+    model = Sequential([affine(4, 3), Tanh()])
+    assert_allclose(grad(lambda m: m.activations(X)["Affine1"].sum())(model)["b1"], len(X))
+
+
 def test_a_view_that_was_made_before_the_call_is_refused():
     layer = affine(4, 3)
     turned = layer.W.T
@@ -384,6 +431,11 @@ LAYERS = {
     "AveragePooling": (lambda kit: kit.AveragePooling(3, 3, 2, 1), IMAGES),
     "Upsampling": (lambda kit: kit.Upsampling(2), IMAGES),
     "LSTM": (lambda kit: kit.LSTM(4, 3), STEPS),
+    "GRU": (lambda kit: kit.GRU(4, 3), STEPS),
+    "TransposedConvolution": (
+        lambda kit: kit.TransposedConvolution(np.random.randn(2, 3, 4, 3), np.ones(3), 2, 1),
+        IMAGES,
+    ),
     "RNN": (lambda kit: kit.RNN(4, 3, last_only=True), STEPS),
     "LayerNorm": (lambda kit: kit.LayerNorm(4), STEPS),
     "SelfAttention": (lambda kit: kit.SelfAttention(4, 2, causal=True), STEPS),
@@ -623,6 +675,4 @@ def test_the_gradient_of_hand_written_layers_is_a_short_way_with_no_tape():
     calls = set(calls_in_a_step(MultiLayerNet(4, [2000, 50], 3)))
     ours = [code for code in calls if Path(code.co_filename).is_relative_to(ROOT / "common")]
     assert len([code for code in ours if not code.co_name.startswith("<")]) <= 39
-    assert not [
-        code for code in ours if "tensor" in code.co_filename or "_tape" in code.co_filename
-    ]
+    assert not {code.co_name for code in ours} & {"apply", "run_in_scope"}

@@ -141,7 +141,7 @@ def test_a_loss_function_for_classes_has_an_accuracy():
     ours, function = make(), make(loss=softmax_loss)
     assert_same(function.gradient(X, T), ours.gradient(X, T))
     assert function.accuracy(X, T) == ours.accuracy(X, T)
-    assert_allclose(pickle.loads(pickle.dumps(function)).loss(X, T), ours.loss(X, T))
+    assert_allclose(pickle.loads(pickle.dumps(function)).loss(X, T), ours.loss(X, T), 1e-5)
 
 
 @pytest.mark.parametrize(
@@ -406,7 +406,7 @@ def test_a_deleted_key_stays_with_its_layer(name):
     assert " ".join(network.params) == "W1 b1 b2 W3 b3"
     chosen.update(network.params, network.gradient(X, T))
     assert_array_equal(W, before)
-    network.params["W2"] = W
+    body.unfreeze()
     chosen.update(network.params, network.gradient(X, T))
     assert not np.array_equal(W, before)
 

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from common import exchange, layers, plain
 from common._storage import weights
-from common.build import affine, convolution
+from common.build import affine, batch_norm, convolution
 from common.convnets import DeepConvNet, SmallConvNet
 from common.network import Sequential
 from tests.common.own_layers import PReLU
@@ -202,3 +202,27 @@ def test_a_failed_save_onnx_keeps_the_earlier_file(monkeypatch):
     with pytest.raises(OSError):
         exchange.save_onnx(SmallConvNet(), "model.onnx")
     assert snapshot(Path()) == before
+
+
+@pytest.mark.parametrize("framework", FRAMEWORKS[:3])
+def test_what_is_frozen_stays_so_in_training(framework):
+    module, x = pytest.importorskip(framework), np.random.default_rng(0).random((8, 4), "f4")
+    trunk = Sequential([affine(4, 4, rng=0), batch_norm(4)])
+    network = Sequential([trunk, affine(4, 3, rng=1)])
+    for _ in range(9):
+        network.forward(x)
+    trunk.freeze(), network.params.pop("b2")
+    model, before = getattr(exchange, f"to_{framework}")(network), network.snapshot()
+    if framework == "keras":
+        model.compile("sgd", "mse")
+        model.fit(x, np.ones((8, 3)), verbose=0)
+    else:
+        model.train()
+        is_torch = framework == "torch"
+        kind = module.optim.SGD if is_torch else module.optimizer.SGD
+        sgd = kind(model.parameters(), 0.1) if is_torch else kind(0.1, model.parameters())
+        (model((module.tensor if is_torch else module.to_tensor)(x)) ** 2).sum().backward()
+        sgd.step()
+    exchange.copy_weights(model, network)
+    after = network.snapshot()
+    assert [key for key in before if not np.allclose(before[key], after[key], atol=1e-5)] == ["W2"]

@@ -5,11 +5,11 @@ import pytest
 from numpy.testing import assert_allclose
 
 from common.autograd import functional_call, grad, value_and_grad
-from common.build import affine, batch_norm, convolution
-from common.functions import log_softmax
+from common.build import affine, batch_norm, convolution, transposed_convolution
+from common.functions import log_softmax, softmax_loss
 from common.layers import AveragePooling, LeakyRelu, Pooling, Reshape, Sigmoid, Tanh, Upsampling
 from common.network import Sequential
-from common.sequence_layers import LSTM, LayerNorm, SelfAttention
+from common.sequence_layers import GRU, LSTM, LayerNorm, SelfAttention
 
 torch = pytest.importorskip("torch")
 F = torch.nn.functional
@@ -99,3 +99,65 @@ def test_maml_with_two_inner_steps(peer):
         grads = torch.autograd.grad(their_loss(fast, support), [*fast.values()], create_graph=True)
         fast = {key: w - 0.3 * g for (key, w), g in zip(fast.items(), grads)}
     assert_same(*value_and_grad(after_two_steps)(model), their_loss(fast, query), p)
+
+
+def their_gru(x, h, Wx, Wh, b, bh):
+    weights = {"weight_ih_l0": Wx.T, "weight_hh_l0": Wh.T, "bias_ih_l0": b}
+    weights["bias_hh_l0"] = F.pad(bh, (2 * len(bh), 0))
+    module = torch.nn.GRU(len(Wx), len(Wh), batch_first=True).double()
+    return torch.func.functional_call(module, weights, (x, h[None]))[0]
+
+
+def their_lstm(x, h, c, Wx, Wh, b):
+    weights = {"weight_ih_l0": Wx.T, "weight_hh_l0": Wh.T, "bias_ih_l0": b, "bias_hh_l0": 0 * b}
+    module = torch.nn.LSTM(len(Wx), len(Wh), batch_first=True).double()
+    return torch.func.functional_call(module, weights, (x, (h[None], c[None])))[1][1][0]
+
+
+def on(layer, weights, *inputs, **options):
+    return functional_call(layer, dict(zip(layer.params, weights)), *inputs, **options)
+
+
+LABELS = np.array([[0, -100, 2], [-100, 1, 1]])
+PAIRS = {
+    "transposed convolution": (
+        [(2, 2, 3, 4), (2, 3, 4, 4), (3,)],
+        lambda x, *weights: on(transposed_convolution(2, 3, 4, 2, 1), weights, x),
+        lambda x, W, b: F.conv_transpose2d(x, W, b, 2, 1),
+    ),
+    "GRU": (
+        [(2, 4, 3), (2, 5), (3, 15), (5, 15), (15,), (5,)],
+        lambda x, h, *weights: on(GRU(3, 5), weights, x, h),
+        their_gru,
+    ),
+    "LSTM's last memory": (
+        [(2, 4, 3), (2, 5), (2, 5), (3, 20), (5, 20), (20,)],
+        lambda x, h, c, *weights: on(LSTM(3, 5), weights, x, (h, c), return_state=True)[1][1],
+        their_lstm,
+    ),
+    "ignore_index": (
+        [(2, 3, 4)],
+        lambda x: softmax_loss(x, LABELS, ignore_index=-100),
+        lambda x: F.cross_entropy(x.flatten(0, 1), torch.tensor(LABELS).flatten()),
+    ),
+    "solve": ([(2, 3, 3), (2, 3, 2)], np.linalg.solve, torch.linalg.solve),
+    "inv": ([(3, 3)], np.linalg.inv, torch.linalg.inv),
+    "slogdet": ([(2, 3, 3)], lambda a: np.linalg.slogdet(a).logabsdet, lambda a: a.slogdet()[1]),
+    "cumprod": ([(2, 5)], lambda x: np.cumprod(x, 1), lambda x: x.cumprod(1)),
+}
+
+
+@pytest.mark.parametrize("name", PAIRS)
+def test_to_the_second_order(name):
+    (shapes, our_function, their_function), rng = PAIRS[name], np.random.default_rng(0)
+    arrays = [rng.normal(size=shape) for shape in shapes]
+    tensors = [torch.tensor(array, requires_grad=True) for array in arrays]
+    value = their_function(*tensors).sin().sum()
+    first = torch.autograd.grad(value, tensors, create_graph=True)
+    second = torch.autograd.grad(sum((g**2).sum() for g in first), tensors)
+
+    slopes = value_and_grad(lambda arrays: np.sum(np.sin(our_function(*arrays))))
+    our_value, our_first = slopes(arrays)
+    our_second = grad(lambda arrays: sum(np.sum(g**2) for g in slopes(arrays)[1]))(arrays)
+    for found, want in zip([our_value, *our_first, *our_second], [value, *first, *second]):
+        assert_allclose(found, want.detach(), rtol=1e-8, atol=1e-9)

@@ -27,6 +27,7 @@ EXTRAS = {
     "keras",
     "threadpoolctl",
     "onnx",
+    "onnxruntime",
     "nbformat",
     "nbclient",
     "IPython",
@@ -40,7 +41,7 @@ EXTRAS = {
 }
 MAY_IMPORT = {
     "mnist.py": set(),
-    "common": {"common", "threadpoolctl", "torch", "paddle", "keras", "onnx"},
+    "common": {"common", "threadpoolctl", "torch", "paddle", "keras", "onnx", "onnxruntime"},
     "dataset": {"dataset", "mnist"} | EXTRAS,
     "ch_examples": {"ch_examples", "dataset", "common"} | EXTRAS,
 }
