@@ -1,4 +1,4 @@
-"""Automatic gradients beside hand-written layers and torch: python -m benchmarks.autograd"""
+"""Models with automatic gradients beside torch: python -m benchmarks.autograd"""
 
 from __future__ import annotations
 
@@ -13,13 +13,12 @@ from torch import nn
 from benchmarks import torch_models
 from benchmarks.measure import median_seconds, report
 from ch_examples import ch10_recurrent, ch11_attention
-from ch_examples.ch09_autograd import TwoLayers
 from ch_examples.ch13_language_model import GPT, PATCH_KINDS, PATCHES
 from ch_examples.ch14_diffusion import UNet, add_noise, mean_square
-from common.build import affine
-from common.layers import Relu
+from common.build import affine, transposed_convolution
 from common.network import Sequential
 from common.optimizer import Adam
+from common.sequence_layers import GRU
 from common.threads import set_thread_count
 from mnist import load_mnist
 
@@ -71,7 +70,8 @@ def as_tensor(array: Any) -> torch.Tensor:
 
 def compare(name: str, ours: Sequential, peer: nn.Module, batches: Batches, target: float) -> None:
     our_count = sum(value.size for value in ours.params.values())
-    assert our_count == sum(p.numel() for p in peer.parameters() if p.requires_grad)
+    their_count = sum(p.numel() for p in peer.parameters() if p.requires_grad)
+    assert our_count == their_count - getattr(peer, "spare_biases", 0)
     steps = our_steps(ours, batches)
     jobs = [steps, torch_steps(peer, batches), on_one_thread(steps)]
     both, torchs, alone = (time / STEPS for time in median_seconds(*jobs, rounds=41, pause=0.2))
@@ -82,11 +82,6 @@ def compare(name: str, ours: Sequential, peer: nn.Module, batches: Batches, targ
 def main() -> None:
     (x, t), _ = load_mnist(flatten=False, cache=False)
     images = list(zip(np.split(x[: 100 * STEPS], STEPS), np.split(t[: 100 * STEPS], STEPS)))
-    formula = Sequential([TwoLayers()], dtype=np.float32)
-    by_hand = Sequential([affine(784, 256), Relu(), affine(256, 10)], dtype=np.float32)
-    flat = [(x.reshape(-1, 784), t) for x, t in images]
-    ours, peer = median_seconds(our_steps(formula, flat), our_steps(by_hand, flat), rounds=100)
-    report("784-256-10, against our layers", ours / STEPS, peer / STEPS, "ms", at_most=1.3)
 
     network = Sequential([UNet()], loss=mean_square, dtype=np.float32)
     noisy = [(add_noise(x, t), x) for x, t in images]
@@ -102,6 +97,15 @@ def main() -> None:
 
     rows = [(x[:, 0], t) for x, t in images]
     compare("The LSTM", ch10_recurrent.make_network(), torch_models.LSTM(), rows, target=2.2)
+
+    network = Sequential([GRU(28, 64, last_only=True), affine(64, 10)], dtype=np.float32)
+    compare("The GRU", network, torch_models.GRU(), rows, target=2)
+
+    doubling = [transposed_convolution(*channels, 4, 2, 1) for channels in [(32, 16), (16, 1)]]
+    peer = nn.Sequential(nn.ConvTranspose2d(32, 16, 4, 2, 1), nn.ConvTranspose2d(16, 1, 4, 2, 1))
+    codes = [(np.random.randn(100, 32, 7, 7).astype(np.float32), x) for x, _ in images]
+    network = Sequential(doubling, loss=mean_square, dtype=np.float32)
+    compare("Transposed convolutions", network, peer, codes, target=2)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
 """A training step beside another checkout's: python -m benchmarks.release OTHER_CHECKOUT
 
-Each side runs in a process of its own, and they take turns. The targets are for release 6004aa2.
+Each side runs in a process of its own, and they take turns. The targets are for release 802e8e7.
 """
 
 from __future__ import annotations
@@ -19,44 +19,57 @@ _WORKER = """
 import sys, time
 if sys.argv[1] == "True":
     sys.modules["threadpoolctl"] = None
-from ch_examples.quickstart import make_network
+import numpy as np
+from ch_examples import ch10_recurrent, ch11_attention, ch13_language_model as ch13
+from ch_examples import ch14_diffusion as ch14
+from ch_examples.ch09_autograd import TwoLayers
 from common.convnets import DeepConvNet, SimpleConvNet
+from common.functions import softmax_loss
 from common.multi_layer_net import MultiLayerNet
-from common.optimizer import Adam, Muon
+from common.network import Sequential
+from common.optimizer import Adam
 from mnist import load_mnist
 (x, t), _ = load_mnist(flatten=False, cache=False)
-network, optimizer = {
-    "MLP": (MultiLayerNet(784, [100, 100], 10, dtype="f4"), Adam()),
-    "SimpleConvNet": (SimpleConvNet(dtype="f4"), Adam()),
-    "DeepConvNet": (DeepConvNet(dtype="f4"), Adam()),
-    "The quickstart": (make_network(), Muon(steps=3)),
+x, t, texts = x[:100], t[:100], np.random.randint(138, size=(100, 37))
+u_net = Sequential([ch14.UNet()], loss=ch14.mean_square, dtype="f4")
+network, x, t = {
+    "MLP": (MultiLayerNet(784, [100, 100], 10, dtype="f4"), x, t),
+    "MLP, loss function": (MultiLayerNet(784, [100, 100], 10, dtype="f4", loss=softmax_loss), x, t),
+    "MLP as a formula": (Sequential([TwoLayers()], dtype="f4"), x.reshape(100, -1), t),
+    "SimpleConvNet": (SimpleConvNet(dtype="f4"), x, t),
+    "DeepConvNet": (DeepConvNet(dtype="f4"), x, t),
+    "LSTM": (ch10_recurrent.make_network(), x[:, 0], t),
+    "Transformer": (ch11_attention.make_network(), x, t),
+    "GPT": (Sequential([ch13.GPT(138, 36)], dtype="f4"), texts[:, :-1], texts[:, 1:]),
+    "U-Net": (u_net, ch14.add_noise(x, t), x),
 }[sys.argv[2]]
-size = int(sys.argv[3])
+optimizer = Adam(1e-5)  # so that the one batch is not learned by heart
 for _ in sys.stdin:
     times = []
-    while len(times) < 4 or (sum(times) < 0.2 and len(times) < 500):
-        rows, start = slice(len(times) * size, (len(times) + 1) * size), time.perf_counter()
-        optimizer.update(network.params, network.gradient(x[rows], t[rows]))
+    while len(times) < 4 or sum(times) < 0.1:
+        start = time.perf_counter()
+        optimizer.update(network.params, network.gradient(x, t))
         times.append(time.perf_counter() - start)
     print(min(times), flush=True)
 """
-CASES = [  # the network, the batch size, whether it has NumPy alone, and the target
-    ("MLP", 100, False, 1.05),
-    ("SimpleConvNet", 100, False, 1.05),
-    ("DeepConvNet", 100, False, 1.05),
-    ("MLP", 100, True, 1.05),
+CASES = [  # the network, whether it has NumPy alone, and the target
+    *[(name, False, 1.05) for name in ("MLP", "MLP, loss function", "MLP as a formula")],
+    *[(name, False, 1.05) for name in ("SimpleConvNet", "DeepConvNet", "LSTM", "Transformer")],
+    ("GPT", False, 0.95),
+    ("U-Net", False, 0.95),
+    ("MLP", True, 1.05),
 ]
 
 
-def step_seconds(checkouts: list[Path], network: str, size: int, alone: bool) -> list[float]:
-    command = [sys.executable, "-c", _WORKER, str(alone), network, str(size)]
+def step_seconds(checkouts: list[Path], network: str, alone: bool) -> list[float]:
+    command = [sys.executable, "-c", _WORKER, str(alone), network]
     pipe, times = subprocess.PIPE, [list[float]() for _ in checkouts]
     with ExitStack() as stack:
         workers = [
             stack.enter_context(subprocess.Popen(command, cwd=path, stdin=pipe, stdout=pipe))
             for path in checkouts
         ]
-        for _ in range(25):
+        for _ in range(15):
             for worker, record in zip(workers, times):
                 assert worker.stdin and worker.stdout
                 time.sleep(0.15)  # until the other side's threads have stopped spinning
@@ -67,9 +80,9 @@ def step_seconds(checkouts: list[Path], network: str, size: int, alone: bool) ->
 
 
 def main(other: Path) -> None:
-    for network, size, alone, target in CASES:
-        ours, theirs = step_seconds([Path(__file__).parents[1], other], network, size, alone)
-        work = f"{network}, {size} images{', NumPy alone' * alone}"
+    for network, alone, target in CASES:
+        ours, theirs = step_seconds([Path(__file__).parents[1], other], network, alone)
+        work = f"{network}{', NumPy alone' * alone}"
         report(work, ours, theirs, "ms", at_most=target)
 
 

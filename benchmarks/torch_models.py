@@ -23,6 +23,17 @@ class LSTM(nn.Module):
         return self.head(h[0])
 
 
+class GRU(nn.Module):
+    spare_biases = 2 * 64  # torch adds two to each gate's sum, where one does the same
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.gru, self.head = nn.GRU(28, 64, batch_first=True), nn.Linear(64, 10)
+
+    def forward(self, x: Tensor) -> Any:
+        return self.head(self.gru(x)[1][0])
+
+
 def transformer_block(width: int, heads: int, hidden: int) -> nn.Module:
     block = nn.TransformerEncoderLayer(
         width, heads, hidden, dropout=0, batch_first=True, norm_first=True

@@ -12,6 +12,7 @@ Exercises: 1. Give the discriminator ten times the learning rate. What happens t
 import numpy as np
 
 from ch_examples._lesson import Array, Lesson, run
+from common.autograd import value_and_grad
 from common.build import affine, batch_norm
 from common.layers import Dropout, LeakyRelu, Relu, SigmoidWithLoss, Tanh
 from common.network import Sequential
@@ -34,14 +35,23 @@ def make_networks() -> tuple[Sequential, Sequential]:
         affine(256, 256), LeakyRelu(0.2), Dropout(0.2),
         affine(256, 1),  # a score for "real"
     ]  # fmt: skip
-    return (
-        Sequential(generator, dtype=np.float32),
-        Sequential(discriminator, loss=SigmoidWithLoss(), dtype=np.float32),
-    )
+    return Sequential(generator, dtype=np.float32), Sequential(discriminator, dtype=np.float32)
 
 
 def noise(count: int) -> Array:
     return np.random.randn(count, NOISE_SIZE)
+
+
+def discriminator_loss(discriminator: Sequential, real: Array, fake: Array) -> Array:
+    """It should say yes to the real images, and no to the others."""
+    yes, no = np.ones(len(real)), np.zeros(len(fake))
+    return SigmoidWithLoss()(discriminator(np.concatenate([real, fake])), np.concatenate([yes, no]))
+
+
+def generator_loss(generator: Sequential, discriminator: Sequential, count: int) -> Array:
+    """It wants a yes. The gradient flows back through both networks, and trains only the first."""
+    scores = discriminator(generator(noise(count)), train_flg=True)  # with its dropout
+    return SigmoidWithLoss()(scores, np.ones(count))
 
 
 def main(lesson: Lesson) -> None:
@@ -54,18 +64,13 @@ def main(lesson: Lesson) -> None:
         for_generator.lr = for_discriminator.lr = 0.001 * (1 - epoch / epochs)
         losses = []
         for real in batches:
-            fake = generator.predict(noise(len(real)), train_flg=True)
-            yes, no = np.ones(len(real)), np.zeros(len(real))
-
-            # The discriminator should say yes to the real images, and no to the others.
-            grads = discriminator.gradient(np.concatenate([real, fake]), np.concatenate([yes, no]))
+            fake = generator(noise(len(real)), train_flg=True)
+            mistakes, grads = value_and_grad(discriminator_loss)(discriminator, real, fake)
             for_discriminator.update(discriminator.params, grads)
 
-            # The generator wants a yes. That loss's gradient flows back through both networks.
-            generator_loss = discriminator.loss(fake, yes, train_flg=True)
-            generator.backward(discriminator.backward(discriminator.last_layer.backward()))
-            for_generator.update(generator.params, generator.grads)
-            losses.append((discriminator.last_loss, generator_loss))
+            refusals, grads = value_and_grad(generator_loss)(generator, discriminator, len(real))
+            for_generator.update(generator.params, grads)
+            losses.append((mistakes, refusals))
         means = "discriminator loss {:.3f}  generator loss {:.3f}".format(*np.mean(losses, axis=0))
         print(f"epoch {epoch + 1}/{epochs}  {means}", flush=True)
 

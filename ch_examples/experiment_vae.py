@@ -12,7 +12,7 @@ Exercises: 1. Leave the KL term out of `whole_loss`. Which picture gets better, 
 import numpy as np
 
 from ch_examples._lesson import Array, Lesson, run
-from common.autograd import AutoLayer
+from common.autograd import AutoLayer, value_and_grad
 from common.build import affine
 from common.functions import relu, sigmoid
 from common.layers import Relu
@@ -28,12 +28,10 @@ class VAE(AutoLayer):
     """Gives the scores of the pixels, and each image's cloud. The gradients are automatic."""
 
     def __init__(self) -> None:
-        self.encoder = Sequential(
-            [affine(784, 512), Relu(), affine(512, 256), Relu(), affine(256, 2 * CODE_SIZE)]
-        )
-        self.decoder = Sequential(
-            [affine(CODE_SIZE, 256), Relu(), affine(256, 512), Relu(), affine(512, 784)]
-        )
+        encoder = [affine(784, 512), Relu(), affine(512, 256), Relu(), affine(256, 2 * CODE_SIZE)]
+        decoder = [affine(CODE_SIZE, 256), Relu(), affine(256, 512), Relu(), affine(512, 784)]
+        self.encoder = Sequential(encoder, dtype=np.float32)
+        self.decoder = Sequential(decoder, dtype=np.float32)
 
     def formula(self, x: Array) -> tuple[Array, Array, Array]:
         mean, log_variance = np.split(self.encoder(x), 2, axis=1)  # each (N, CODE_SIZE)
@@ -51,33 +49,33 @@ def kl_loss(mean: Array, log_variance: Array) -> Array:
     return np.sum(mean**2 + np.exp(log_variance) - 1 - log_variance) / (2 * len(mean))
 
 
-def whole_loss(outputs: tuple[Array, Array, Array], x: Array) -> Array:
-    scores, mean, log_variance = outputs
+def whole_loss(vae: VAE, x: Array) -> Array:
+    scores, mean, log_variance = vae(x)
     return drawing_loss(scores, x) + kl_loss(mean, log_variance)
 
 
 def main(lesson: Lesson) -> None:
     (x_train, _), (x_test, _) = lesson.load()
     vae = VAE()
-    network = Sequential([vae], loss=whole_loss, dtype=np.float32)
 
     batches, optimizer = Batches(x_train, batch_size=100, seed=lesson.seed), Adam()
     epochs = 2 if lesson.quick else 15
     for epoch in range(epochs):
         optimizer.lr, losses = 0.002 * (1 - epoch / epochs), []
         for x in batches:
-            optimizer.update(network.params, network.gradient(x, x))
-            losses.append(network.last_loss)
+            loss, grads = value_and_grad(whole_loss)(vae, x)
+            optimizer.update(vae.params, grads)
+            losses.append(loss)
         print(f"epoch {epoch + 1}/{epochs}  loss {np.mean(losses):.1f}", flush=True)
 
-    scores, mean, log_variance = network.predict(x_test)
+    scores, mean, log_variance = vae(x_test)
     drawing, kl = drawing_loss(scores, x_test), kl_loss(mean, log_variance)
     print(f"test loss {drawing + kl:.1f} = drawing {drawing:.1f} + KL {kl:.1f}")
     # The loss holds the sigmoid, so the scores need it before they are pixels.
     figure = plot.grid(np.concatenate([x_test[:10], sigmoid(scores[:10])]))
     figure.suptitle("Test images, and below them the same from their codes")
     lesson.save(figure, "experiment_vae_drawn_again")
-    figure = plot.grid(sigmoid(vae.decoder.predict(np.random.randn(60, CODE_SIZE))), count=60)
+    figure = plot.grid(sigmoid(vae.decoder(np.random.randn(60, CODE_SIZE))), count=60)
     figure.suptitle("New images, from random codes")
     lesson.save(figure, "experiment_vae_samples")
 

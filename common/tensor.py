@@ -293,7 +293,7 @@ def walk_back(
         is_on_an_outer_tape = not tensor.tapes.isdisjoint(outer_tapes)
         inputs = tensor.inputs
         if is_on_an_outer_tape or isinstance(grad, Tensor):
-            inputs = _inputs_on_tensors(tensor, grad)
+            inputs = _inputs_on_tensors(tensor, grad, tape)
         for source, back in inputs:
             if id(source) in sums:
                 share = back(grad)  # the chain rule
@@ -314,7 +314,7 @@ def gradients(result: Any, dout: Any, sources: Sequence[Tensor], tape: object) -
     return [plain(found[id(s)] if id(s) in found else np.zeros_like(s)) for s in sources]
 
 
-def _inputs_on_tensors(tensor: Tensor, dout: Any) -> list[tuple[Tensor, Back]]:
+def _inputs_on_tensors(tensor: Tensor, dout: Any, tape: object) -> list[tuple[Tensor, Back]]:
     """The back functions in `inputs` hold plain values, so a tape would take those for constants.
     Running the rule again, on the tensors, gives back functions that a tape can record.
 
@@ -324,13 +324,16 @@ def _inputs_on_tensors(tensor: Tensor, dout: Any) -> list[tuple[Tensor, Back]]:
     arguments = list(map(_tensor_or_value, arguments, values))
     if not hasattr(rule, "formula"):
         out, *backs = rule(*arguments, **options)
-        errors.require_same_result(rule.__name__, values_of(out), tensor._data)
+        if out is not None:  # a rule need not find it again if its back functions do not use it
+            errors.require_same_result(rule.__name__, values_of(out), tensor._data)
         return _paired(arguments, backs)
 
-    open_tapes.add(tape := object())
-    starts = [watched(a, tape) if isinstance(a, Tensor) else a for a in arguments]
-    shares = gradients(rule.formula(*starts, **options), dout, tensors_in(starts), tape)
-    return list(zip(tensors_in(arguments), map(_giving, shares)))
+    wanted = [a for a in arguments if isinstance(a, Tensor) and tape in a.tapes]
+    open_tapes.add(inner := object())
+    starts = {id(argument): watched(argument, inner) for argument in wanted}
+    out = rule.formula(*[starts.get(id(a), a) for a in arguments], **options)
+    shares = gradients(out, dout, list(starts.values()), inner)
+    return list(zip({id(a): a for a in wanted}.values(), map(_giving, shares)))
 
 
 def _giving(share: Any) -> Back:

@@ -34,7 +34,7 @@ def relu(_: Any, x: Array) -> Array:
 
 
 def leaky_relu(layer: Any, x: Array) -> Array:
-    return np.where(x > 0, x, layer.slope * x)
+    return x * ((x > 0) * x.dtype.type(1 - layer.slope) + x.dtype.type(layer.slope))
 
 
 def dropout(layer: Any, x: Array) -> Array:
@@ -82,29 +82,21 @@ def softmax_with_loss(_: Any, x: Array, t: Array) -> Any:
 
 @operation
 def convolved(x: Array, W: Array, sliding: tuple[int, int]) -> Parts:
-    """`sliding` is the stride and the pad."""
-    if tensors_in([x, W]):
-        y = convolved(x, W, sliding)
-    else:
-        y = fast.convolve(x, W, np.zeros(1, W.dtype), *sliding)
+    """`sliding` is the stride and the pad. On tensors, only the back functions are needed."""
+    y = None if tensors_in([x, W]) else fast.convolve(x, W, np.zeros(1, W.dtype), *sliding)
     return y, lambda d: to_x(d, W, x.shape, sliding), lambda d: to_W(x, d, W.shape, sliding)
 
 
 @operation
 def to_x(dout: Array, W: Array, x_shape: tuple[int, ...], sliding: tuple[int, int]) -> Parts:
-    if tensors_in([dout, W]):
-        dx = to_x(dout, W, x_shape, sliding)
-    else:
-        dx = fast.convolve_transposed(dout, W, x_shape, *sliding)
+    dx = None if tensors_in([dout, W]) else fast.convolve_transposed(dout, W, x_shape, *sliding)
     return dx, lambda g: convolved(g, W, sliding), lambda g: to_W(g, dout, W.shape, sliding)
 
 
 @operation
 def to_W(x: Array, dout: Array, W_shape: tuple[int, ...], sliding: tuple[int, int]) -> Parts:
-    if tensors_in([x, dout]):
-        dW = to_W(x, dout, W_shape, sliding)
-    else:
-        blank = np.zeros(W_shape, x.dtype)
+    dW, blank = None, np.zeros(W_shape, x.dtype)
+    if not tensors_in([x, dout]):
         _, dW, _ = fast.convolve_backward(x, blank, blank, *sliding, dout, needs_dx=False)
     return dW, lambda g: to_x(dout, g, x.shape, sliding), lambda g: convolved(x, g, sliding)
 

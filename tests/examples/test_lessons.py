@@ -237,3 +237,18 @@ def test_experiment_gan():
     output = run_lesson("experiment_gan")
     assert 0 < numbers_after("discriminator loss", output)[-1] < 0.75
     assert "only shows that the code runs" in output
+
+
+@pytest.mark.longest
+@pytest.mark.slow
+def test_experiment_wgan():
+    output = run_lesson("experiment_wgan")
+    assert all(0 < gap < 20 for gap in numbers_after("gap", output))  # with no penalty it runs away
+    assert sum(numbers_after(r"\d:", output.splitlines()[-1])) == pytest.approx(100, abs=5)
+
+
+@pytest.mark.longest
+@pytest.mark.slow
+def test_experiment_maml():
+    plain, tuned, maml = numbers_after("squared error", run_lesson("experiment_maml"))
+    assert maml < 0.8 * min(plain, tuned)
