@@ -7,8 +7,8 @@ variables that the function names, and from an object to the methods of its clas
 from __future__ import annotations
 
 import collections
-import contextlib
 import functools
+import operator
 import os
 from collections.abc import Callable, Collection, Iterable
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
@@ -43,7 +43,7 @@ class Replacement:
     def apply_to(self, roots: list[Any]) -> None:
         self._scan(roots, enumerate(roots))
         while self._waiting:
-            self._look_into(self._waiting.pop())
+            self._look_into(*self._waiting.pop())
 
     def undo(self) -> None:
         """It leaves what a program has changed since. If Ctrl-C stops it, call it again."""
@@ -56,63 +56,62 @@ class Replacement:
         self._changes = []
 
     def _scan(self, holder: Any, items: Iterable[tuple[Any, Any]]) -> None:
-        for key, old in [item for item in list(items) if type(item[1]) not in self._passed_over]:
-            new = self._replaced(old)
-            if new is not old:
+        for key, old in list(items):
+            if type(old) not in self._passed_over and (new := self._replaced(old)) is not old:
                 self._changes.append((holder, key, old, new))
                 holder[key] = new
 
     def _replaced(self, value: Any) -> Any:
-        if type(value) in self._kinds and (new := self._replace(value)) is not value:
+        kind = type(value)
+        if kind in self._kinds and (new := self._replace(value)) is not value:
             return new
-        if type(value) in ATOMS or id(value) in self.reached or isinstance(value, Bookkeeping):
+        if kind in ATOMS or id(value) in self.reached or not (look_into := _way_into(kind)):
             return value
-        if hasattr(type(value), "tapes") or is_data(value, self._is_wanted):  # a tensor, or a log
-            return value
-        if isinstance(value, tuple):  # which cannot be changed, so its holder gets a new one
-            items = list(map(self._replaced, value))
-            if all(new is old for new, old in zip(items, value)):
-                return value
-            return getattr(type(value), "_make", tuple)(items)
-        if isinstance(value, functools.partial):  # and so does a partial's
+        if kind is functools.partial:  # which cannot be changed, so its holder gets a new one
             parts = (value.func, *value.args)
             if (new_parts := self._replaced(parts)) is not parts:
                 value = functools.partial(*new_parts, **value.keywords)
-            self._waiting.append(value.keywords)
-            return value
-        self.reached[id(value)] = value
-        self._waiting.append(value)
+            self._replaced(value.keywords)
+        elif look_into == "tuple" and not is_data(value, self._is_wanted):  # and so does a tuple's
+            items = list(map(self._replaced, value))
+            if any(map(operator.is_not, items, value)):
+                value = getattr(kind, "_make", tuple)(items)
+        elif look_into != "tuple":
+            self.reached[id(value)] = value
+            self._waiting.append((look_into, value))
         return value
 
     def _is_wanted(self, value: Any) -> bool:
         return self._replace(value) is not value if type(value) in self._kinds else is_layer(value)
 
-    def _look_into(self, holder: Any) -> None:
-        if isinstance(holder, (list, collections.deque)):
-            self._scan(holder, enumerate(holder))
-        elif isinstance(holder, dict):
-            self._scan(holder, dict.items(holder))
-        elif not isinstance(holder, (type, FunctionType, MethodType, ModuleType)):
-            self._scan(attributes(holder), attributes(holder).items())
-            self._scan_attributes(holder, getattr(type(holder), "__slots__", ()))
-            self._replaced(type(holder))
-        elif self._through_code:
+    def _look_into(self, way: str, holder: Any) -> None:
+        if way == "object":
+            self._scan(vars(holder), vars(holder).items())
+        elif way == "slots":
+            self._scan_attributes(holder, holder.__slots__)
+        elif way == "items" and not is_data(holder, self._is_wanted):
+            self._scan(
+                holder, dict.items(holder) if isinstance(holder, dict) else enumerate(holder)
+            )
+        if way != "items" and self._through_code:
             self._look_into_code(holder)
 
     def _look_into_code(self, holder: Any) -> None:
-        if isinstance(holder, type):
+        if isinstance(holder, FunctionType):
+            for cell in holder.__closure__ or ():
+                self._scan_attributes(cell, ["cell_contents"])
+            if not holder.__code__.co_filename.startswith(_LIBRARIES):
+                self._scan_attributes(holder, ["__defaults__", "__kwdefaults__"])
+                self._scan_variables(holder.__globals__, _names_in(holder.__code__))
+        elif isinstance(holder, MethodType):
+            self._replaced((holder.__self__, holder.__func__))
+        elif isinstance(holder, type):
             for kind, names in _own_members(holder):
                 for member in map(vars(kind).get, names):
                     self._replaced(getattr(member, "fget", None))  # a property's function
                 self._scan_attributes(kind, names)
-        elif isinstance(holder, MethodType):
-            self._replaced((holder.__self__, holder.__func__))
-        elif isinstance(holder, FunctionType):
-            for cell in holder.__closure__ or ():
-                self._scan_attributes(cell, ["cell_contents"])
-            self._scan_attributes(holder, ["__defaults__", "__kwdefaults__"])
-            if not holder.__code__.co_filename.startswith(_LIBRARIES):
-                self._scan_variables(holder.__globals__, _names_in(holder.__code__))
+        elif _own_members(kind := type(holder)):
+            self._replaced(kind)
 
     def _scan_variables(self, variables: dict[str, Any], names: frozenset[str]) -> None:
         items = [(name, variables[name]) for name in names if name in variables]
@@ -123,8 +122,24 @@ class Replacement:
 
     def _scan_attributes(self, owner: Any, names: Iterable[str]) -> None:
         for name in names:
-            with contextlib.suppress(AttributeError, ValueError):  # it has no value yet
-                self._scan(_Attributes(owner), [(name, getattr(owner, name))])
+            try:
+                value = getattr(owner, name)
+            except (AttributeError, ValueError):  # it has no value yet
+                continue
+            if type(value) not in self._passed_over:
+                self._scan(_Attributes(owner), [(name, value)])
+
+
+@functools.lru_cache(1024)
+def _way_into(kind: type) -> str | None:
+    """How to look into a value of this class, if at all."""
+    if issubclass(kind, (Bookkeeping, ModuleType)) or hasattr(kind, "tapes"):  # or a tensor
+        return None
+    if issubclass(kind, (type, FunctionType, MethodType)):
+        return "code"
+    if issubclass(kind, (list, dict, collections.deque, tuple)):
+        return "tuple" if issubclass(kind, tuple) else "items"
+    return "object" if kind.__dictoffset__ else "slots" if hasattr(kind, "__slots__") else None
 
 
 class _Attributes:
