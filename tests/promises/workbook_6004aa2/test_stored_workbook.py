@@ -4,14 +4,11 @@ That release wrote everything here. Then the notebooks' pictures were cut out, t
 and a slip was put into each slip.ipynb. Never write these files again with later code.
 """
 
-import csv
-import shutil
-import tarfile
 from pathlib import Path
 
 import pytest
 
-from tests.support import put, run_python
+from tests.promises.stored_workbook import marks, unpack, workbook
 
 pytest.importorskip("nbclient")
 
@@ -20,19 +17,7 @@ HERE = Path(__file__).parent
 
 @pytest.fixture(autouse=True)
 def stored():
-    shutil.copytree(HERE / "week9", "week9")
-    with tarfile.open(HERE / "notebooks.tar.xz") as archive:
-        for member in filter(tarfile.TarInfo.isfile, archive):
-            put(Path(member.name), archive.extractfile(member).read())
-
-
-def workbook(*words):
-    return run_python("-m", "ch_examples.workbook", *words).stdout
-
-
-def marks(path):
-    rows = csv.DictReader(Path(path).read_text(encoding="utf-8-sig").splitlines())
-    return [row | {"look": None} for row in rows]  # which follows today's solutions
+    unpack(HERE)
 
 
 def test_a_finished_course_is_still_complete():
