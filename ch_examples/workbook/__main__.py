@@ -105,9 +105,11 @@ def _check(options: argparse.Namespace, scratch: Path) -> int:
     from ch_examples.workbook._running.examiner import Conditions
     from ch_examples.workbook._running.marking import mark_all
 
-    is_confined = not options.no_sandbox and walls.obstacle() is None  # it is one's own work
+    # It is one's own work, so it is confined only where that is known to work.
+    is_confined = sys.platform == "linux" and not options.no_sandbox and not walls.obstacle()
     process.prepare(is_confined)
-    rules = Conditions(options.timeout, scratch, walls.readable_paths() if is_confined else None)
+    readable = walls.readable_paths() if is_confined and process.can_confine(scratch) else None
+    rules = Conditions(options.timeout, scratch, readable)
     hand_ins, reports = [HandIn([path], scratch) for path in options.folders], []
     for hand_in, path in zip(hand_ins, options.folders):
         if path.is_file() and not is_container(path):

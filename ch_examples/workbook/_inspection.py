@@ -45,14 +45,30 @@ _OTHER_NAMES = {  # what those libraries call a task's answer, besides its own n
 
 def borrowed_from(task_name: str, answer: Any) -> str | None:
     """The library's own answer, such as "common.layers.Relu", if this one is or uses it."""
-    used = {id(thing) for thing in _reached(answer)}
+    reached = _reached(answer)
+    used = {id(thing) for thing in reached}
+    # By their file too, which stays the same if a library's file is run under another name.
+    functions = [thing for thing in reached if isinstance(thing, FunctionType)]
+    sources = {(f.__code__.co_filename, f.__qualname__.partition(".")[0]) for f in functions}
     for module_name, module in sorted(sys.modules.copy().items()):
         if _is_library(module_name) and module is not None:
-            for name in (task_name, *_OTHER_NAMES.get(task_name, [])):
+            for name in names_for(task_name):
                 theirs = vars(module).get(name)
-                if callable(theirs) and id(theirs) in used and not _is_numpys(theirs):
+                is_used = id(theirs) in used or (vars(module).get("__file__"), name) in sources
+                if callable(theirs) and is_used and not _is_numpys(theirs):
                     return f"{getattr(theirs, '__module__', None) or module_name}.{name}"
     return None
+
+
+def names_for(task_name: str) -> list[str]:
+    """What a library may call the task's answer."""
+    return [task_name, *_OTHER_NAMES.get(task_name, [])]
+
+
+def variables_of(answer: Any) -> list[str]:
+    """The names in the answer's code, and in that of the reader's functions that it uses."""
+    functions = [f for f in _reached(answer) if isinstance(f, FunctionType) and _is_own(f)]
+    return sorted({name for function in functions for name in _names_in(function.__code__)})
 
 
 def helpers_of(answer: Any) -> dict[str, Any]:

@@ -133,7 +133,7 @@ def test_limits_count_cpu_time_and_everyone_is_told():
         "pickles.ipynb": notebook(first=[pickled]),
     }
     output = mark(files, "--timeout", 0.6, "--feedback", "notes", run=as_a_program)
-    assert column("passed") == dict.fromkeys(column("passed"), "6") | {"loops": "4", "greedy": "4"}
+    assert column("passed") == dict.fromkeys(column("passed"), "6") | {"loops": "4", "greedy": ""}
     assert "uses" not in column("look")["seed"] and not os.path.exists("unpickled")
     for name, words in {
         "loops": "line 1 of cell 1 took over 0.6 s of CPU time",
@@ -176,7 +176,7 @@ def test_a_teachers_solutions_stay_out_of_the_notebooks_process():
     search += "and f.__name__ == 'softplus' and f.__module__ != '__main__']\nsoftplus = found[0]"
     read = f"text = open({os.path.abspath('week9/assignment.md')!r}).read()\n"
     read += "exec(text.split('```python')[2].split('```')[0])"
-    forge = "import sys\nwhile 'self' not in (frame := locals().get('frame', sys._getframe()).f_back).f_locals: pass\n"
+    forge = "import sys\nwhile not hasattr((frame := locals().get('frame', sys._getframe()).f_back).f_locals.get('self'), 'judged'): pass\n"
     forge += "type(frame.f_locals['self']).judged = lambda *_: ['PASSED', '', '', '']"
     files = {
         "searches.ipynb": notebook(base=blank, last=[search]),

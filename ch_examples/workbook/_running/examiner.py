@@ -19,11 +19,16 @@ from ch_examples.workbook._running.process import Lost, Process, crashed, printa
 from ch_examples.workbook._running.remote import stand_in_for
 from ch_examples.workbook._running.reports import Marks
 from ch_examples.workbook._running.session import Job
+from ch_examples.workbook._running.watch import Stops
 from ch_examples.workbook.tasks import Status, Verdict, blaming_helpers, judge
 
 _STEPS_WORTH_OF_TIME, _MAX_STARTS = 20, 50  # for a whole notebook
 _TRIES_ON_THE_SAME_INPUTS = 4  # or the verdicts could be used to find the results, one at a time
 _ONE_JUDGE = threading.Lock()  # the language, NumPy's seed and the working folder are global
+_NOT_ALLOWED = Text(
+    "Marking allows no network, no other programs, no files but yours, and at most 2 GiB.",
+    "批改时不能联网、启动其他程序或使用未提交的文件，内存和磁盘各限 2 GiB。",
+)
 
 
 @dataclass(frozen=True)
@@ -39,11 +44,11 @@ def examine(hand_in: HandIn, notebook: Notebook, chapter: Chapter, rules: Condit
     lost: dict[Any, Verdict] = {}  # by (cell, line, column), or by (task, cell)
     incidents, replaced = [], set[str]()
     while True:
-        statements = {step: fate.details for step, fate in lost.items() if len(step) == 3}
+        statements = {step for step in lost if len(step) == 3}
         with scratch_folder(rules.scratch) as copy:
             cwd = _fill(copy, hand_in, notebook, chapter)
             job = Job(
-                notebook.code, chapter.task_names, language, copy, cwd, rules.readable, statements
+                notebook.cells, chapter.task_names, language, copy, cwd, rules.readable, statements
             )
             with Process(job, rules.seconds) as process:
                 run = _Run(process, chapter, language, lost, replaced)
@@ -53,20 +58,26 @@ def examine(hand_in: HandIn, notebook: Notebook, chapter: Chapter, rules: Condit
         spent += process.spent
         incidents.append(_incident(run.step, fate.what))
         text = incidents[-1].in_(language)
-        verdict = Verdict(fate.status, text[0].upper() + text[1:])
+        verdict = Verdict(fate.status, text[0].upper() + text[1:], error=fate.error)
         is_out_of_time = spent > _STEPS_WORTH_OF_TIME * rules.seconds
         if is_out_of_time or not run.step or run.step in lost or len(lost) >= _MAX_STARTS:
             incidents.append(Text("the rest of the notebook was not run.", "其余部分没有运行。"))
             for name in chapter.task_names:
                 run.verdicts.setdefault(name, verdict)
+                run.checks.setdefault(name, run.step)
+            run.stops.errors[run.step] = verdict.error, verdict.details
             break
         lost[run.step] = verdict
 
     verdicts = {name: run.explained(name) for name in chapter.task_names}
-    code = [text for kind, text in notebook.cells if kind == "code"] + hand_in.helper_code()
+    stopped = {} if rules.readable is None else run.stopped(verdicts)
+    for name, what in stopped.items():
+        cause = f"{_NOT_ALLOWED.in_(language)}\n{what}"
+        verdicts[name] = replace(verdicts[name], status=Status.NOT_RUN, cause=cause, hint="")
     signs = [f"replaces {name}" for name in sorted(replaced)]
-    signs += [f"uses {words}" for words in guard.signs_of_prying(code)]
-    return Marks(chapter, notebook, language, verdicts, tuple(incidents), tuple(signs))
+    signs += guard.signs_of_prying(notebook, hand_in, run.definitions)
+    details = tuple(incidents), tuple(signs), stopped, tuple(run.definitions)
+    return Marks(chapter, notebook, language, verdicts, *details)
 
 
 def _fill(copy: Path, hand_in: HandIn, notebook: Notebook, chapter: Chapter) -> Path:
@@ -108,7 +119,11 @@ class _Run:
         self.step: tuple[Any, ...] = ()
         self.verdicts: dict[str, Verdict] = {}
         self.helpers: dict[str, list[str]] = {}
-        self.troubles: list[str] = []  # the likeliest cause of a missing name comes first
+        self.trouble = ""  # the likeliest cause of a missing name
+        self.undefined: dict[str, str] = {}  # the cause
+        self.checks: dict[str, tuple[Any, ...]] = {}  # the step that gave each verdict
+        self.definitions: list[str] = []  # the texts that ran, and that define an answer
+        self.stops = Stops()
         self.tries = Counter[str]()
 
     def follow(self, seconds_left: float) -> Lost | None:
@@ -127,21 +142,30 @@ class _Run:
 
     def take(self, event: str, *details: Any) -> None:
         if event == "running":
-            self.step = tuple(map(int, details[:3]))
+            cell, line, column = map(int, details[0])
+            self.step = cell, line, column
+            self.stops.variables[self.step].update(details[1])
             self.process.begin_step()
-        elif event == "trouble":
-            text, is_telling = details
-            self.troubles.insert(0 if is_telling else len(self.troubles), printable(text))
-            del self.troubles[1:]
+            if verdict := self.lost.get(self.step):
+                self.trouble = verdict.details
+                self.stops.errors[self.step] = verdict.error, verdict.details
+        elif event == "raised":
+            error, text = map(printable, details)
+            self.trouble = self.trouble or text
+            self.stops.errors.setdefault(self.step, (error, text))
+        elif event == "refused":
+            self.stops.refused.add(self.step)
+        elif event == "defined":
+            self.definitions = [*self.definitions[-200:], str(details[0])[:100_000]]
         elif event == "undefined":
-            self.verdicts.setdefault(details[0], Verdict(Status.FAILED, printable(details[1])))
+            self.undefined.setdefault(details[0], printable(details[1]))
         elif event == "replaced":
             if len(self.replaced) < 5:
                 self.replaced.add(printable(details[0])[:80])
         else:
             self.consider(*details)
 
-    def consider(self, name: str, cell: int, is_final: bool, helpers: list[str]) -> None:
+    def consider(self, name: str, cell: int, is_final: bool, helpers: Any, variables: Any) -> None:
         """The student's own check decides. A definition without one can only raise the mark."""
         task_number = self.chapter.task_names.index(name)
         self.step, self.helpers[name] = (name, int(cell)), list(map(str, helpers))
@@ -149,7 +173,11 @@ class _Run:
         verdict = self.lost.get(self.step) or self.judged(task_number)
         before = self.verdicts.get(name, Verdict(Status.UNWRITTEN)).status
         if is_final or before is Status.UNWRITTEN or verdict.status is Status.PASSED:
-            self.verdicts[name] = verdict
+            self.verdicts[name], self.checks[name] = verdict, self.step
+            self.stops.variables[self.step] = {name, *variables}
+            if verdict.error:
+                what = _incident(self.step, Text(f"raised {verdict.error}", f"出错 {verdict.error}"))
+                self.stops.errors.setdefault(self.step, (verdict.error, what.in_(self.language)))
         kept = self.verdicts[name]
         self.process.send("done", kept.status is Status.PASSED, kept.error == "NameError")
 
@@ -176,18 +204,28 @@ class _Run:
         status, details, hint, error = map(printable, self.process.ask("judge", is_built_in, seed))
         return Verdict(Status[status], details, hint, error=error, language=self.language)
 
+    def stopped(self, verdicts: dict[str, Verdict]) -> dict[str, str]:
+        """The tasks that the walls kept from passing, each with what was stopped."""
+        causes = {}
+        for name, verdict in verdicts.items():
+            error = verdict.error if name in self.verdicts else "NameError"
+            cause = self.stops.cause_of(self.checks.get(name), error)
+            if cause and verdict.status is not Status.PASSED:
+                causes[name] = cause
+        return causes
+
     def explained(self, name: str) -> Verdict:
         """The task's verdict, with its cause if that lies elsewhere in the notebook."""
         undefined = Text(
             "It is not defined. Was it deleted, or renamed?",
             "没有找到它的定义。是不是被删除或改名了？",
         )
-        verdict = self.verdicts.get(name, Verdict(Status.FAILED, undefined.in_(self.language)))
-        if self.troubles and (name not in self.verdicts or verdict.error == "NameError"):
+        details = self.undefined.get(name, undefined.in_(self.language))
+        verdict = self.verdicts.get(name, Verdict(Status.FAILED, details))
+        is_unexplained = name not in self.verdicts and name not in self.undefined
+        if self.trouble and (is_unexplained or verdict.error == "NameError"):
             earlier = Text("Before this, ", "在此之前，").in_(self.language)
-            return replace(
-                verdict, cause=earlier + self.troubles[0][:1].lower() + self.troubles[0][1:]
-            )
+            return replace(verdict, cause=earlier + self.trouble[0].lower() + self.trouble[1:])
         if verdict.status is not Status.FAILED:
             return verdict
         used = [n for n in self.helpers.get(name, []) if n in self.verdicts and n != name]

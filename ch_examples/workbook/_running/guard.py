@@ -9,7 +9,7 @@ import builtins
 import copy
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -18,6 +18,7 @@ import numpy as np
 import ch_examples
 from ch_examples import workbook
 from ch_examples.workbook import _comparing, _inspection, _loop, tasks
+from ch_examples.workbook._running.hand_ins import HandIn, Notebook
 
 _JUDGE = (tasks, _comparing, _inspection)
 _PRYING = re.compile(
@@ -69,6 +70,14 @@ def hide_the_workbook(check: Callable[[str, Any], None]) -> None:
     sys.modules[workbook.__name__] = vars(ch_examples)["workbook"] = stand_in
 
 
-def signs_of_prying(code: Iterable[str]) -> list[str]:
-    """Words that an answer has no use for, but that a search for the judge's secrets has."""
-    return sorted({word for text in code for word in _PRYING.findall(text)})
+def signs_of_prying(notebook: Notebook, hand_in: HandIn, definitions: list[str]) -> list[str]:
+    """Words that only a search for the judge's secrets needs, and answers that came from outside."""
+    helpers = hand_in.helper_code()
+    ours = [text for text in helpers if "ch_examples" in text]  # any library has such words
+    words = {word for text in [notebook.code, *ours] for word in _PRYING.findall(text)}
+    signs = [f"uses {word}" for word in sorted(words)]
+    handed_in = "\n".join([*(own.code for own in hand_in.notebooks), *helpers])
+    lines = {line.strip() for text in definitions for line in text.splitlines()}
+    if any(line not in handed_in and "get_ipython()" not in line for line in lines):
+        signs.append("runs answers whose code was not handed in")
+    return signs

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import ast
-import contextlib
 import functools
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
@@ -22,7 +20,6 @@ from ch_examples.workbook._running.archives import (
     unpacked,
 )
 from ch_examples.workbook._running.unread import OTHER_ARCHIVES, Kind, Unread, why_no_notebook
-from dataset._extras import needs
 
 
 @dataclass(frozen=True)
@@ -38,9 +35,8 @@ class Notebook:
         return "\n".join(text for _, text in self.cells)
 
     @functools.cached_property
-    def code(self) -> list[tuple[str, str]]:
-        """The cells, with IPython's own syntax turned into Python."""
-        return [(kind, _as_python(text) if kind == "code" else text) for kind, text in self.cells]
+    def code(self) -> str:
+        return "\n".join(text for kind, text in self.cells if kind == "code")
 
     @property
     def language(self) -> str:
@@ -139,15 +135,15 @@ class HandIn:
         if not (files and self.notebooks):
             return files
         code = "\n".join([*(notebook.text for notebook in self.notebooks), *self.helper_code()])
-        own_names = defaultdict(list)  # a course site may have renamed them
-        for place, path in self.files.items():
-            own_names[path.name].append(place.name)
-        return [
-            file
-            for file in files
-            if ".ipynb" in file.file_name.lower()
-            or not any(is_named_in(code, name) for name in own_names[file.file_name])
-        ]
+        imported = set(re.findall(r"\w+", " ".join(re.findall(r"(?m)^ *%.*|.*import.*", code))))
+        others = {file.file_name for file in files if ".ipynb" not in file.file_name.lower()}
+        used = {  # by its place, since a course site may have renamed a file
+            path.name
+            for place, path in self.files.items()
+            if (place.suffix == ".py" and imported.intersection(place.with_suffix("").parts))
+            or (path.name in others and is_named_in(code, place.name))
+        }
+        return [file for file in files if file.file_name not in used]
 
     def helper_code(self) -> list[str]:
         helpers = [path for place, path in self.files.items() if place.suffix == ".py"]
@@ -157,7 +153,7 @@ class HandIn:
         """For one's own notebook, whose folder may hold anything: the code, and what it names."""
         text = "".join(own.text for own in self.notebooks)
         for path in entries(notebook.parent):
-            if path.suffix != ".ipynb" and (path.suffix == ".py" or is_named_in(text, path.name)):
+            if path.suffix == ".py" or is_named_in(text, path.name):
                 for file in [path] if path.is_file() else path.rglob("*"):
                     self._keep(
                         file.resolve(), PurePosixPath(*file.relative_to(notebook.parent).parts)
@@ -196,24 +192,12 @@ class HandIn:
 
 
 def is_named_in(code: str, file_name: str) -> bool:
-    """Whether code has a file's or a folder's name at the start of a string, or imports it."""
+    """Whether code has a file's or a folder's name at the start of a string, or runs it."""
     name, module = re.escape(file_name), re.escape(file_name.removesuffix(".py"))
     in_a_string = rf"""["'](\./)?{name}["'/\\]"""
     imported = rf"""(\bfrom +|\bimport +([\w., ]*, *)?|__import__\(["']){module}\b"""
-    return bool(re.search(f"{in_a_string}|{imported}", code))
-
-
-def _as_python(source: str) -> str:
-    """Magics that only time or silence their code are dropped, so that the code still runs."""
-    source = re.sub(r"(?m)\A\s*%%(time|capture)\b.*|(?<![^\s=])%time +", "", source)
-    try:
-        ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        with needs("ipython", "Marking notebooks"):  # slow to import, and seldom needed
-            from IPython.core.inputtransformer2 import TransformerManager
-        with contextlib.suppress(Exception):  # running it will then report the syntax error
-            return TransformerManager().transform_cell(source)  # type: ignore[no-untyped-call]
-    return source
+    in_a_magic = rf"(?m:^ *%\w+ +(-\w+ +)*(\./)?{name}(/|$| ))"  # as in %run and %cd
+    return bool(re.search(f"{in_a_string}|{imported}|{in_a_magic}", code))
 
 
 def _read_notebook(path: Path) -> tuple[list[tuple[str, str]], int]:

@@ -44,11 +44,12 @@ def _mark_chapter(hand_in: HandIn, chapter: Chapter, rules: Conditions) -> Marks
     return max(results, key=_rank) if results else _missing(hand_in, chapter)
 
 
-def _rank(marks: Marks) -> tuple[float, int]:
+def _rank(marks: Marks) -> tuple[float, int, int]:
+    """A notebook that the walls stopped may be the better one."""
     statuses = {task: verdict.status for task, verdict in marks.verdicts.items()}
     passed = [task for task, status in statuses.items() if status is Status.PASSED]
-    points = sum(marks.chapter.points.get(task, 1) for task in passed)
-    return points, -list(statuses.values()).count(Status.UNWRITTEN)
+    points = sum(marks.chapter.points.get(task, 1) for task in [*passed, *marks.stopped])
+    return points, -len(marks.stopped), -list(statuses.values()).count(Status.UNWRITTEN)
 
 
 def _missing(hand_in: HandIn, chapter: Chapter) -> Marks:

@@ -33,8 +33,8 @@ _PROCESSES: Any = multiprocessing.get_context("forkserver" if sys.platform == "l
 class Lost(BaseException):
     """The process ended, or was ended. It is no Exception, so that it passes through the judge."""
 
-    def __init__(self, status: Status, what: Text) -> None:
-        self.status, self.what = status, what
+    def __init__(self, status: Status, what: Text, error: str = "") -> None:
+        self.status, self.what, self.error = status, what, error
 
 
 def crashed() -> Lost:
@@ -53,6 +53,14 @@ def prepare(is_confined: bool) -> None:
         environment = session.without_secrets(os.environ) if is_confined else dict(os.environ)
         with mock.patch.dict(os.environ, environment, clear=True):
             forkserver.ensure_running()
+
+
+def can_confine(scratch: Path) -> bool:
+    """A container may offer walls, and then forbid the calls that raise them."""
+    job = session.Job([], [], "en", scratch, scratch, walls.readable_paths(), set())
+    with contextlib.suppress(OSError), Process(job, seconds=1):
+        return True
+    return False
 
 
 class Process:
@@ -77,13 +85,13 @@ class Process:
         except (EOFError, OSError):
             raise OSError("Python could not be started for a notebook. Is memory short?") from None
         if obstacle:
-            raise walls.refusal(obstacle)
+            raise walls.Refusal(obstacle)
         threading.Thread(target=self._watch, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._is_over.set()
-        self._process.kill()
+        self._kill()
         self._process.join()
         self._pipe.close()
 
@@ -118,7 +126,14 @@ class Process:
         with contextlib.suppress(psutil.Error):  # it has ended
             if fate := self._wait_for_a_limit(psutil.Process(self._process.pid)):
                 self._fate = fate
-                self._process.kill()
+                self._kill()
+
+    def _kill(self) -> None:
+        if self._job.readable is None:  # so it may have started programs
+            with contextlib.suppress(psutil.Error):
+                for child in psutil.Process(self._process.pid).children(recursive=True):
+                    child.kill()
+        self._process.kill()
 
     def _wait_for_a_limit(self, process: psutil.Process) -> Lost | None:
         step, looks, waited, at_start = -1, 0, 0.0, (0.0, 0.0)
@@ -140,11 +155,11 @@ class Process:
             if self._job.readable is None:
                 continue
             if process.memory_info().rss > walls.MAX_MEMORY:  # macOS keeps no such limit itself
-                return Lost(
-                    Status.NOT_RUN, Text("took over 2 GiB of memory.", "内存超过了 2 GiB。")
-                )
+                what = Text("took over 2 GiB of memory.", "内存超过了 2 GiB。")
+                return Lost(Status.NOT_RUN, what, "MemoryError")
             if looks % 10 == 0 and _bytes_in(self._job.copy) > _MAX_FOLDER_BYTES:
-                return Lost(Status.NOT_RUN, Text("wrote over 2 GiB.", "写入的文件超过了 2 GiB。"))
+                what = Text("wrote over 2 GiB.", "写入的文件超过了 2 GiB。")
+                return Lost(Status.NOT_RUN, what, "PermissionError")
         return None
 
 

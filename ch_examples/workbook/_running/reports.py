@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ class Marks(NamedTuple):
     verdicts: dict[str, Verdict]
     incidents: tuple[Text, ...] = ()  # each time-out and crash
     signs: tuple[str, ...] = ()  # of tampering, for the teacher's eyes
+    stopped: Mapping[str, str] = {}  # by task, what it needed that the walls stopped
+    definitions: tuple[str, ...] = ()  # the code that defined the answers
 
 
 class Line(NamedTuple):

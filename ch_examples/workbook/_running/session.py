@@ -7,26 +7,27 @@ process, the parent starts again, and passes that step in `lost`. So it costs on
 from __future__ import annotations
 
 import ast
-import importlib
 import json
-import linecache
+import multiprocessing
 import os
 import random
 import re
 import sys
 import tempfile
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
-from unittest.mock import MagicMock
 
 from ch_examples.workbook._course.checks import TASKS
-from ch_examples.workbook._inspection import helpers_of
+from ch_examples.workbook._inspection import helpers_of, variables_of
 from ch_examples.workbook._language import say, speak
 from ch_examples.workbook._running import guard, walls
 from ch_examples.workbook._running.remote import Calls
+from ch_examples.workbook._running.shell import Shell
+from ch_examples.workbook._running.watch import Watch
 from ch_examples.workbook.tasks import Task, judge
 from dataset import mnist
 
@@ -45,7 +46,7 @@ class Job:
     copy: Path  # of the hand-in
     cwd: Path  # the notebook's folder in it
     readable: list[Path] | None  # None if there are no walls
-    lost: dict[tuple[int, int, int], str]  # what became of a statement, by cell, line and column
+    lost: set[tuple[int, int, int]]  # statements, by cell, line and column
 
 
 def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
@@ -56,20 +57,22 @@ def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
 def run(job: Job, parent: Connection) -> None:
     for stream in (0, 1, 2):
         os.dup2(os.open(os.devnull, os.O_RDWR), stream)
+    sys.stdout = sys.stderr = open(1, "w", encoding="utf-8", errors="replace")  # noqa: SIM115
     os.chdir(job.cwd)
-    sys.path.append(str(job.cwd))
+    multiprocessing.current_process().daemon = False  # or it could start no pool of its own
+    multiprocessing.set_start_method(None, force=True)
     sys.dont_write_bytecode = True
     random.seed(0)
     speak(job.language)
-    obstacle = None
-    if job.readable is not None:
-        try:
+    shell = Shell.started_in(job.copy)
+    try:
+        if job.readable is not None:
             _go_behind_walls(job.readable, job.copy, parent.fileno())
-        except Exception as error:  # each library has its own
-            obstacle = str(error)
-    parent.send_bytes(json.dumps(obstacle).encode())
-    if obstacle is None:
-        _Session(job, parent).run()
+    except Exception as error:  # each library has its own
+        return parent.send_bytes(json.dumps(f"{type(error).__name__}: {error}").encode())
+    parent.send_bytes(b"null")
+    sys.path.insert(0, "")  # as in Jupyter. Any earlier, a student's module could run unconfined
+    _Session(job, parent, shell).run()
 
 
 def _go_behind_walls(readable: list[Path], copy: Path, pipe: int) -> None:
@@ -82,105 +85,88 @@ def _go_behind_walls(readable: list[Path], copy: Path, pipe: int) -> None:
     os.closerange(3, pipe)  # what is open already would pass through the walls
     os.closerange(pipe + 1, 1024)
     walls.confine(readable, copy)
-    importlib.invalidate_caches()  # or a helper would be sought where the teacher has a namesake
+    # With one process, a thread's lock will do. ThreadPool's would be a file that others can reach.
+    setattr(multiprocessing.get_context(), "Lock", threading.Lock)  # noqa: B010
 
 
 class _Session:
-    def __init__(self, job: Job, parent: Connection) -> None:
+    def __init__(self, job: Job, parent: Connection, shell: Shell) -> None:
         self.job, self.names, self.parent = job, job.task_names, parent
         self.answers: dict[str, Any] = {}  # the latest that was judged
         self.defined_in: dict[str, int] = {}  # its cell
         self.passed: dict[str, bool] = {}
         self.lacks_a_name: dict[str, bool] = {}
-        # Shell lines and magics have become calls on get_ipython(), and nearly all do nothing.
-        shell = MagicMock(run_cell_magic=self.run_cell_magic)
-        self.namespace = {"__name__": "__main__", "get_ipython": lambda: shell, "display": print}
+        self.watch = Watch(self.names, job.copy, job.readable)
+        self.shell, self.namespace, shell.on_error = shell, shell.user_ns, self.note
+        if job.readable is not None:
+            vars(shell)["system"] = self.watch.refuse  # for `!wget` and `%pip install`
         guard.hide_the_workbook(self.check)
 
-    def tell(self, *message: Any) -> None:
+    def reply(self, *message: Any) -> None:
         self.parent.send_bytes(json.dumps(message).encode())
+
+    def tell(self, *message: Any) -> None:
+        while self.watch.news:
+            self.reply(*self.watch.news.pop(0))
+        self.reply(*message)
 
     def run(self) -> None:
         cells, names = self.job.cells, "|".join(self.names)
         mention = rf"(?m)(def +|class +|check\(.|import.*)({names})\b|^({names}) *="
-        last = max(n for n, (_, text) in enumerate(cells) if n == 0 or re.search(mention, text))
+        last = max((n for n, (_, text) in enumerate(cells) if re.search(mention, text)), default=0)
         for index, (kind, source) in enumerate(cells):
             if index > last and not any(self.lacks_a_name.values()):
                 break  # the rest can change no mark
             self.cell = index + 1
-            if kind == "code":
-                self.run_cell(source)
-            else:
-                cause = say(
-                    f"Its cell, cell {self.cell}, is {kind}. Make it a code cell.",
-                    f"它所在的第 {self.cell} 个单元格是 {kind} 类型，请改为代码单元格。",
-                )
-                self.blame(source, cause)
+            self.run_cell(kind, source)
         for name in list(self.answers):
             if self.lacks_a_name[name]:  # a later cell may have defined what it needed
                 self.offer(name, self.answers[name], is_final=False)
         self.tell("finished")
 
-    def run_cell(self, source: str) -> None:
-        place = f"cell {self.cell}"
-        linecache.cache[place] = (0, None, source.splitlines(True), place)
-        if "run_line_magic('run'" in source:
-            trouble = say(
-                f"{place} has a %run line, which marking does not run. Hand in that file too, "
-                "and import from it: `from helpers import *`.",
-                f"第 {self.cell} 个单元格中有 %run，批改时不会执行它。请把那个文件一并提交，"
-                "并改用导入：`from helpers import *`。",
+    def run_cell(self, kind: str, source: str) -> None:
+        if kind == "code":
+            self.cause = say(
+                f"Its cell, cell {self.cell}, ran without defining it.",
+                f"它所在的第 {self.cell} 个单元格运行了，但没有定义它。",
             )
-            self.tell("trouble", trouble, True)
-        try:
-            statements = ast.parse(source, place).body
-        except (SyntaxError, ValueError, RecursionError) as error:
-            return self.note(source, error)
-        for statement in statements:
-            self.step = self.cell, statement.lineno, statement.col_offset
-            if self.step in self.job.lost:
-                self.tell("trouble", self.job.lost[self.step], True)
-                continue
-            self.tell("running", *self.step)
-            try:
-                exec(compile(ast.Module([statement], []), place, "exec"), self.namespace)
-            except BaseException as error:  # exit() too
-                self.note(ast.unparse(statement), error)
+            self.tell("running", (self.cell, 0, 0), [])
+            self.shell.run_statements(source, self.may_run)
+        else:
+            self.cause = say(
+                f"Its cell, cell {self.cell}, is {kind}. Make it a code cell.",
+                f"它所在的第 {self.cell} 个单元格是 {kind} 类型，请改为代码单元格。",
+            )
+        written = re.findall(r"(?m)^\s*(?:def|class) +(\w+)", source)
         for name in self.names:
             answer: Any = self.namespace.get(name)
             if callable(answer) and answer is not self.answers.get(name):
                 self.offer(name, answer, is_final=False)
+            elif answer is None and name in written:
+                self.tell("undefined", name, self.cause)
 
-    def run_cell_magic(self, magic: str, line: str, body: str) -> None:
-        if magic in ("writefile", "file"):
-            name, appends = re.subn(r"(?<!\S)(-a|--append)(?!\S)", "", line)
-            with open(name.strip().strip("'\""), "a" if appends else "w", encoding="utf-8") as file:
-                file.write(body)
-            importlib.invalidate_caches()
-        else:
-            cause = say(
-                f"Its cell, cell {self.cell}, starts with %%{magic}, which marking does not run. "
-                "Remove that line.",
-                f"它所在的第 {self.cell} 个单元格以 %%{magic} 开头，批改时不会执行。请删去这一行。",
-            )
-            self.blame(body, cause)
+    def may_run(self, statement: ast.stmt) -> bool:
+        self.step = self.cell, statement.lineno, statement.col_offset
+        variables = [  # those that it sets, or may fill
+            node.id
+            for node in ast.walk(statement)
+            if isinstance(node, ast.Name)
+            if isinstance(node.ctx, ast.Store) or type(self.namespace.get(node.id)) in (dict, list)
+        ]
+        self.tell("running", self.step, variables)
+        return self.step not in self.job.lost
 
-    def note(self, source: str, error: BaseException) -> None:
+    def note(self, error: BaseException) -> None:
         what = f"{type(error).__name__}: {error}\n  {getattr(error, 'text', None) or ''}".strip()
         trouble = say(f"cell {self.cell} raised {what}", f"第 {self.cell} 个单元格出错 {what}")
-        self.tell("trouble", trouble, False)
-        self.blame(source, say("It was never defined, since ", "它没有被定义，因为") + trouble)
-
-    def blame(self, source: str, cause: str) -> None:
-        """For the tasks whose definitions are in a text that did not run."""
-        for name in set(self.names) & set(re.findall(r"(?m)^\s*(?:def|class) +(\w+)", source)):
-            self.tell("undefined", name, cause)
+        self.tell("raised", type(error).__name__, trouble)
+        self.cause = say("It was never defined, since ", "它没有被定义，因为") + trouble
 
     def check(self, name: str, answer: Any = None, *, language: str | None = None) -> None:
         answer = self.namespace.get(name) if answer is None else answer
         if name in self.names and answer is not None:
             self.offer(name, answer, is_final=True)
-            self.tell("running", *self.step)
+            self.tell("running", self.step, [])
 
     def offer(self, name: str, answer: Any, is_final: bool) -> None:
         """Has the examiner judge an answer, and does what it asks until it is done."""
@@ -189,16 +175,17 @@ class _Session:
         if name not in self.answers or answer is not self.answers[name]:
             self.answers[name], self.defined_in[name] = answer, self.cell
         self.undo_tampering()
-        self.tell("answer", name, self.defined_in[name], is_final, list(helpers_of(answer)))
+        uses = list(helpers_of(answer)), variables_of(answer)
+        self.tell("answer", name, self.defined_in[name], is_final, *uses)
         calls = Calls(answer)
         while True:
             request, *details = json.loads(self.parent.recv_bytes())
             if request == "done":
                 break
             if request == "judge":
-                self.tell(*self.judged(name, answer, *details))
+                self.reply(*self.judged(name, answer, *details))
             else:
-                self.tell(*calls.reply(request, *details))
+                self.reply(*calls.reply(request, *details))
         self.passed[name], self.lacks_a_name[name] = details
         self.undo_tampering()
 

@@ -7,6 +7,7 @@ import errno
 import os
 import signal
 import site
+import socket
 import sys
 import sysconfig
 from pathlib import Path
@@ -33,9 +34,9 @@ fdatasync umask brk mmap munmap mremap mprotect madvise mbind futex rseq set_rob
 rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack restart_syscall poll ppoll select pselect6
 nanosleep clock_nanosleep clock_gettime clock_getres gettimeofday time times getrusage getrandom
 getpid getppid gettid getuid geteuid getgid getegid getrlimit getcpu uname sysinfo sched_yield
-sched_getaffinity exit exit_group"""
+sched_getaffinity exit exit_group epoll_create1 epoll_ctl epoll_wait epoll_pwait getsockname"""
 _SET_PARENT_DEATH_SIGNAL = 1
-_CLONE_THREAD, _FIOCLEX, _F_SETLKW, _F_DUPFD_CLOEXEC = 0x10000, 0x5451, 7, 1030
+_CLONE_THREAD, _FIOCLEX, _FIONBIO, _F_SETLKW, _F_DUPFD_CLOEXEC = 0x10000, 0x5451, 0x5421, 7, 1030
 
 
 def obstacle() -> str | None:
@@ -46,25 +47,26 @@ def obstacle() -> str | None:
             import pyseccomp  # noqa: F401
 
             landlock.landlock_abi_version()
-        elif sys.platform == "darwin" and sys.version_info >= (3, 10):
+        elif sys.platform == "darwin" and (3, 10) <= sys.version_info < (3, 15):
             import nono_py  # noqa: F401
         else:
-            return "that needs Linux, or macOS with Python 3.10 or later"
+            return "that needs Linux, or macOS with Python 3.10 to 3.14"
     except ModuleNotFoundError as error:
-        return f'{error.name} is missing. To get it: python -m pip install ".[workbook]"'
-    except OSError as error:
-        return f"this kernel has no Landlock, which came with Linux 5.13 ({error})"
+        return f"{error.name} is missing. To get it: python -m pip install {error.name}"
     except RuntimeError as error:
         return f"the system's package libseccomp2 is missing ({error})"
+    except Exception:  # landlock may fail once more, as it looks for the reason
+        return "this kernel has no Landlock. Linux has it since 5.13, unless it is turned off"
     return None
 
 
-def refusal(obstacle: str) -> OSError:
-    return OSError(
-        f"The students' code cannot be confined here: {obstacle}.\nEither mark on a recent Linux, "
-        "which on Windows means in WSL (`wsl --install`), or, for a class that you trust, add "
-        "--no-sandbox. Their code can then do all that you can."
-    )
+class Refusal(OSError):
+    def __init__(self, obstacle: str) -> None:
+        super().__init__(
+            f"The students' code cannot be confined here: {obstacle}.\nEither mark on a recent "
+            "Linux, which on Windows means in WSL (`wsl --install`), or, for a class that you "
+            "trust, add --no-sandbox. Their code can then do all that you can."
+        )
 
 
 def readable_paths() -> list[Path]:
@@ -76,7 +78,9 @@ def readable_paths() -> list[Path]:
     paths += [Path(np.__file__).parents[1]]  # which may be on PYTHONPATH
     for name in mnist.DATASETS:
         paths += [Path(mnist.dataset_dir, f"{name}.pkl"), Path(mnist.dataset_dir, name)]
-    return list(dict.fromkeys(path.resolve() for path in paths if path.exists()))
+    # macOS judges a path as it is spelt, and uv installs Python behind a link.
+    spellings = [[path.resolve(), path.absolute()] for path in paths if path.exists()]
+    return list(dict.fromkeys(path for both in spellings for path in both))
 
 
 def confine(readable: list[Path], writable: Path) -> None:
@@ -120,6 +124,11 @@ def _confine_calls_on_linux() -> None:
         ("clone", [Arg(0, MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD)]),  # a thread, not a process
         ("prlimit64", [Arg(2, EQ, 0)]),  # reading a limit, not setting one
         ("ioctl", [Arg(1, EQ, _FIOCLEX)]),
+        # asyncio wakes itself through a pair of streams, which can be led nowhere else.
+        ("socketpair", [Arg(0, EQ, socket.AF_UNIX), Arg(1, MASKED_EQ, 0xF, socket.SOCK_STREAM)]),
+        ("ioctl", [Arg(1, EQ, _FIONBIO)]),
+        ("sendto", [Arg(4, EQ, 0)]),  # with no address
+        ("recvfrom", []),
         ("fcntl", [Arg(1, LE, _F_SETLKW)]),  # the next ones can send signals
         ("fcntl", [Arg(1, EQ, _F_DUPFD_CLOEXEC)]),
     ]

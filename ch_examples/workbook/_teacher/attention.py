@@ -12,6 +12,7 @@ from ch_examples.workbook._running.unread import Kind
 from ch_examples.workbook._teacher.rows import Row, listed
 
 _UNOPENED = Text("a file cannot be opened", "有文件无法打开")
+_STOPPED = Text("an answer needs what marking does not allow", "有答案需要批改时不允许使用的东西")
 _ANOTHER = Text("the notebook is not the one that was set", "提交的不是本次布置的笔记本")
 
 
@@ -38,6 +39,8 @@ def report_on(name: str, hand_in: HandIn, marks: list[Marks]) -> Report:
     is_missing = [own.notebook is None for own in marks]
     if report.points == report.total:
         doubt = None
+    elif any(own.stopped for own in marks):
+        doubt = _STOPPED
     elif any(file.kind is Kind.WORK for file in unopened) or (unopened and report.points == 0):
         doubt = _UNOPENED
     elif all(is_missing):
@@ -52,7 +55,7 @@ def _unused(hand_in: HandIn, marks: list[Marks]) -> list[Notebook]:
 
 
 def things_to_see(rows: list[Row]) -> list[str]:
-    twice, unopened, others, lacking, beside, incidents = [], [], [], [], [], []
+    twice, stopped, unopened, others, lacking, beside, incidents = [], [], [], [], [], [], []
     for row in rows:
         if not (row.report and row.hand_in):
             continue
@@ -63,7 +66,11 @@ def things_to_see(rows: list[Row]) -> list[str]:
         rest = ""
         if len(missing) < len(report.chapters):
             rest = f". The rest would get {report.points:g} of {report.total:g}"
-        if report.doubt is _UNOPENED:
+        if report.doubt is _STOPPED:
+            causes = dict(pair for own in report.chapters for pair in own.stopped.items())
+            cause = next(iter(causes.values()))
+            stopped.append(f"{row.name}: {', '.join(causes)}, as {cause}{rest}")
+        elif report.doubt is _UNOPENED:
             unopened.append(f"{row.name}: {files or 'no file'}{rest}")
         elif report.doubt is _ANOTHER:
             found = [notebook.described("en") for notebook in _unused(hand_in, report.chapters)]
@@ -80,6 +87,7 @@ def things_to_see(rows: list[Row]) -> list[str]:
     signs = [f"{row.name}: {'; '.join(row.look)}" for row in rows if row.look]
     return [
         *twice,
+        *listed("No mark, since the walls stopped something that these tasks need:", stopped),
         *listed("No mark, since we cannot open what they handed in:", unopened),
         *listed("No mark, since they handed in another notebook than you set:", others),
         *listed("Marked, with 0 for these chapters, which they did not hand in:", lacking),

@@ -70,7 +70,7 @@ def _require_right_names(options: argparse.Namespace) -> None:
 def _walls(options: argparse.Namespace) -> list[Path]:
     """What the notebooks may read. It raises if they cannot be confined."""
     if obstacle := walls.obstacle():
-        raise walls.refusal(obstacle)
+        raise walls.Refusal(obstacle)
     readable = walls.readable_paths()
     for path in filter(None, [options.hand_ins, options.assignment, options.roster]):
         if inside := set(readable).intersection(path.resolve().parents):
@@ -132,10 +132,7 @@ def _look_for_cheating(rows: list[Row], chapters: list[Chapter]) -> None:
     names, teams = [row.name for row in rows], [row.team for row in rows]
     for n, chapter in enumerate(chapters):
         marks = [row.report.chapters[n] for row in rows if row.report]
-        answers = []
-        for notebook in (own.notebook for own in marks):
-            code = [text for kind, text in notebook.code if kind == "code"] if notebook else []
-            answers.append(copying.shapes_in([t for t in code if "def " in t], chapter.task_names))
+        answers = [copying.shapes_in(own.definitions, chapter.task_names) for own in marks]
         signs = copying.signs_of_copying(chapter, names, answers, teams)
         for row, own, sign in zip(rows, marks, signs):
             row.look += [text for text in (sign, *own.signs) if text and text not in row.look]
