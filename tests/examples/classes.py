@@ -17,7 +17,9 @@ from unittest.mock import patch
 import pytest
 
 from ch_examples.workbook.__main__ import main
-from ch_examples.workbook._running import walls
+from ch_examples.workbook._running import archives, walls
+from ch_examples.workbook._teacher.owners import claims_in
+from ch_examples.workbook._teacher.roster import read_roster
 from tests.examples.solutions import make_notebook
 from tests.support import ROOT, put, run_python
 
@@ -115,6 +117,16 @@ def mark(files, *options, check=True, run=workbook):
     which = [] if "--assignment" in options else ["--chapters", 3]
     result = run("mark", "class.zip", *which, "--csv", "marks.csv", *options, check=check)
     return result.stdout + result.stderr
+
+
+def owners_of(roster, *files):
+    """By each hand-in's name: whose it is, or why it is nobody's."""
+    for name in files:
+        put(Path("class", name), b"")
+    with archives.scratch_folder() as scratch:
+        paths = archives.entries(Path("class"))
+        claims = claims_in(paths, read_roster(Path(roster)), scratch, None, set())
+    return {c.student.label: ", ".join(map(str, c.owners)) or c.doubt for c in claims}
 
 
 def table(path="marks.csv"):

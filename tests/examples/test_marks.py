@@ -17,8 +17,6 @@ from ch_examples.workbook._course.chapter import built_in_chapters  # noqa: E402
 from ch_examples.workbook._course.pictures import with_pictures  # noqa: E402
 from ch_examples.workbook._running import hand_ins  # noqa: E402
 from ch_examples.workbook._teacher.assignment import load_assignment  # noqa: E402
-from ch_examples.workbook._teacher.layouts import Student  # noqa: E402
-from ch_examples.workbook._teacher.matching import match  # noqa: E402
 from ch_examples.workbook._teacher.roster import read_roster  # noqa: E402
 from ch_examples.workbook._teacher.upload import Upload  # noqa: E402
 from ch_examples.workbook.tasks import Status, Task, judge  # noqa: E402
@@ -31,6 +29,7 @@ from tests.examples.classes import (  # noqa: E402
     edit,
     mark,
     notebook,
+    owners_of,
     table,
     workbook,
 )
@@ -78,12 +77,14 @@ SEATS = "Number,Name\n1,Ana Silva\n2,Bo Li\n3,Carl Berg\n20245,Ana Costa\n"
     ],
 )
 def test_a_number_and_a_name_must_not_disagree(text, file, owner):
-    matching = match(roster_of(text), [Student(file, [])])
-    assert [person.name for person in matching.hand_ins] == ([owner] if owner else [])
+    roster_of(text)
+    (found,) = owners_of("list.csv", f"{file}.ipynb").values()
+    assert found.startswith(f"{owner} (" if owner else ("fits ", "has the number"))
 
 
 def test_two_names_fit_two_people():
-    ((_, reason),) = match(roster_of(CHINESE), [Student("2024010111_周杰_吴迪", [])]).unmatched
+    roster_of(CHINESE)
+    (reason,) = owners_of("list.csv", "2024010111_周杰_吴迪.ipynb").values()
     assert reason == "fits 周杰 (2024010111) and 吴迪 (2024010112)"
 
 
@@ -97,9 +98,10 @@ def test_two_names_fit_two_people():
     ],
 )
 def test_a_name_that_cannot_be_confirmed_yields_to_a_rival(names, kept):
-    matching = match(roster_of(CHINESE), [Student(f"2024010112{name}", []) for name in names])
-    assert [s.name[10:] for own in matching.hand_ins.values() for s in own] == kept
-    assert len(matching.unmatched) == len(names) - len(kept)
+    roster_of(CHINESE)
+    owners = owners_of("list.csv", *(f"2024010112{name}.ipynb" for name in names))
+    assert {name[10:] for name in owners if owners[name] == "吴迪 (2024010112)"} == set(kept)
+    assert len(owners) == len(names)
 
 
 @pytest.mark.parametrize(
@@ -144,7 +146,7 @@ def test_a_class_by_mail_with_a_list_in_excel():
     assert column("number")["2024010112周杰作业三 (not matched)"] == ""
     assert "has the number of 吴迪 (2024010112), but the name of 周杰" in output
     assert (
-        "no notebooks:\n  作业统计.xlsx\n  未交名单.txt" in output and "with 2 students" in output
+        "no notebooks:\n  作业统计.xlsx\n  未交名单.txt" in output and "Found 2 hand-ins" in output
     )
     assert "handed in:\n  王明: 2024010113王明.pdf" in output
 
@@ -157,7 +159,7 @@ def test_blackboard_in_chinese():
         f"作业 3_z.wei{stamp}_a.ipynb": reads, f"作业 3_z.wei{stamp}_zero.csv": b"0",
         f"作业 3_z.wei{stamp}.txt": b"", f"作业 3_li_na{stamp}_b.ipynb": WRONG,
     }  # fmt: skip
-    assert "Layout: blackboard" in mark(files, "--roster", "list.csv")
+    assert "Found 2 hand-ins" in mark(files, "--roster", "list.csv")
     assert column("passed") == {"张 伟": "6", "李 娜": "5"}
 
 
@@ -286,7 +288,7 @@ def test_a_formula_with_no_value_is_no_empty_grade():
         Upload(read_roster(Path("list.xlsx")), None)
 
 
-def test_writefile_works_and_other_cell_magics_are_explained():
+def test_writefile_works_and_a_magic_that_defines_nothing_is_explained():
     first = ["%%writefile my.py\nimport numpy", "%%writefile -a 'my.py'\ntop = numpy.maximum"]
     files = {
         "al.ipynb": notebook("np.maximum", "my.top", first=[*first, "import my"]),
@@ -294,21 +296,18 @@ def test_writefile_works_and_other_cell_magics_are_explained():
     }
     mark(files, "--feedback", "notes")
     assert column("passed") == {"al": "6", "bo": "5"}
-    assert "starts with %%timeit" in Path("notes/bo.txt").read_text(encoding="utf-8")
+    assert "ran without defining it" in Path("notes/bo.txt").read_text(encoding="utf-8")
 
 
 def test_hidden_identities_are_matched_by_number():
-    roster = roster_of(
-        'Identifiant,Statut,Note,Note maximale,Modifié\nParticipant 12,Remis,,"20,00",-\n'
-    )
-    student = Student("Participant", [], "12", "moodle", name_on_the_site="Participant")
-    assert [person.number for person in match(roster, [student]).hand_ins] == ["12"]
+    roster_of('Identifiant,Statut,Note,Note maximale,Modifié\nParticipant 12,Remis,,"20,00",-\n')
+    owners = owners_of("list.csv", f"Participant_12_assignsubmission_file/{FILE}")
+    assert owners == {"Participant": "Participant 12 (12)"}
 
 
 def test_a_teams_number_is_no_participants():
-    roster = roster_of(TEAMS.replace("Group", "Other"))
-    team = Student("Team A", [], "12", "moodle", name_on_the_site="Team A")
-    assert not match(roster, [team]).hand_ins
+    roster_of(TEAMS.replace("Group", "Other"))
+    assert "a team's?" in owners_of("list.csv", f"Team A_12_assignsubmission_file/{FILE}")["Team A"]
 
 
 def test_grades_that_are_there_stay_and_so_do_the_teachers_files():
@@ -346,9 +345,13 @@ def test_grades_that_are_there_stay_and_so_do_the_teachers_files():
     assert (snapshot(Path("up")), snapshot(Path("notes"))) == before
 
     put(Path("notes/Li Bo.txt"), b"Well done!")
-    assert "Li Bo.kept-1.txt" in mark(files, *options, "--replace-grades")
-    assert list(column("Week 3 (9)", "up/marks.csv").values()) == ["5.00", "6.00", "", "5.00"]
-    assert Path("notes/Li Bo.kept-1.txt").read_bytes() == b"Well done!"
+    put(Path("notes/Li Bo.kept-1.txt"), b"From release 0.4.0")
+    output = mark(files, *options, "--replace-grades")
+    assert "replaced:\n  Li Bo: 4.5 becomes 6.00\n" in output and "Silva Ana: EX stays" in output
+    assert list(column("Week 3 (9)", "up/marks.csv").values()) == ["EX", "6.00", "", "5.00"]
+    assert "Li Bo.kept-2.txt" in output and not list(Path("notes").glob("*kept*"))
+    assert Path("notes.kept/Li Bo.kept-1.txt").read_bytes() == b"From release 0.4.0"
+    assert Path("notes.kept/Li Bo.kept-2.txt").read_bytes() == b"Well done!"
 
 
 ASSIGNMENT = """\

@@ -22,7 +22,6 @@ from ch_examples.workbook._course.chapter import built_in_chapters  # noqa: E402
 from ch_examples.workbook._course.recorded import recorded_chapter  # noqa: E402
 from ch_examples.workbook._running import archives, marking  # noqa: E402
 from ch_examples.workbook._teacher import copying, layouts, roster  # noqa: E402
-from ch_examples.workbook._teacher.matching import match  # noqa: E402
 from tests.examples.classes import (  # noqa: E402
     BLANK,
     FILE,
@@ -32,6 +31,7 @@ from tests.examples.classes import (  # noqa: E402
     in_edition_2,
     mark,
     notebook,
+    owners_of,
     table,
     workbook,
     zipped,
@@ -43,7 +43,7 @@ from tests.support import ROOT, put  # noqa: E402
 def students_of(names, tmp_path, layout=None):
     for name in names.split("|"):
         put(Path("class", name), RIGHT)
-    return layouts.students_in(Path("class"), tmp_path, layout, [], [])
+    return layouts.students_in(archives.entries(Path("class")), tmp_path, layout, set())
 
 
 STAMP = "_attempt_2026-10-05-09-14-0"
@@ -135,7 +135,7 @@ def test_moodle_there_and_back():
         "Ana Silva_999_assignsubmission_file_w.ipynb": RIGHT,
     }
     output = mark(files, "--roster", "grades.csv", "--upload", "up")
-    assert "Layout: moodle" in output and "with 3 students" in output
+    assert "Found 3 hand-ins" in output
     assert "no mark (1): Ana Silva (125)" in output and "Ana Silva (999) fits nobody" in output
     assert [(row["number"], row["passed"]) for row in table()] == [
         ("123", "6"), ("124", "5"), ("125", ""), ("999", "6")
@@ -197,14 +197,15 @@ CLASS_LIST = "人工智能 2301 班名单,,\n\n序号,学号,姓名\n1,020241234
 def test_a_class_list_is_matched_by_number_and_never_guessed(encoding, delimiter, tmp_path):
     path = put(Path("list.csv"), CLASS_LIST.replace(",", delimiter).encode(encoding))
     names = "20241234_张伟|张伟|hw_3_李娜|silva_ana|20241235_李娜|20249999_李娜|王芳"
-    _, students = students_of(names.replace("|", ".ipynb|") + ".ipynb", tmp_path)
-    matching = match(roster.read_roster(path), students)
-    assert {person.number: own[0].name for person, own in matching.hand_ins.items()} == {
-        "020241234": "20241234_张伟", "20241236": "hw_3_李娜", "20241237": "silva_ana"
-    }  # fmt: skip
-    assert {student.name: reason.count("(") for student, reason in matching.unmatched} == {
-        "张伟": 2, "20241235_李娜": 2, "20249999_李娜": 0, "王芳": 0
-    }  # fmt: skip
+    assert list(owners_of(path, *(f"{name}.ipynb" for name in names.split("|"))).items()) == [
+        ("20241234_张伟", "张伟 (020241234)"),
+        ("20241235_李娜", "has the number of 张伟 (20241235), but the name of 李 娜 (20241236)"),
+        ("20249999_李娜", "fits nobody"),
+        ("hw_3_李娜", "李 娜 (20241236)"),
+        ("silva_ana", "Ana Silva (20241237)"),
+        ("张伟", "fits 张伟 (020241234) and 张伟 (20241235)"),
+        ("王芳", "fits nobody"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -245,7 +246,7 @@ def test_the_cause_is_named_and_old_feedback_is_pointed_out():
     for name, words in [
         ("old", "holds the tasks of ch02_perceptrons"),
         ("rar", ".rar archive cannot be opened"),
-        ("run", "%run line"),
+        ("run", "helpers.py"),
         ("slip", "This uses softmax"),
     ]:
         assert words in Path(f"notes/{name}.txt").read_text(encoding="utf-8")

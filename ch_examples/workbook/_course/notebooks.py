@@ -92,7 +92,7 @@ def notebook_from(source: str, folder: Path, solved: bool, language: str, setup:
             cells.append(_code_cell(code, block.label))
             if block.task:
                 cells.append(_checking_cell(block.task, language))
-    about = {"edition": latest_edition(), "language": language}
+    about = {"edition": latest_edition(), "language": language, "solved": solved}
     return new_notebook(cells=cells, metadata={"kernelspec": _KERNEL, "fishbook": about})
 
 

@@ -176,7 +176,9 @@ class _Run:
             self.verdicts[name], self.checks[name] = verdict, self.step
             self.stops.variables[self.step] = {name, *variables}
             if verdict.error:
-                what = _incident(self.step, Text(f"raised {verdict.error}", f"出错 {verdict.error}"))
+                what = _incident(
+                    self.step, Text(f"raised {verdict.error}", f"出错 {verdict.error}")
+                )
                 self.stops.errors.setdefault(self.step, (verdict.error, what.in_(self.language)))
         kept = self.verdicts[name]
         self.process.send("done", kept.status is Status.PASSED, kept.error == "NameError")

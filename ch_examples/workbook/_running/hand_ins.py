@@ -29,6 +29,7 @@ class Notebook:
     folder: PurePosixPath  # where it lies in a copy of the hand-in
     cells: list[tuple[str, str]]  # each one's type and text
     stated_edition: int  # in its metadata, which some editors drop
+    was_solved: bool  # when `start` wrote it, as its metadata says too
 
     @functools.cached_property
     def text(self) -> str:
@@ -200,7 +201,7 @@ def is_named_in(code: str, file_name: str) -> bool:
     return bool(re.search(f"{in_a_string}|{imported}|{in_a_magic}", code))
 
 
-def _read_notebook(path: Path) -> tuple[list[tuple[str, str]], int]:
+def _read_notebook(path: Path) -> tuple[list[tuple[str, str]], int, bool]:
     if path.suffix.lower() in OTHER_ARCHIVES:
         raise ValueError(why_no_notebook(path))
     if not path.is_file() or path.stat().st_size > 10**8:
@@ -210,6 +211,7 @@ def _read_notebook(path: Path) -> tuple[list[tuple[str, str]], int]:
     try:
         content = json.loads(path.read_bytes())
         cells = [(cell["cell_type"], "".join(cell["source"])) for cell in content["cells"]]
-        return cells, int(content.get("metadata", {}).get("fishbook", {}).get("edition", 1))
+        about = content.get("metadata", {}).get("fishbook", {})
+        return cells, int(about.get("edition", 1)), bool(about.get("solved"))
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         raise ValueError(why_no_notebook(path)) from None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -24,7 +25,13 @@ class Shape(NamedTuple):
     size: int
 
 
-def shapes_in(cells: Iterable[str], names: list[str]) -> dict[str, Shape]:
+class Answer(NamedTuple):
+    shape: Shape
+    lines: Counter[str]  # its statements, as they are written
+    skeletons: Counter[str]  # the same, with no names for the variables
+
+
+def shapes_in(cells: Iterable[str], names: list[str]) -> dict[str, Answer]:
     """The last definition of each of these tasks."""
     shapes = {}
     for cell in cells:
@@ -35,8 +42,18 @@ def shapes_in(cells: Iterable[str], names: list[str]) -> dict[str, Shape]:
                 continue
             for node in statements:
                 if isinstance(node, (ast.FunctionDef, ast.ClassDef)) and node.name in names:
-                    shapes[node.name] = _shape_of(node, names)
+                    lines = _statements_of(node)
+                    shape = _shape_of(node, names)  # which numbers the variables
+                    bare = [re.sub(r"\bv\d+\b", "v", line) for line in _statements_of(node)]
+                    shapes[node.name] = Answer(shape, Counter(lines), Counter(bare))
     return shapes
+
+
+def _statements_of(definition: ast.AST) -> list[str]:
+    """The first line of each, without docstrings."""
+    statements = [node for node in ast.walk(definition) if isinstance(node, ast.stmt)]
+    lines = [ast.unparse(node).partition("\n")[0] for node in statements]
+    return [line for line in lines if not line.startswith(("def ", "class ", "'", '"'))]
 
 
 def _shape_of(definition: ast.AST, task_names: list[str]) -> Shape:
@@ -62,15 +79,16 @@ def _shape_of(definition: ast.AST, task_names: list[str]) -> Shape:
 def signs_of_copying(
     chapter: Chapter,
     names: Sequence[str],
-    answers: Sequence[dict[str, Shape]],
+    answers: Sequence[dict[str, Answer]],
     teams: Sequence[str] = (),
+    began_solved: Sequence[bool] = (),
 ) -> list[str]:
     """For each student, what to look at in this chapter, or an empty text. A team is one."""
-    blocks = markup.blocks_of(chapter.source, "en")
-    cells = [block.text for block in blocks if block.task]
-    solved = _long(shapes_in(map(markup.with_answers, cells), chapter.task_names))
-    given = set(shapes_in(map(markup.without_answers, cells), chapter.task_names).items())
-    written = [_long(shapes) - given for shapes in answers]
+    cells = [block.text for block in markup.blocks_of(chapter.source, "en") if block.task]
+    published = shapes_in(map(markup.with_answers, cells), chapter.task_names)
+    stubs = shapes_in(map(markup.without_answers, cells), chapter.task_names)
+    solved, given = _long(published), _long(stubs)
+    written = [_long(own) - given for own in answers]
     authors = [(teams[n] if teams else "") or n for n in range(len(answers))]
     pairs = {(author, answer) for author, some in zip(authors, written) for answer in some}
     counts = Counter(answer for _, answer in pairs)
@@ -87,7 +105,11 @@ def signs_of_copying(
 
     signs = []
     for n, ours in enumerate(written):
-        if tasks := telling(ours, solved):
+        can_tell = (
+            any(began_solved[n : n + 1]) or sum(shape.size for _, shape in solved) >= _TELLING
+        )
+        nearly = _nearly_published(answers[n], published, stubs) if can_tell else []
+        if tasks := nearly or telling(ours, solved):
             signs.append(f"as in --solved: {', '.join(tasks)}")
             continue
         others = {
@@ -99,5 +121,18 @@ def signs_of_copying(
     return signs
 
 
-def _long(shapes: dict[str, Shape]) -> set[tuple[str, Shape]]:
-    return {(task, shape) for task, shape in shapes.items() if shape.size >= _LONG}
+def _nearly_published(
+    own: dict[str, Answer], published: dict[str, Answer], stubs: dict[str, Answer]
+) -> list[str]:
+    """The tasks with published lines, if most are there to the letter, or nearly all renamed."""
+    for part, share in (("lines", 0.25), ("skeletons", 0.1)):
+        secret = {t: getattr(published[t], part) - getattr(stubs[t], part) for t in published}
+        found = {t: secret[t] & getattr(own[t], part) for t in secret if t in own}
+        total, equal = (sum(sum(c.values()) for c in some.values()) for some in (secret, found))
+        if equal > 1 and total - equal <= max(1, share * total):
+            return [task for task in found if found[task]]
+    return []
+
+
+def _long(answers: dict[str, Answer]) -> set[tuple[str, Shape]]:
+    return {(task, own.shape) for task, own in answers.items() if own.shape.size >= _LONG}

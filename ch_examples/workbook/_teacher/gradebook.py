@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ch_examples.workbook._course.chapter import Chapter
 from ch_examples.workbook._running.reports import Report
-from ch_examples.workbook._teacher.keeping import write_keeping
+from ch_examples.workbook._teacher.keeping import keep, write_keeping
 from ch_examples.workbook._teacher.rows import Row
 from ch_examples.workbook.tasks import Status, Verdict
 
@@ -32,22 +32,30 @@ def write_gradebook(path: Path, rows: list[Row], chapters: list[Chapter]) -> lis
         if row.report and row.report.is_marked:
             points = f"{row.report.points:g}"
             earned = [f"{line.points:g}" for line in row.report.lines]
-        if row.student and row.student.is_late is not None:
-            late = "yes" if row.student.is_late else "no"
+        for source in filter(None, [row.student, row.student and row.person]):
+            if source.is_late is not None:
+                late = "yes" if source.is_late else "no"
         sheet.append([name, points, f"{total:g}", *earned, number, late, "; ".join(row.look)])
     return write_keeping(path, as_csv(sheet))
 
 
+def kept_beside(feedback: Path) -> Path:
+    """Earlier feedback must not be sent out with this run's."""
+    return Path(f"{feedback.resolve()}.kept")
+
+
 def write_feedback(folder: Path, reports: list[Report]) -> list[str]:
     """Returns what the teacher should know."""
-    used, notes = Counter[str](), []
+    used, aside = Counter[str](), kept_beside(folder)
+    notes = [f"{path} is now {keep(path, aside)}." for path in sorted(folder.glob("*.kept-*.txt"))]
     others = {path.name for path in folder.iterdir()}
     for report in reports:
         name = re.sub(r'[<>:"/\\|?*]|^\.', "_", report.name)
         used[name.lower()] += 1  # Windows and macOS do not tell letter cases apart
         if used[name.lower()] > 1:
             name += f" ({used[name.lower()]})"
-        notes += write_keeping(folder / f"{name}.txt", report.feedback().encode(errors="replace"))
+        content = report.feedback().encode(errors="replace")
+        notes += write_keeping(folder / f"{name}.txt", content, aside)
         others.discard(f"{name}.txt")
     if others:
         notes.append(

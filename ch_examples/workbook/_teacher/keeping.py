@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import itertools
+import re
+import shutil
 import tempfile
 from pathlib import Path
 
@@ -15,12 +17,18 @@ def require_writable(path: Path) -> None:
         path.open("ab").close()
 
 
-def write_keeping(path: Path, content: bytes) -> list[str]:
-    """A file with other content moves aside. Returns what the teacher must be told of that."""
+def write_keeping(path: Path, content: bytes, aside: Path | None = None) -> list[str]:
+    """A file with other content is renamed, or moves to `aside`. Returns what is to be told."""
     notes = []
     if path.is_file() and path.read_bytes() not in (content, b""):
-        names = (path.with_name(f"{path.stem}.kept-{n}{path.suffix}") for n in itertools.count(1))
-        kept = path.rename(next(name for name in names if not name.exists()))
+        kept = keep(path, aside or path.parent)
         notes.append(f"{path} was there already, with other content. That is kept as {kept}.")
     path.write_bytes(content)
     return notes
+
+
+def keep(path: Path, folder: Path) -> Path:
+    folder.mkdir(exist_ok=True)
+    stem = re.sub(r"\.kept-\d+$", "", path.stem)
+    names = (folder / f"{stem}.kept-{n}{path.suffix}" for n in itertools.count(1))
+    return Path(shutil.move(path, next(name for name in names if not name.exists())))

@@ -1,10 +1,9 @@
-"""Who handed in what. The layout is decided once for the whole class, and never merges two."""
+"""Who handed in what, with no roster. One layout is for the whole class, and never merges two."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -57,10 +56,9 @@ class Student:
 
 
 def students_in(
-    folder: Path, scratch: Path, layout: str | None, skip: list[Path], canvas_ids: Collection[str]
+    paths: list[Path], scratch: Path, layout: str | None, skip: set[Path]
 ) -> tuple[str, list[Student]]:
     """The layout, and the students. `skip` has the teacher's own files."""
-    paths = [path for path in entries(folder) if path.resolve() not in skip]
     while len(paths) == 1 and _is_a_wrapper(paths[0], scratch):
         paths = [path for path in _inside(paths[0], scratch) if path.resolve() not in skip]
 
@@ -69,20 +67,18 @@ def students_in(
     while layout == "files" and any(path.is_dir() for path in paths):
         paths = [inner for path in paths for inner in (entries(path) if path.is_dir() else [path])]
     if layout is None:
-        layout, paths = _found_layout(paths, scratch, canvas_ids)
+        layout, paths = _found_layout(paths, scratch)
 
     named = [path for path in paths if layout in SITES and SITES[layout].match(path.name)]
     if layout in SITES and not named:
         raise ValueError(f"No name here is in {layout}'s format. Give another --layout, or none.")
-    students = _from_a_site(layout, named) if named else []
+    students = from_a_site(layout, named)
     students += _by_own_names([path for path in paths if path not in named], scratch)
-    _tell_namesakes_apart([student for student in students if not student.is_stray])
+    tell_namesakes_apart([student for student in students if not student.is_stray])
     return layout, students
 
 
-def _found_layout(
-    paths: list[Path], scratch: Path, canvas_ids: Collection[str]
-) -> tuple[str, list[Path]]:
+def _found_layout(paths: list[Path], scratch: Path) -> tuple[str, list[Path]]:
     has_sections = False
     while True:
         if any(SITES["moodle"].match(path.name) for path in paths):
@@ -90,7 +86,7 @@ def _found_layout(
         words = [m["word"] for path in paths if (m := SITES["blackboard"].match(path.name))]
         if "attempt" in words or (len(set(words)) == 1 and 2 * len(words) > len(paths)):
             return "blackboard", paths
-        if _is_canvas(paths, canvas_ids):
+        if _is_canvas(paths):
             return "canvas", paths
 
         containers = [path for path in paths if is_container(path)]
@@ -108,7 +104,7 @@ def _found_layout(
         has_sections = True
 
 
-def _is_canvas(paths: list[Path], canvas_ids: Collection[str]) -> bool:
+def _is_canvas(paths: list[Path]) -> bool:
     """Names such as week_3_20241234_alice.ipynb have Canvas's format too, so look at them all."""
     work = [path for path in paths if is_container(path) or path.suffix.lower() == ".ipynb"]
     matches = [m for path in paths if path.is_file() and (m := SITES["canvas"].match(path.name))]
@@ -122,7 +118,7 @@ def _is_canvas(paths: list[Path], canvas_ids: Collection[str]) -> bool:
     is_consistent = len(numbers) == len(users) and len(set(attachments)) == len(attachments)
     if not is_consistent or any(name != name.lower() for name in names):
         return False
-    if numbers <= set(canvas_ids) or len(matches) == 1:
+    if len(matches) == 1:
         return True
     if 2 * len(names) <= len(users) or len(names) == 1:  # the "name" is the course's or the week's
         return False
@@ -175,7 +171,7 @@ def _opened(paths: list[Path], scratch: Path, only: list[Path] | None = None) ->
     return [inner for p in paths for inner in (_inside(p, scratch) if p in chosen else [p])]
 
 
-def _from_a_site(site: str, paths: list[Path]) -> list[Student]:
+def from_a_site(site: str, paths: list[Path]) -> list[Student]:
     groups = defaultdict(list)
     for path in paths:
         match = SITES[site].match(path.name)
@@ -202,7 +198,7 @@ def _from_a_site(site: str, paths: list[Path]) -> list[Student]:
     if site == "blackboard":  # each name is the assignment's title, and then the user name
         names = [student.name.split("_") for student in students]
         title_length = 0
-        while all(len(name) > title_length + 1 for name in names):
+        while names and all(len(name) > title_length + 1 for name in names):
             if len({name[title_length] for name in names}) > 1:
                 break
             title_length += 1
@@ -224,12 +220,18 @@ def _own_names(files: list[tuple[Path, defaultdict[str, str]]]) -> dict[str, Pat
     return names
 
 
+def is_work(path: Path, scratch: Path) -> bool:
+    """Whether it may be, or hold, a notebook."""
+    if is_container(path) or ".ipynb" in path.name.lower():
+        return True
+    return path.suffix != ".py" and bool(HandIn([path], scratch).notebooks)
+
+
 def _by_own_names(paths: list[Path], scratch: Path) -> list[Student]:
     """Each path is a student, except that alice_ch03 and alice_ch04 go together."""
     students: dict[object, Student] = {}
     for path in paths:
-        is_work = is_container(path) or ".ipynb" in path.name.lower()
-        if not is_work and (path.suffix == ".py" or not HandIn([path], scratch).notebooks):
+        if not is_work(path, scratch):
             students[path] = Student(path.stem, [path], is_stray=True)
             continue
         label = path.name if path.is_dir() else path.stem
@@ -251,7 +253,7 @@ def _by_own_names(paths: list[Path], scratch: Path) -> list[Student]:
     return list(students.values())
 
 
-def _tell_namesakes_apart(students: list[Student]) -> None:
+def tell_namesakes_apart(students: list[Student]) -> None:
     counts = Counter(student.name for student in students)
     for student in students:
         if counts[student.name] > 1:

@@ -9,16 +9,22 @@ from pathlib import Path
 from ch_examples.workbook._course.chapter import Chapter, built_in_chapter, chosen_chapters
 from ch_examples.workbook._course.editions import as_most_got_them
 from ch_examples.workbook._running import process, walls
-from ch_examples.workbook._running.archives import unpacked
+from ch_examples.workbook._running.archives import entries, unpacked
 from ch_examples.workbook._running.examiner import Conditions
 from ch_examples.workbook._running.hand_ins import HandIn
 from ch_examples.workbook._running.marking import mark_all
 from ch_examples.workbook._teacher import copying, upload
 from ch_examples.workbook._teacher.assignment import load_assignment
 from ch_examples.workbook._teacher.attention import report_on, require_handed_in, things_to_see
-from ch_examples.workbook._teacher.gradebook import summary, write_feedback, write_gradebook
+from ch_examples.workbook._teacher.gradebook import (
+    kept_beside,
+    summary,
+    write_feedback,
+    write_gradebook,
+)
 from ch_examples.workbook._teacher.keeping import require_writable
-from ch_examples.workbook._teacher.layouts import LAYOUTS, Student, students_in
+from ch_examples.workbook._teacher.layouts import LAYOUTS, students_in
+from ch_examples.workbook._teacher.owners import Claim, claims_in
 from ch_examples.workbook._teacher.roster import Roster, read_roster
 from ch_examples.workbook._teacher.rows import Row, rows_for
 from ch_examples.workbook._teacher.soundness import require_sound
@@ -46,6 +52,8 @@ def mark(options: argparse.Namespace, scratch: Path) -> int:
                 print(f"[{count}/{len(hand_ins)}] {line}", flush=True)
     _look_for_cheating([row for row in rows if row.report], chapters)
 
+    if not options.assignment:
+        notes.append("The course's answers are published, so for credit, set tasks of your own.")
     reports = [row.report for row in rows if row.report]
     notes += things_to_see(rows)
     if options.csv:
@@ -82,22 +90,31 @@ def _walls(options: argparse.Namespace) -> list[Path]:
 
 def _find_students(
     options: argparse.Namespace, roster: Roster | None, scratch: Path
-) -> list[Student]:
+) -> list[Claim]:
     own = [options.csv, options.feedback, options.roster, options.upload, options.assignment]
-    canvas_ids = [p.number for p in roster.people] if roster and roster.site == "canvas" else []
-    folder = unpacked(options.hand_ins, scratch, Counter())
-    skip = [path.resolve() for path in own if path]
-    layout, students = students_in(folder, scratch, options.layout, skip, canvas_ids)
+    own += [options.feedback and kept_beside(options.feedback)]
+    skip = {path.resolve() for path in own if path}
+    paths = entries(unpacked(options.hand_ins, scratch, Counter()))
+    paths = [path for path in paths if path.resolve() not in skip]
+    if roster:
+        claims = claims_in(paths, roster, scratch, options.layout, skip)
+        students = [claim.student for claim in claims]
+    else:
+        layout, students = students_in(paths, scratch, options.layout, skip)
+        claims = [Claim(student, []) for student in students]
     if not students:
         raise ValueError(f"{options.hand_ins} is empty. Give the zip from the course site.")
     count = sum(not student.is_stray for student in students)
-    found = f"{count} student{'s' * (count != 1)}"
-    if roster and any(person.group for person in roster.people):
-        found = f"{count} hand-in{'s' * (count != 1)}"
+    found = f"{count} {'hand-in' if roster else 'student'}{'s' * (count != 1)}"
     if strays := len(students) - count:
         found += f" and {strays} other file{'s' * (strays != 1)}"
-    print(f"Layout: {layout} ({LAYOUTS[layout]}), with {found}. If that is wrong, give --layout.")
-    return students
+    if roster:
+        print(f"Found {found}. Each goes to the person on the roster whom its path names.")
+    else:
+        print(
+            f"Layout: {layout} ({LAYOUTS[layout]}), with {found}. If that is wrong, give --layout."
+        )
+    return claims
 
 
 def _chapters(options: argparse.Namespace, hand_ins: list[HandIn]) -> list[Chapter]:
@@ -133,6 +150,7 @@ def _look_for_cheating(rows: list[Row], chapters: list[Chapter]) -> None:
     for n, chapter in enumerate(chapters):
         marks = [row.report.chapters[n] for row in rows if row.report]
         answers = [copying.shapes_in(own.definitions, chapter.task_names) for own in marks]
-        signs = copying.signs_of_copying(chapter, names, answers, teams)
+        began = [bool(own.notebook and own.notebook.was_solved) for own in marks]
+        signs = copying.signs_of_copying(chapter, names, answers, teams, began)
         for row, own, sign in zip(rows, marks, signs):
             row.look += [text for text in (sign, *own.signs) if text and text not in row.look]

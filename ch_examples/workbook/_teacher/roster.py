@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import dropwhile
 from pathlib import Path
 
@@ -22,6 +22,8 @@ _NAME = re.compile(
 _GROUP = re.compile(r"(?i)^(gr(ou|u|oe)p\w{0,2}|.?[组組]|グループ|группа)$")
 # "Participant 123", "Teilnehmer/in123" or "参与者123"
 _PARTICIPANT = re.compile(r"(?:\D+\s|[^\x00-\x7f]+|\D[a-z/]{6,})(\d+)")
+_STATUS = re.compile(r"(?i)^(stat(us|ut|o)|estado|状态|狀態|ステータス)$")
+_LATE = re.compile(r"(?i)\b(late|spät|retard|retraso|ritardo)\b|[迟遲晚遅]")
 _MAXIMUM = re.compile(r"\d+[.,]\d+")
 
 
@@ -32,6 +34,7 @@ class Person:
     other_numbers: list[str]  # such as the university's, or a user name
     row: list[str]
     group: str = ""  # their team, in Moodle's worksheet for a team assignment
+    is_late: bool | None = None  # if Moodle's worksheet says
 
     def __str__(self) -> str:
         return f"{self.name} ({self.number})"
@@ -140,16 +143,17 @@ def _from_moodle(headings: list[str], rows: Table, own: Table, identifier: int) 
     if not names and "Status" not in headings[identifier + 1 : identifier + 2]:
         names = [(identifier + 1) % len(headings)]  # as Moodle has it, in any language
     others = [n for n in _columns(headings, _NUMBER) if n != identifier]
-    groups = _columns(headings, _GROUP)
+    groups, statuses = _columns(headings, _GROUP), _columns(headings, _STATUS)
     people = []
     for row in own:
-        person = _person(row, names, [identifier, *others])
-        number, group = (
-            _PARTICIPANT.sub(r"\1", person.number),
-            tidy(row[groups[0]]) if groups else "",
+        person = _person(row, names, [identifier, *others], tidy(row[groups[0]]) if groups else "")
+        status = tidy(row[statuses[0]]) if statuses else ""
+        is_late = (
+            True if _LATE.search(status) else False if status.startswith("Submitted") else None
         )
+        number = _PARTICIPANT.sub(r"\1", person.number)
         people.append(
-            Person(person.name or person.number, number, person.other_numbers, row, group)
+            replace(person, name=person.name or person.number, number=number, is_late=is_late)
         )
     return Roster("moodle", people, headings, rows, names)
 

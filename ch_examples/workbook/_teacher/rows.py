@@ -9,8 +9,8 @@ from pathlib import Path
 from ch_examples.workbook._running.hand_ins import HandIn, is_named_in
 from ch_examples.workbook._running.reports import Report
 from ch_examples.workbook._teacher.layouts import Student
-from ch_examples.workbook._teacher.matching import match
 from ch_examples.workbook._teacher.names import words_in
+from ch_examples.workbook._teacher.owners import Claim
 from ch_examples.workbook._teacher.roster import Person, Roster
 
 
@@ -42,10 +42,11 @@ def listed(title: str, lines: list[str]) -> list[str]:
 
 
 def rows_for(
-    students: list[Student], roster: Roster | None, scratch: Path
+    claims: list[Claim], roster: Roster | None, scratch: Path
 ) -> tuple[list[Row], list[str]]:
     """The rows, and what the teacher must be told about them."""
-    rows, strays, notes = _by_roster(students, roster) if roster else _by_names(students)
+    students = [claim.student for claim in claims]
+    rows, strays, notes = _by_roster(claims, roster) if roster else _by_names(students)
     hand_ins: dict[int, HandIn] = {}
     for row in rows:
         if student := row.student:
@@ -54,13 +55,14 @@ def rows_for(
             row.hand_in = hand_ins[id(student)]
 
     unused = []
-    for path in (path for stray in strays for path in stray.paths):
+    for stray in sorted(strays, key=lambda stray: -stray.name.count("/")):  # the nearest counts
+        (path,) = stray.paths
         users = [row for row in rows if _takes_as_a_helper(row, path)]
         names = "; ".join(row.name for row in users)
         if users:
             notes.append(f"{path.name} has no owner's name. It was given to its importers: {names}")
         else:
-            unused.append(path.name)
+            unused.append(next(iter(stray.own_names), path.name))
     return rows, notes + listed("Not marked, as these are no notebooks:", unused)
 
 
@@ -68,6 +70,7 @@ def _takes_as_a_helper(row: Row, path: Path) -> bool:
     if path.suffix != ".py" or path.is_symlink() or not row.hand_in:
         return False
     importers = [n for n in row.hand_in.notebooks if is_named_in(n.text, path.name)]
+    importers = [notebook for notebook in importers if path.parent in notebook.origin.parents]
     for notebook in importers:
         row.hand_in.files.setdefault(notebook.folder / path.name, path.resolve())
     return bool(importers)
@@ -86,12 +89,10 @@ def _by_names(students: list[Student]) -> tuple[list[Row], list[Student], list[s
     return [Row(student.label, student.number, student, None) for student in work], strays, []
 
 
-def _by_roster(
-    students: list[Student], roster: Roster
-) -> tuple[list[Row], list[Student], list[str]]:
-    matching, rows, notes = match(roster, students), [], []
-    folders = [student for student in students if student.site == roster.site == "moodle"]
-    if folders and not matching.hand_ins:
+def _by_roster(claims: list[Claim], roster: Roster) -> tuple[list[Row], list[Student], list[str]]:
+    rows, notes = [], []
+    folders = [claim.student for claim in claims if claim.student.site == roster.site == "moodle"]
+    if folders and not any(claim.owners for claim in claims):
         raise ValueError(
             f"No hand-in, such as {folders[0].paths[0].name}, fits anybody on the worksheet. "
             "Is the worksheet for this assignment? Moodle numbers the participants anew in each. "
@@ -100,17 +101,18 @@ def _by_roster(
     namesakes = Counter(person.name for person in roster.people)
     for person in roster.people:
         name = str(person) if namesakes[person.name] > 1 else person.name
-        own = sorted(matching.hand_ins.get(person, []), key=lambda student: student.is_stray)
+        own = [claim.student for claim in claims if person in claim.owners]
+        own.sort(key=lambda student: (student.is_stray, not student.site))
         student = own[0] if own else None
         if len(own) > 1:
             student = replace(own[0], paths=[path for part in own for path in part.paths])
+            student.own_names = {name: p for part in own for name, p in part.own_names.items()}
         rows.append(Row(name, person.number, student, person, parts=own))
     if absent := [row.name for row in rows if row.student is None]:
         notes.append(f"No hand-in, and so no mark ({len(absent)}): {'; '.join(absent)}")
 
-    unmatched = [
-        (student, reason) for student, reason in matching.unmatched if not student.is_stray
-    ]
+    unowned = [(claim.student, claim.doubt) for claim in claims if not claim.owners]
+    unmatched = [(student, reason) for student, reason in unowned if not student.is_stray]
     taken = {person.number for person in roster.people}
     for student, _ in unmatched:  # with no number by which a spreadsheet would look up another
         number = "" if student.number in taken else student.number
@@ -120,4 +122,4 @@ def _by_roster(
         "marks into your gradebook:",
         [f"{student.label} {reason}" for student, reason in unmatched],
     )
-    return rows, [student for student, _ in matching.unmatched if student.is_stray], notes
+    return rows, [student for student, _ in unowned if student.is_stray], notes

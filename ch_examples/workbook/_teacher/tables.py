@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import io
+import re
 import warnings
 from pathlib import Path
 from typing import Any
@@ -41,9 +42,20 @@ def _csv(path: Path, content: bytes) -> Table:
 
     try:  # Excel's separator depends on the country: take that which splits the most rows
         text = as_text(content, western="cp1252")
-        return max(map(table, "\t;,"), key=lambda rows: sum(len(row) > 1 for row in rows))
+        rows = max(map(table, "\t;,"), key=lambda rows: sum(len(row) > 1 for row in rows))
     except (csv.Error, ValueError) as error:
         raise ValueError(f"{path} is not a CSV file ({error}). Save it as one.") from None
+    is_unicode = text.encode() in content or b"\0" in content
+    if not is_unicode and "姓名" not in text and _is_garbled(text):
+        raise ValueError(f'{path} is in an encoding that we do not read. Save it as "CSV UTF-8".')
+    return rows
+
+
+def _is_garbled(text: str) -> bool:
+    """Big5 or Shift-JIS, read as ours, gives many signs that no name has."""
+    signs = re.findall(r"[^\0-\x7f\xa0\u2019]", text)
+    usual = re.findall("[À-ž\u4e00-\u9fff]", text)
+    return sum(s < "\u4e00" or bool(s.encode("gb2312", "ignore")) for s in usual) < 0.8 * len(signs)
 
 
 def _sheets(path: Path, content: bytes) -> list[Table]:
@@ -52,15 +64,21 @@ def _sheets(path: Path, content: bytes) -> list[Table]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles that it does not know
-            book = load_workbook(io.BytesIO(content), data_only=True)
-            formulas = load_workbook(io.BytesIO(content))
+            values, formulas = (
+                load_workbook(io.BytesIO(content), read_only=True, data_only=is_value).worksheets
+                for is_value in (True, False)
+            )
+            return [
+                _sheet(*pair) for pair in zip(values, formulas) if pair[0].sheet_state == "visible"
+            ]
     except Exception as error:  # zipfile and the XML parser each have their own
         raise ValueError(f"Cannot read {path} ({error}). In Excel, save it as CSV.") from None
-    shown = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    return [
-        [[_as_shown(cell, formulas[sheet.title][cell.coordinate]) for cell in row] for row in sheet]
-        for sheet in shown
-    ]
+
+
+def _sheet(values: Any, formulas: Any) -> Table:
+    for sheet in (values, formulas):
+        sheet.reset_dimensions()  # or one stray cell would make every row as long, and as many
+    return [list(map(_as_shown, *rows)) for rows in zip(values.rows, formulas.rows)]
 
 
 def _as_shown(cell: Any, as_typed: Any) -> str:
@@ -69,4 +87,6 @@ def _as_shown(cell: Any, as_typed: Any) -> str:
         return Uncomputed()
     if isinstance(value, float) and value.is_integer():
         value = int(value)
+    if isinstance(value, int) and re.fullmatch("0+", cell.number_format):  # as in 00123456
+        return str(value).zfill(len(cell.number_format))
     return "" if value is None else str(value)

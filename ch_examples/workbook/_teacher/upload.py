@@ -69,7 +69,7 @@ class Upload:
         columns = (
             range(len(headings)) if is_moodle else [*self.roster.name_columns, *kept, self.column]
         )
-        sheet, standing, locked, notes, has_grades = [headings], [], [], [], False
+        sheet, standing, replaced, locked, notes, has_grades = [headings], [], [], [], [], False
         with zipfile.ZipFile(feedback := io.BytesIO(), "w") as archive:
             for row in rows:
                 if row.person is None:
@@ -79,9 +79,11 @@ class Upload:
                 if row.report and self._is_locked(row.person):
                     locked.append(f"{row.name}: ours would be {new or 'no mark'}")
                     continue
-                if new and old not in ("", "-") and not (may_replace or _are_equal(old, new)):
-                    standing.append(f"{row.name}: {old} stays, and ours would be {new}")
-                    continue  # our feedback would be at odds with that grade
+                if new and old not in ("", "-") and not _are_equal(old, new):
+                    if old.upper() == "EX" or not may_replace:  # Canvas's sign for "excused"
+                        standing.append(f"{row.name}: {old} stays, and ours would be {new}")
+                        continue  # our feedback would be at odds with that grade
+                    replaced.append(f"{row.name}: {old} becomes {new}")
                 cells[self.column] = new or cells[self.column]
                 has_grades |= bool(new)
                 if entry := _for_moodle(row) if is_moodle else _for_canvas(row):
@@ -91,8 +93,9 @@ class Upload:
                         f"{FILES[1]} cannot carry feedback for {row.name}. Use --feedback."
                     )
         notes += listed(
-            "These have a grade already. To replace it, give --replace-grades:", standing
+            "These have a grade already. --replace-grades replaces all but EX:", standing
         )
+        notes += listed("These grades are replaced:", replaced)
         notes += listed(
             "Moodle takes no grade for these. Unlock it, or undo its override, in the gradebook:",
             locked,
