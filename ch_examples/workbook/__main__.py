@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 from ch_examples.workbook._course.chapter import Chapter, built_in_chapters, chosen_chapters
@@ -16,7 +17,6 @@ from ch_examples.workbook._running.hand_ins import HandIn
 from ch_examples.workbook._running.reports import Report
 from ch_examples.workbook._teacher.assignment import load_assignment, write_example
 from ch_examples.workbook._teacher.layouts import LAYOUTS
-from ch_examples.workbook._teacher.soundness import require_fit_to_hand_out, require_sound
 from dataset._console import print_any_name, user_path
 
 
@@ -87,6 +87,8 @@ def _start(options: argparse.Namespace, scratch: Path) -> int:
         return 0
     if options.folder.resolve() == options.assignment.resolve():
         raise ValueError("That folder holds your solutions. Give the students another one.")
+    from ch_examples.workbook._teacher.soundness import require_fit_to_hand_out, require_sound
+
     assignment = load_assignment(options.assignment)
     require_sound(assignment)
     require_fit_to_hand_out(assignment, scratch)
@@ -108,9 +110,8 @@ def _check(options: argparse.Namespace, scratch: Path) -> int:
     # It is one's own work, so it is confined only where that is known to work.
     is_confined = sys.platform == "linux" and not options.no_sandbox and not walls.obstacle()
     process.prepare(is_confined)
-    readable = walls.readable_paths() if is_confined and process.can_confine(scratch) else None
-    rules = Conditions(options.timeout, scratch, readable)
-    hand_ins, reports = [HandIn([path], scratch) for path in options.folders], []
+    rules = Conditions(options.timeout, scratch, walls.readable_paths() if is_confined else None)
+    hand_ins = [HandIn([path], scratch) for path in options.folders]
     for hand_in, path in zip(hand_ins, options.folders):
         if path.is_file() and not is_container(path):
             hand_in.add_neighbours(path)
@@ -118,12 +119,15 @@ def _check(options: argparse.Namespace, scratch: Path) -> int:
         wanted = [[load_assignment(options.assignment)]] * len(hand_ins)
     else:
         wanted = [_as_given(*pair, options.chapters) for pair in zip(hand_ins, options.folders)]
-    for path, marks in zip(options.folders, mark_all(hand_ins, wanted, rules)):
-        reports.append(Report(str(path), marks))
-        if not options.json:
-            print(reports[-1].table(), flush=True)
+    try:
+        results = list(mark_all(hand_ins, wanted, rules))
+    except walls.Refusal:  # a container may offer walls, and forbid the calls that raise them
+        results = list(mark_all(hand_ins, wanted, replace(rules, readable=None)))
+    reports = [Report(str(path), marks) for path, marks in zip(options.folders, results)]
     if options.json:
         print(json.dumps([report.as_json() for report in reports], indent=2))
+    else:
+        print(*(report.table() for report in reports), sep="\n")
     return 0 if all(report.points == report.total for report in reports) else 1
 
 

@@ -1,5 +1,6 @@
 """A made-up class of 30 for chapter 3, with the oddities of real hand-ins."""
 
+import contextlib
 import copy
 import csv
 import io
@@ -18,8 +19,10 @@ import pytest
 
 from ch_examples.workbook.__main__ import main
 from ch_examples.workbook._running import archives, walls
-from ch_examples.workbook._teacher.owners import claims_in
+from ch_examples.workbook._teacher.matching import Matcher
+from ch_examples.workbook._teacher.owners import Walk
 from ch_examples.workbook._teacher.roster import read_roster
+from ch_examples.workbook._teacher.rows import rows_for
 from tests.examples.solutions import make_notebook
 from tests.support import ROOT, put, run_python
 
@@ -124,9 +127,12 @@ def owners_of(roster, *files):
     for name in files:
         put(Path("class", name), b"")
     with archives.scratch_folder() as scratch:
-        paths = archives.entries(Path("class"))
-        claims = claims_in(paths, read_roster(Path(roster)), scratch, None, set())
-    return {c.student.label: ", ".join(map(str, c.owners)) or c.doubt for c in claims}
+        people = read_roster(Path(roster))
+        walk = Walk(Matcher(people), scratch, None, set())
+        students = list(walk.through(archives.entries(Path("class")), {}))
+        with contextlib.suppress(ValueError):  # that a worksheet fits nobody
+            rows_for(students, people, scratch)
+    return {own.name: ", ".join(map(str, own.owners)) or own.doubt for own in students}
 
 
 def table(path="marks.csv"):

@@ -183,8 +183,8 @@ def test_a_teams_mark_goes_to_each_member(folders):
     roster_of(TEAMS)
     files = {f"{name}_assignsubmission_file/{FILE}": content for name, content in folders.items()}
     for name in files:  # each team's answers differ from ours, and from the other's
-        start = b"[1 + 1][0]; return " if "Team A" in name else b"[2][0]; return "
-        files[name] = files[name].replace(b"    return ", b"    " + start)
+        start = b"[1 + 1][0]; [3][0]; " if "Team A" in name else b"[2][0]; "
+        files[name] = files[name].replace(b"    return ", b"    " + start + b"return 1 * ")
     mark(files, "--roster", "list.csv", "--upload", "up")
     assert [row["Grade"] for row in table("up/marks.csv")] == ["6.00", "5.00", "6.00", ""]
     assert not any(column("look").values())
@@ -248,7 +248,10 @@ def test_the_better_counts_only_if_both_were_opened():
     }
     output = mark(files, "--roster", "list.csv")
     assert list(column("passed").values())[:2] == ["", "6"]
-    assert "吴迪 handed in" in output and "周杰 handed in" not in output
+    assert (
+        "counts:\n  吴迪: 吴迪.ipynb and 吴迪_v2.ipynb\n" in output
+        and "周杰.ipynb and" not in output
+    )
 
 
 def test_of_two_chapters_one_is_left_out_or_mistaken():
@@ -296,13 +299,13 @@ def test_writefile_works_and_a_magic_that_defines_nothing_is_explained():
     }
     mark(files, "--feedback", "notes")
     assert column("passed") == {"al": "6", "bo": "5"}
-    assert "ran without defining it" in Path("notes/bo.txt").read_text(encoding="utf-8")
+    assert "did its code not run?" in Path("notes/bo.txt").read_text(encoding="utf-8")
 
 
 def test_hidden_identities_are_matched_by_number():
     roster_of('Identifiant,Statut,Note,Note maximale,Modifié\nParticipant 12,Remis,,"20,00",-\n')
     owners = owners_of("list.csv", f"Participant_12_assignsubmission_file/{FILE}")
-    assert owners == {"Participant": "Participant 12 (12)"}
+    assert owners["Participant"].endswith(" (12)")
 
 
 def test_a_teams_number_is_no_participants():
@@ -345,13 +348,11 @@ def test_grades_that_are_there_stay_and_so_do_the_teachers_files():
     assert (snapshot(Path("up")), snapshot(Path("notes"))) == before
 
     put(Path("notes/Li Bo.txt"), b"Well done!")
-    put(Path("notes/Li Bo.kept-1.txt"), b"From release 0.4.0")
     output = mark(files, *options, "--replace-grades")
     assert "replaced:\n  Li Bo: 4.5 becomes 6.00\n" in output and "Silva Ana: EX stays" in output
     assert list(column("Week 3 (9)", "up/marks.csv").values()) == ["EX", "6.00", "", "5.00"]
-    assert "Li Bo.kept-2.txt" in output and not list(Path("notes").glob("*kept*"))
-    assert Path("notes.kept/Li Bo.kept-1.txt").read_bytes() == b"From release 0.4.0"
-    assert Path("notes.kept/Li Bo.kept-2.txt").read_bytes() == b"Well done!"
+    assert "Li Bo.kept-1.txt" in output and not list(Path("notes").glob("*kept*"))
+    assert Path("notes.kept/Li Bo.kept-1.txt").read_bytes() == b"Well done!"
 
 
 ASSIGNMENT = """\

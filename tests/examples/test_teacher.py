@@ -18,9 +18,12 @@ import pytest
 pytest.importorskip("IPython")
 nbformat = pytest.importorskip("nbformat")
 
+from ch_examples.workbook._course import markup  # noqa: E402
 from ch_examples.workbook._course.chapter import built_in_chapters  # noqa: E402
 from ch_examples.workbook._course.recorded import recorded_chapter  # noqa: E402
 from ch_examples.workbook._running import archives, marking  # noqa: E402
+from ch_examples.workbook._running.hand_ins import Notebook  # noqa: E402
+from ch_examples.workbook._running.reports import Marks  # noqa: E402
 from ch_examples.workbook._teacher import copying, layouts, roster  # noqa: E402
 from tests.examples.classes import (  # noqa: E402
     BLANK,
@@ -71,7 +74,8 @@ LAYOUTS = [
 @pytest.mark.parametrize(("layout", "names", "want"), LAYOUTS)
 def test_each_student_gets_one_row(layout, names, want, tmp_path):
     found, students = students_of(names, tmp_path)
-    labels = sorted(student.label for student in students if not student.is_stray)
+    layouts.tell_namesakes_apart(students)
+    labels = sorted(student.name for student in students if not student.is_stray)
     assert (found, labels) == (layout, sorted(want.split("|")))
 
 
@@ -374,10 +378,37 @@ STYLES = {
 }  # fmt: skip
 
 
-def signs_for(classes_cells):
-    chapter = built_in_chapters()[3].in_edition(2)
-    answers = [copying.shapes_in(cells, chapter.task_names) for cells in classes_cells]
-    return copying.signs_of_copying(chapter, [f"s{n}" for n in range(len(answers))], answers)
+def signs_for(classes_cells, chapter=None, was_solved=False):
+    chapter = chapter or built_in_chapters()[3].in_edition(2)
+    own = Notebook("", Path(), Path(), [], 2, was_solved)
+    people = [
+        (f"s{n}", "", Marks(chapter, own, "en", {}, definitions=cells))
+        for n, cells in enumerate(classes_cells)
+    ]
+    return copying.signs_of_copying(chapter, people)
+
+
+@pytest.mark.parametrize("number", range(1, 16))
+def test_the_solved_notebook_is_named_whichever_line_is_changed(number):
+    chapter = built_in_chapters()[number]
+    cells = [block.text for block in markup.blocks_of(chapter.source, "en") if block.task]
+    solved, blank = (
+        list(map(fill, cells)) for fill in (markup.with_answers, markup.without_answers)
+    )
+    assert signs_for([blank], chapter, was_solved=True) == [""]
+    for n, cell in enumerate(solved):
+        start, word, rest = cell.rpartition("return ")
+        changed = [*solved[:n], f"{start}{word}0 or {rest}" if word else cell, *solved[n + 1 :]]
+        assert signs_for([changed], chapter, was_solved=True)[0].startswith("as in --solved")
+        if number not in (1, 2, 8):  # whose answers anyone would write alike
+            assert signs_for([changed], chapter)[0].startswith("as in --solved")
+
+
+def test_short_answers_that_are_alike_by_nature_are_not_named():
+    chapter = built_in_chapters()[2]
+    cells = [block.text for block in markup.blocks_of(chapter.source, "en") if block.task]
+    own = [markup.with_answers(cell).replace("w @ x", "np.dot(w, x)") for cell in cells]
+    assert signs_for([own], chapter) == [""]
 
 
 def test_copies_are_flagged_and_an_honest_class_is_not():

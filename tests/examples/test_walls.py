@@ -7,6 +7,7 @@ import shutil
 import socket
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
 import pytest
 
@@ -204,6 +205,41 @@ def test_without_walls_mark_stops_and_check_goes_on(monkeypatch):
     assert result.returncode == 1 and os.listdir() == ["class"]
     assert "6 of 6" in run_python(*words, "--no-sandbox").stdout
     assert "6 of 6" in run_python("-c", program, "check", Path("class/al", FILE)).stdout
+
+
+@needs_walls
+@pytest.mark.parametrize(
+    "error", [ValueError("invalid literal for int() with base 10: '39+rpt'"), OSError(38, "No")]
+)
+def test_a_kernel_with_no_landlock_is_named_whatever_the_library_raises(error, monkeypatch):
+    monkeypatch.setattr("landlock.landlock_abi_version", Mock(side_effect=error))
+    assert "has no Landlock" in walls.obstacle()
+    assert "6 of 6" in workbook("check", put(Path(FILE), RIGHT)).stdout
+
+
+@needs_walls
+def test_check_goes_on_where_the_walls_fail_as_they_are_raised(monkeypatch):
+    monkeypatch.setattr(walls, "readable_paths", lambda: [Path("absent")])  # which Landlock refuses
+    assert "cannot be confined" in mark({FILE: RIGHT}, check=False)
+    assert "6 of 6" in workbook("check", put(Path(FILE), RIGHT)).stdout
+
+
+def test_on_macos_the_advice_fits_the_python_and_a_link_is_granted_too(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "platform", "darwin")
+        patch.setattr(sys, "version_info", (3, 15, 0))
+        assert walls.obstacle().endswith("macOS with Python 3.10 to 3.14")
+    if sys.platform != "win32":
+        real, link = put(Path("real/lib/a.py"), b"").parent.resolve(), Path("link").absolute()
+        link.symlink_to(real.parent)
+        monkeypatch.setattr(sys, "base_prefix", str(link))
+        assert {real, link / "lib"} <= set(walls.readable_paths())
+
+
+def test_ones_own_notebook_finds_what_a_magic_names():
+    put(Path("lib/mine.py"), b"from numpy import maximum as top")
+    own = notebook("np.maximum", "top", first=["%cd lib", "%run mine.py"])
+    assert "6 of 6" in workbook("check", put(Path(FILE), own)).stdout
 
 
 def test_ones_own_notebook_finds_what_it_names():

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import re
 import shutil
 import threading
 from collections import Counter
@@ -19,12 +20,13 @@ from ch_examples.workbook._running.process import Lost, Process, crashed, printa
 from ch_examples.workbook._running.remote import stand_in_for
 from ch_examples.workbook._running.reports import Marks
 from ch_examples.workbook._running.session import Job
-from ch_examples.workbook._running.watch import Stops
 from ch_examples.workbook.tasks import Status, Verdict, blaming_helpers, judge
 
+Fates = dict[Any, Verdict]  # by step: a statement's (cell, line, column), or a (task, cell)
 _STEPS_WORTH_OF_TIME, _MAX_STARTS = 20, 50  # for a whole notebook
 _TRIES_ON_THE_SAME_INPUTS = 4  # or the verdicts could be used to find the results, one at a time
 _ONE_JUDGE = threading.Lock()  # the language, NumPy's seed and the working folder are global
+_ABSENT = ("FileNotFoundError", "ImportError", "ModuleNotFoundError")
 _NOT_ALLOWED = Text(
     "Marking allows no network, no other programs, no files but yours, and at most 2 GiB.",
     "批改时不能联网、启动其他程序或使用未提交的文件，内存和磁盘各限 2 GiB。",
@@ -40,18 +42,16 @@ class Conditions:
 
 def examine(hand_in: HandIn, notebook: Notebook, chapter: Chapter, rules: Conditions) -> Marks:
     """After a time-out or a crash it starts again, on a fresh copy, and leaves that step out."""
-    language, spent = notebook.language, 0.0
-    lost: dict[Any, Verdict] = {}  # by (cell, line, column), or by (task, cell)
-    incidents, replaced = [], set[str]()
+    names, language, spent = chapter.task_names, notebook.language, 0.0
+    lost: Fates = {}
+    incidents = []
     while True:
         statements = {step for step in lost if len(step) == 3}
         with scratch_folder(rules.scratch) as copy:
             cwd = _fill(copy, hand_in, notebook, chapter)
-            job = Job(
-                notebook.cells, chapter.task_names, language, copy, cwd, rules.readable, statements
-            )
+            job = Job(notebook.cells, names, language, copy, cwd, rules.readable, statements)
             with Process(job, rules.seconds) as process:
-                run = _Run(process, chapter, language, lost, replaced)
+                run = _Run(process, chapter, notebook, lost)
                 fate = run.follow(_STEPS_WORTH_OF_TIME * rules.seconds - spent)
         if fate is None:
             break
@@ -62,19 +62,16 @@ def examine(hand_in: HandIn, notebook: Notebook, chapter: Chapter, rules: Condit
         is_out_of_time = spent > _STEPS_WORTH_OF_TIME * rules.seconds
         if is_out_of_time or not run.step or run.step in lost or len(lost) >= _MAX_STARTS:
             incidents.append(Text("the rest of the notebook was not run.", "其余部分没有运行。"))
-            for name in chapter.task_names:
-                run.verdicts.setdefault(name, verdict)
-                run.checks.setdefault(name, run.step)
-            run.stops.errors[run.step] = verdict.error, verdict.details
+            run.verdicts = dict.fromkeys(names, verdict) | run.verdicts
             break
         lost[run.step] = verdict
 
-    verdicts = {name: run.explained(name) for name in chapter.task_names}
-    stopped = {} if rules.readable is None else run.stopped(verdicts)
-    for name, what in stopped.items():
-        cause = f"{_NOT_ALLOWED.in_(language)}\n{what}"
-        verdicts[name] = replace(verdicts[name], status=Status.NOT_RUN, cause=cause, hint="")
-    signs = [f"replaces {name}" for name in sorted(replaced)]
+    verdicts, stopped = {name: run.explained(name) for name in names}, {}
+    for name, verdict in verdicts.items():
+        if rules.readable and verdict.status is not Status.PASSED and (what := run.stop_of(name)):
+            stopped[name], cause = what, f"{_NOT_ALLOWED.in_(language)}\n{what}"
+            verdicts[name] = replace(verdict, status=Status.NOT_RUN, cause=cause, hint="")
+    signs = [f"replaces {name}" for name in sorted(run.replaced)[:5]]
     signs += guard.signs_of_prying(notebook, hand_in, run.definitions)
     details = tuple(incidents), tuple(signs), stopped, tuple(run.definitions)
     return Marks(chapter, notebook, language, verdicts, *details)
@@ -106,24 +103,16 @@ def _incident(step: tuple[Any, ...], what: Text) -> Text:
 class _Run:
     """Follows one process. Whatever that sends may be a student's forgery."""
 
-    def __init__(
-        self,
-        process: Process,
-        chapter: Chapter,
-        language: str,
-        lost: dict[Any, Verdict],
-        replaced: set[str],
-    ) -> None:
-        self.process, self.chapter, self.language = process, chapter, language
-        self.lost, self.replaced = lost, replaced
+    def __init__(self, process: Process, chapter: Chapter, notebook: Notebook, lost: Fates) -> None:
+        self.process, self.chapter, self.lost = process, chapter, lost
+        self.cells, self.language = notebook.cells, notebook.language
         self.step: tuple[Any, ...] = ()
         self.verdicts: dict[str, Verdict] = {}
-        self.helpers: dict[str, list[str]] = {}
-        self.trouble = ""  # the likeliest cause of a missing name
-        self.undefined: dict[str, str] = {}  # the cause
-        self.checks: dict[str, tuple[Any, ...]] = {}  # the step that gave each verdict
+        self.uses: dict[Any, set[str]] = {}  # the names that a statement sets, or an answer reads
+        self.errors = {step: (fate.error, fate.details) for step, fate in lost.items()}
+        self.refused = set[Any]()  # the steps that asked for the network, or for another program
+        self.replaced = set[str]()
         self.definitions: list[str] = []  # the texts that ran, and that define an answer
-        self.stops = Stops()
         self.tries = Counter[str]()
 
     def follow(self, seconds_left: float) -> Lost | None:
@@ -144,42 +133,28 @@ class _Run:
         if event == "running":
             cell, line, column = map(int, details[0])
             self.step = cell, line, column
-            self.stops.variables[self.step].update(details[1])
+            self.uses.setdefault(self.step, set(details[1]))
             self.process.begin_step()
-            if verdict := self.lost.get(self.step):
-                self.trouble = verdict.details
-                self.stops.errors[self.step] = verdict.error, verdict.details
         elif event == "raised":
-            error, text = map(printable, details)
-            self.trouble = self.trouble or text
-            self.stops.errors.setdefault(self.step, (error, text))
+            self.errors.setdefault(self.step, (printable(details[0]), printable(details[1])))
         elif event == "refused":
-            self.stops.refused.add(self.step)
+            self.refused.add(self.step)
         elif event == "defined":
             self.definitions = [*self.definitions[-200:], str(details[0])[:100_000]]
-        elif event == "undefined":
-            self.undefined.setdefault(details[0], printable(details[1]))
         elif event == "replaced":
-            if len(self.replaced) < 5:
-                self.replaced.add(printable(details[0])[:80])
+            self.replaced.add(printable(details[0])[:80])
         else:
             self.consider(*details)
 
-    def consider(self, name: str, cell: int, is_final: bool, helpers: Any, variables: Any) -> None:
+    def consider(self, name: str, cell: int, is_final: bool, uses: list[str]) -> None:
         """The student's own check decides. A definition without one can only raise the mark."""
         task_number = self.chapter.task_names.index(name)
-        self.step, self.helpers[name] = (name, int(cell)), list(map(str, helpers))
+        self.step, self.uses[name] = (name, int(cell)), {name, *uses}
         self.process.begin_step()
         verdict = self.lost.get(self.step) or self.judged(task_number)
         before = self.verdicts.get(name, Verdict(Status.UNWRITTEN)).status
         if is_final or before is Status.UNWRITTEN or verdict.status is Status.PASSED:
-            self.verdicts[name], self.checks[name] = verdict, self.step
-            self.stops.variables[self.step] = {name, *variables}
-            if verdict.error:
-                what = _incident(
-                    self.step, Text(f"raised {verdict.error}", f"出错 {verdict.error}")
-                )
-                self.stops.errors.setdefault(self.step, (verdict.error, what.in_(self.language)))
+            self.verdicts[name] = verdict
         kept = self.verdicts[name]
         self.process.send("done", kept.status is Status.PASSED, kept.error == "NameError")
 
@@ -193,10 +168,9 @@ class _Run:
             try:
                 verdict = judge(task, stand_in_for(self.process.ask), seed)
             except Exception as error:  # a reply that makes no sense, or a fault in tasks.py
-                what = f"could not be finished ({type(error).__name__}: {printable(error)})."
-                raise Lost(
-                    Status.NOT_RUN, Text(what, f"无法完成（{type(error).__name__}）。")
-                ) from None
+                what = f"{type(error).__name__}: {printable(error)}"
+                text = Text(f"could not be finished ({what}).", f"无法完成（{what}）。")
+                raise Lost(Status.NOT_RUN, text) from None
         borrowing = self.their_verdict(is_built_in=False, seed=0)
         if borrowing.status is Status.FAILED:
             return borrowing
@@ -206,30 +180,45 @@ class _Run:
         status, details, hint, error = map(printable, self.process.ask("judge", is_built_in, seed))
         return Verdict(Status[status], details, hint, error=error, language=self.language)
 
-    def stopped(self, verdicts: dict[str, Verdict]) -> dict[str, str]:
-        """The tasks that the walls kept from passing, each with what was stopped."""
-        causes = {}
-        for name, verdict in verdicts.items():
-            error = verdict.error if name in self.verdicts else "NameError"
-            cause = self.stops.cause_of(self.checks.get(name), error)
-            if cause and verdict.status is not Status.PASSED:
-                causes[name] = cause
-        return causes
+    def stop_of(self, name: str) -> str | None:
+        """What the walls stopped that a task needed. In doubt it blames them, and gives no mark."""
+
+        def is_theirs(error: str, was_refused: bool) -> bool:
+            is_absent = bool(self.refused) and error in _ABSENT  # as after `!wget` or `%pip`
+            return error in ("PermissionError", "MemoryError") or was_refused or is_absent
+
+        own = self.verdicts[name].error if name in self.verdicts else "NameError"
+        for step, (error, text) in self.errors.items():
+            is_read = self.uses.get(step, set()) & self.uses.get(name, set())
+            is_needed = step[0] == name or (len(step) == 3 and (is_read or own == "NameError"))
+            if is_needed and is_theirs(error, step in self.refused):
+                return text
+        return own if is_theirs(own, any(step[0] == name for step in self.refused)) else None
 
     def explained(self, name: str) -> Verdict:
         """The task's verdict, with its cause if that lies elsewhere in the notebook."""
+        written = re.compile(rf"(?m)^\s*(def|class) +{name}\b").search
+        places = [(n, kind) for n, (kind, text) in enumerate(self.cells, 1) if written(text)]
+        cell, kind = max(places, key=lambda place: place[1] == "code", default=(0, "code"))
         undefined = Text(
-            "It is not defined. Was it deleted, or renamed?",
-            "没有找到它的定义。是不是被删除或改名了？",
+            "It is not defined. Was it deleted or renamed, or did its code not run?",
+            "没有找到它的定义。是不是被删除、改名了，或者它的代码没有运行？",
         )
-        details = self.undefined.get(name, undefined.in_(self.language))
-        verdict = self.verdicts.get(name, Verdict(Status.FAILED, details))
-        is_unexplained = name not in self.verdicts and name not in self.undefined
-        if self.trouble and (is_unexplained or verdict.error == "NameError"):
+        if kind != "code":
+            undefined = Text(
+                f"Its cell, cell {cell}, is {kind}. Make it a code cell.",
+                f"它所在的第 {cell} 个单元格是 {kind} 类型，请改为代码单元格。",
+            )
+        verdict = self.verdicts.get(name, Verdict(Status.FAILED, undefined.in_(self.language)))
+        troubles = [step for step in self.errors if len(step) == 3 and kind == "code"]
+        if troubles and (name not in self.verdicts or verdict.error == "NameError"):
+            _, text = self.errors[max(troubles, key=lambda step: step[0] == cell)]
             earlier = Text("Before this, ", "在此之前，").in_(self.language)
-            return replace(verdict, cause=earlier + self.trouble[0].lower() + self.trouble[1:])
+            return replace(verdict, cause=earlier + text[:1].lower() + text[1:])
         if verdict.status is not Status.FAILED:
             return verdict
-        used = [n for n in self.helpers.get(name, []) if n in self.verdicts and n != name]
+        used = {
+            n: v for n, v in self.verdicts.items() if n in self.uses.get(name, ()) and n != name
+        }
         with _ONE_JUDGE, speaking(self.language):
-            return blaming_helpers(verdict, {helper: self.verdicts[helper] for helper in used})
+            return blaming_helpers(verdict, used)

@@ -56,11 +56,9 @@ def restore() -> list[str]:
 
 def hide_the_workbook(check: Callable[[str, Any], None]) -> None:
     """The notebook gets its public names only. No demonstration, question or open task runs."""
+    public = (tasks.__name__, _loop.__name__)
     for name in list(sys.modules):
-        if name.startswith(f"{workbook.__name__}.") and name not in (
-            tasks.__name__,
-            _loop.__name__,
-        ):
+        if name.startswith(f"{workbook.__name__}.") and name not in public:
             del sys.modules[name]
     stand_in = ModuleType(workbook.__name__)
     vars(stand_in).update(dict.fromkeys(workbook.__all__, lambda *_, **__: False))
@@ -71,7 +69,7 @@ def hide_the_workbook(check: Callable[[str, Any], None]) -> None:
 
 
 def signs_of_prying(notebook: Notebook, hand_in: HandIn, definitions: list[str]) -> list[str]:
-    """Words that only a search for the judge's secrets needs, and answers that came from outside."""
+    """Words that only a search for the judge's secrets needs, and answers from elsewhere."""
     helpers = hand_in.helper_code()
     ours = [text for text in helpers if "ch_examples" in text]  # any library has such words
     words = {word for text in [notebook.code, *ours] for word in _PRYING.findall(text)}

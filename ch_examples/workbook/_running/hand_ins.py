@@ -19,7 +19,13 @@ from ch_examples.workbook._running.archives import (
     is_container,
     unpacked,
 )
-from ch_examples.workbook._running.unread import OTHER_ARCHIVES, Kind, Unread, why_no_notebook
+from ch_examples.workbook._running.unread import (
+    OTHER_ARCHIVES,
+    Kind,
+    Unread,
+    kind_of,
+    why_no_notebook,
+)
 
 
 @dataclass(frozen=True)
@@ -132,19 +138,18 @@ class HandIn:
     @property
     def unopened(self) -> list[Unread]:
         """The unread files that may hold answers: not data, nor what the code imports or names."""
-        files = [file for file in self.unread if file.kind is not Kind.OTHER]
+        files = [file for file in self.unread if kind_of(file.file_name) is not Kind.OTHER]
         if not (files and self.notebooks):
             return files
         code = "\n".join([*(notebook.text for notebook in self.notebooks), *self.helper_code()])
         imported = set(re.findall(r"\w+", " ".join(re.findall(r"(?m)^ *%.*|.*import.*", code))))
-        others = {file.file_name for file in files if ".ipynb" not in file.file_name.lower()}
         used = {  # by its place, since a course site may have renamed a file
             path.name
             for place, path in self.files.items()
             if (place.suffix == ".py" and imported.intersection(place.with_suffix("").parts))
-            or (path.name in others and is_named_in(code, place.name))
+            or (kind_of(place.name) is not Kind.OTHER and is_named_in(code, place.name))
         }
-        return [file for file in files if file.file_name not in used]
+        return [file for file in files if ".ipynb" in file.file_name or file.file_name not in used]
 
     def helper_code(self) -> list[str]:
         helpers = [path for place, path in self.files.items() if place.suffix == ".py"]
@@ -152,13 +157,12 @@ class HandIn:
 
     def add_neighbours(self, notebook: Path) -> None:
         """For one's own notebook, whose folder may hold anything: the code, and what it names."""
-        text = "".join(own.text for own in self.notebooks)
+        text = "\n".join(own.text for own in self.notebooks)
+        depth = len(notebook.parent.parts)
         for path in entries(notebook.parent):
             if path.suffix == ".py" or is_named_in(text, path.name):
                 for file in [path] if path.is_file() else path.rglob("*"):
-                    self._keep(
-                        file.resolve(), PurePosixPath(*file.relative_to(notebook.parent).parts)
-                    )
+                    self._keep(file.resolve(), PurePosixPath(*file.parts[depth:]))
 
     def _add(self, path: Path, name: str, place: PurePosixPath, origin: Path) -> None:
         try:
@@ -168,9 +172,7 @@ class HandIn:
                 self._keep(path, place)
                 self.notebooks.append(Notebook(name, origin, place.parent, *_read_notebook(path)))
             elif name.count("/") > 20:
-                raise ValueError(
-                    Text("it is nested past the limit of 20 levels", "嵌套超过了 20 层")
-                )
+                raise ValueError(Text("it is nested over 20 levels deep", "嵌套超过了 20 层"))
             else:
                 if path.is_file():  # a zip may be the notebook's data, or hold the notebook
                     self._keep(path, place)
@@ -205,9 +207,7 @@ def _read_notebook(path: Path) -> tuple[list[tuple[str, str]], int, bool]:
     if path.suffix.lower() in OTHER_ARCHIVES:
         raise ValueError(why_no_notebook(path))
     if not path.is_file() or path.stat().st_size > 10**8:
-        raise ValueError(
-            Text("it is missing, or larger than the limit of 100 MB", "不存在，或超过了 100 MB")
-        )
+        raise ValueError(Text("it is missing, or larger than 100 MB", "不存在，或超过了 100 MB"))
     try:
         content = json.loads(path.read_bytes())
         cells = [(cell["cell_type"], "".join(cell["source"])) for cell in content["cells"]]

@@ -55,14 +55,6 @@ def prepare(is_confined: bool) -> None:
             forkserver.ensure_running()
 
 
-def can_confine(scratch: Path) -> bool:
-    """A container may offer walls, and then forbid the calls that raise them."""
-    job = session.Job([], [], "en", scratch, scratch, walls.readable_paths(), set())
-    with contextlib.suppress(OSError), Process(job, seconds=1):
-        return True
-    return False
-
-
 class Process:
     """It is ended if a step takes over `seconds` of CPU time, or ten times that by the clock."""
 
@@ -80,6 +72,7 @@ class Process:
         )
         self._process.start()
         theirs.close()
+        self._watched = psutil.Process(self._process.pid)
         try:  # starting up is not timed, and no student's code has run yet
             obstacle = json.loads(self._pipe.recv_bytes())
         except (EOFError, OSError):
@@ -124,15 +117,14 @@ class Process:
 
     def _watch(self) -> None:
         with contextlib.suppress(psutil.Error):  # it has ended
-            if fate := self._wait_for_a_limit(psutil.Process(self._process.pid)):
+            if fate := self._wait_for_a_limit(self._watched):
                 self._fate = fate
                 self._kill()
 
     def _kill(self) -> None:
-        if self._job.readable is None:  # so it may have started programs
-            with contextlib.suppress(psutil.Error):
-                for child in psutil.Process(self._process.pid).children(recursive=True):
-                    child.kill()
+        with contextlib.suppress(psutil.Error):  # without walls, it may have started programs
+            for child in [] if self._job.readable else self._watched.children(recursive=True):
+                child.kill()
         self._process.kill()
 
     def _wait_for_a_limit(self, process: psutil.Process) -> Lost | None:

@@ -22,7 +22,7 @@ from pathlib import Path
 from typing import Any
 
 from ch_examples.workbook._course.checks import TASKS
-from ch_examples.workbook._inspection import helpers_of, variables_of
+from ch_examples.workbook._inspection import variables_of
 from ch_examples.workbook._language import say, speak
 from ch_examples.workbook._running import guard, walls
 from ch_examples.workbook._running.remote import Calls
@@ -118,32 +118,20 @@ class _Session:
             if index > last and not any(self.lacks_a_name.values()):
                 break  # the rest can change no mark
             self.cell = index + 1
-            self.run_cell(kind, source)
+            if kind == "code":
+                self.run_cell(source)
         for name in list(self.answers):
             if self.lacks_a_name[name]:  # a later cell may have defined what it needed
                 self.offer(name, self.answers[name], is_final=False)
         self.tell("finished")
 
-    def run_cell(self, kind: str, source: str) -> None:
-        if kind == "code":
-            self.cause = say(
-                f"Its cell, cell {self.cell}, ran without defining it.",
-                f"它所在的第 {self.cell} 个单元格运行了，但没有定义它。",
-            )
-            self.tell("running", (self.cell, 0, 0), [])
-            self.shell.run_statements(source, self.may_run)
-        else:
-            self.cause = say(
-                f"Its cell, cell {self.cell}, is {kind}. Make it a code cell.",
-                f"它所在的第 {self.cell} 个单元格是 {kind} 类型，请改为代码单元格。",
-            )
-        written = re.findall(r"(?m)^\s*(?:def|class) +(\w+)", source)
+    def run_cell(self, source: str) -> None:
+        self.tell("running", (self.cell, 0, 0), [])  # before any statement, as it is parsed
+        self.shell.run_statements(source, self.may_run)
         for name in self.names:
-            answer: Any = self.namespace.get(name)
+            answer = self.namespace.get(name)
             if callable(answer) and answer is not self.answers.get(name):
                 self.offer(name, answer, is_final=False)
-            elif answer is None and name in written:
-                self.tell("undefined", name, self.cause)
 
     def may_run(self, statement: ast.stmt) -> bool:
         self.step = self.cell, statement.lineno, statement.col_offset
@@ -160,7 +148,6 @@ class _Session:
         what = f"{type(error).__name__}: {error}\n  {getattr(error, 'text', None) or ''}".strip()
         trouble = say(f"cell {self.cell} raised {what}", f"第 {self.cell} 个单元格出错 {what}")
         self.tell("raised", type(error).__name__, trouble)
-        self.cause = say("It was never defined, since ", "它没有被定义，因为") + trouble
 
     def check(self, name: str, answer: Any = None, *, language: str | None = None) -> None:
         answer = self.namespace.get(name) if answer is None else answer
@@ -174,9 +161,8 @@ class _Session:
             return
         if name not in self.answers or answer is not self.answers[name]:
             self.answers[name], self.defined_in[name] = answer, self.cell
-        self.undo_tampering()
-        uses = list(helpers_of(answer)), variables_of(answer)
-        self.tell("answer", name, self.defined_in[name], is_final, *uses)
+        self.watch.news += [("replaced", what) for what in guard.restore()]
+        self.tell("answer", name, self.defined_in[name], is_final, variables_of(answer))
         calls = Calls(answer)
         while True:
             request, *details = json.loads(self.parent.recv_bytes())
@@ -187,13 +173,9 @@ class _Session:
             else:
                 self.reply(*calls.reply(request, *details))
         self.passed[name], self.lacks_a_name[name] = details
-        self.undo_tampering()
+        self.watch.news += [("replaced", what) for what in guard.restore()]
 
     def judged(self, name: str, answer: Any, is_built_in: bool, seed: int) -> list[str]:
         """Of a teacher's own task, this sees only whether the answer is a library's."""
         verdict = judge(TASKS[name] if is_built_in else Task(name), answer, seed)
         return [verdict.status.name, verdict.details, verdict.hint, verdict.error]
-
-    def undo_tampering(self) -> None:
-        for name in guard.restore():
-            self.tell("replaced", name)

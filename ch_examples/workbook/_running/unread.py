@@ -23,15 +23,15 @@ class Unread(NamedTuple):
     file_name: str
     text: Text  # its path in the hand-in, with the reason
 
-    @property
-    def kind(self) -> Kind:
-        path = Path(self.file_name.lower())
-        if path.suffix in _DOCUMENTS:
-            return Kind.DOCUMENT
-        if path.suffix == ".gz" and not re.search(r"\.(tar|ipynb)\b", path.name):
-            return Kind.OTHER  # one packed file, as MNIST's are
-        is_work = ".ipynb" in path.name or path.suffix in (".zip", *OTHER_ARCHIVES)
-        return Kind.WORK if is_work else Kind.OTHER
+
+def kind_of(file_name: str) -> Kind:
+    path = Path(file_name.lower())
+    if path.suffix in _DOCUMENTS:
+        return Kind.DOCUMENT
+    if path.suffix == ".gz" and not re.search(r"\.(tar|ipynb)\b", path.name):
+        return Kind.OTHER  # one packed file, as MNIST's are
+    is_work = ".ipynb" in path.name or path.suffix in (".zip", *OTHER_ARCHIVES)
+    return Kind.WORK if is_work else Kind.OTHER
 
 
 def why_no_notebook(path: Path) -> Text:

@@ -7,7 +7,6 @@ import errno
 import os
 import signal
 import site
-import socket
 import sys
 import sysconfig
 from pathlib import Path
@@ -34,9 +33,9 @@ fdatasync umask brk mmap munmap mremap mprotect madvise mbind futex rseq set_rob
 rt_sigaction rt_sigprocmask rt_sigreturn sigaltstack restart_syscall poll ppoll select pselect6
 nanosleep clock_nanosleep clock_gettime clock_getres gettimeofday time times getrusage getrandom
 getpid getppid gettid getuid geteuid getgid getegid getrlimit getcpu uname sysinfo sched_yield
-sched_getaffinity exit exit_group epoll_create1 epoll_ctl epoll_wait epoll_pwait getsockname"""
+sched_getaffinity exit exit_group"""
 _SET_PARENT_DEATH_SIGNAL = 1
-_CLONE_THREAD, _FIOCLEX, _FIONBIO, _F_SETLKW, _F_DUPFD_CLOEXEC = 0x10000, 0x5451, 0x5421, 7, 1030
+_CLONE_THREAD, _FIOCLEX, _F_SETLKW, _F_DUPFD_CLOEXEC = 0x10000, 0x5451, 7, 1030
 
 
 def obstacle() -> str | None:
@@ -61,9 +60,9 @@ def obstacle() -> str | None:
 
 
 class Refusal(OSError):
-    def __init__(self, obstacle: str) -> None:
-        super().__init__(
-            f"The students' code cannot be confined here: {obstacle}.\nEither mark on a recent "
+    def __str__(self) -> str:
+        return (
+            f"The students' code cannot be confined here: {self.args[0]}.\nEither mark on a recent "
             "Linux, which on Windows means in WSL (`wsl --install`), or, for a class that you "
             "trust, add --no-sandbox. Their code can then do all that you can."
         )
@@ -78,9 +77,8 @@ def readable_paths() -> list[Path]:
     paths += [Path(np.__file__).parents[1]]  # which may be on PYTHONPATH
     for name in mnist.DATASETS:
         paths += [Path(mnist.dataset_dir, f"{name}.pkl"), Path(mnist.dataset_dir, name)]
-    # macOS judges a path as it is spelt, and uv installs Python behind a link.
-    spellings = [[path.resolve(), path.absolute()] for path in paths if path.exists()]
-    return list(dict.fromkeys(path for both in spellings for path in both))
+    paths += [path.resolve() for path in paths]  # macOS goes by the spelling, and uv uses links
+    return list(dict.fromkeys(path.absolute() for path in paths if path.exists()))
 
 
 def confine(readable: list[Path], writable: Path) -> None:
@@ -124,11 +122,6 @@ def _confine_calls_on_linux() -> None:
         ("clone", [Arg(0, MASKED_EQ, _CLONE_THREAD, _CLONE_THREAD)]),  # a thread, not a process
         ("prlimit64", [Arg(2, EQ, 0)]),  # reading a limit, not setting one
         ("ioctl", [Arg(1, EQ, _FIOCLEX)]),
-        # asyncio wakes itself through a pair of streams, which can be led nowhere else.
-        ("socketpair", [Arg(0, EQ, socket.AF_UNIX), Arg(1, MASKED_EQ, 0xF, socket.SOCK_STREAM)]),
-        ("ioctl", [Arg(1, EQ, _FIONBIO)]),
-        ("sendto", [Arg(4, EQ, 0)]),  # with no address
-        ("recvfrom", []),
         ("fcntl", [Arg(1, LE, _F_SETLKW)]),  # the next ones can send signals
         ("fcntl", [Arg(1, EQ, _F_DUPFD_CLOEXEC)]),
     ]

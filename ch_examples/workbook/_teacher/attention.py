@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Iterator
 
 from ch_examples.workbook._course.chapter import Chapter
 from ch_examples.workbook._language import Text
 from ch_examples.workbook._running.hand_ins import HandIn, Notebook
 from ch_examples.workbook._running.reports import Marks, Report
-from ch_examples.workbook._running.unread import Kind
+from ch_examples.workbook._running.unread import Kind, kind_of
 from ch_examples.workbook._teacher.rows import Row, listed
 
 _UNOPENED = Text("a file cannot be opened", "有文件无法打开")
@@ -36,12 +37,13 @@ def _contents_of(notebooks: list[Notebook]) -> list[str]:
 def report_on(name: str, hand_in: HandIn, marks: list[Marks]) -> Report:
     """It has no mark if the work may be elsewhere than in the notebooks that we ran."""
     report, unopened = Report(name, marks), hand_in.unopened
+    kinds = [kind_of(file.file_name) for file in unopened]
     is_missing = [own.notebook is None for own in marks]
     if report.points == report.total:
         doubt = None
     elif any(own.stopped for own in marks):
         doubt = _STOPPED
-    elif any(file.kind is Kind.WORK for file in unopened) or (unopened and report.points == 0):
+    elif Kind.WORK in kinds or (unopened and report.points == 0):
         doubt = _UNOPENED
     elif all(is_missing):
         doubt = _ANOTHER if hand_in.notebooks else _UNOPENED
@@ -55,43 +57,16 @@ def _unused(hand_in: HandIn, marks: list[Marks]) -> list[Notebook]:
 
 
 def things_to_see(rows: list[Row]) -> list[str]:
-    twice, stopped, unopened, others, lacking, beside, incidents = [], [], [], [], [], [], []
+    lists = defaultdict(list)  # by title
     for row in rows:
-        if not (row.report and row.hand_in):
-            continue
-        report, hand_in = row.report, row.hand_in
-        incidents += [f"{row.name}, {text}" for text in report.incidents("en")]
-        files = "; ".join(file.text.en for file in (hand_in.unopened or hand_in.unread)[:5])
-        missing = [own.chapter.name for own in report.chapters if not own.notebook]
-        rest = ""
-        if len(missing) < len(report.chapters):
-            rest = f". The rest would get {report.points:g} of {report.total:g}"
-        if report.doubt is _STOPPED:
-            causes = dict(pair for own in report.chapters for pair in own.stopped.items())
-            cause = next(iter(causes.values()))
-            stopped.append(f"{row.name}: {', '.join(causes)}, as {cause}{rest}")
-        elif report.doubt is _UNOPENED:
-            unopened.append(f"{row.name}: {files or 'no file'}{rest}")
-        elif report.doubt is _ANOTHER:
-            found = [notebook.described("en") for notebook in _unused(hand_in, report.chapters)]
-            others.append(f"{row.name}: {'; '.join(found[:5])}{rest}")
-        else:
-            if missing:
-                lacking.append(f"{row.name}: {', '.join(missing)}")
-            if report.unopened:
-                beside.append(f"{row.name}: {files}")
-            origins = {notebook.origin for notebook in hand_in.notebooks}
-            if len(opened := [own.label for own in row.parts if origins & set(own.paths)]) > 1:
-                twice.append(f"{row.name} handed in {' and '.join(opened)}. The better counts.")
+        if row.report and row.hand_in:
+            for title, what in _remarks(row.report, row.hand_in):
+                lists[title].append(f"{row.name}: {what}")
     ungrouped = "; ".join(row.name for row in rows if row.is_in_the_default_group)
+    incidents = [f"{r.name}, {text}" for r in rows if r.report for text in r.report.incidents("en")]
     signs = [f"{row.name}: {'; '.join(row.look)}" for row in rows if row.look]
     return [
-        *twice,
-        *listed("No mark, since the walls stopped something that these tasks need:", stopped),
-        *listed("No mark, since we cannot open what they handed in:", unopened),
-        *listed("No mark, since they handed in another notebook than you set:", others),
-        *listed("Marked, with 0 for these chapters, which they did not hand in:", lacking),
-        *listed("Marked by their notebooks. These files beside them were not read:", beside),
+        *(line for title in sorted(lists) for line in listed(title, lists[title])),
         *listed(
             "Moodle's default group is no team, but all who have no group. They share one hand-in, "
             "and so one mark. Check whose work it is:",
@@ -100,3 +75,28 @@ def things_to_see(rows: list[Row]) -> list[str]:
         *listed("Time-outs and crashes:", incidents),
         *listed("To look at. No mark was changed for these:", signs),
     ]
+
+
+def _remarks(report: Report, hand_in: HandIn) -> Iterator[tuple[str, str]]:
+    """The titles of the lists that have this hand-in, each with what to say there."""
+    files = "; ".join(file.text.en for file in (hand_in.unopened or hand_in.unread)[:5])
+    missing = [own.chapter.name for own in report.chapters if not own.notebook]
+    rest = f". The rest would get {report.points:g} of {report.total:g}"
+    rest *= len(missing) < len(report.chapters)
+    if report.doubt is _STOPPED:
+        causes = dict(pair for own in report.chapters for pair in own.stopped.items())
+        what = f"{', '.join(causes)} ({min(causes.values())}){rest}"
+        yield "No mark, since the walls stopped something that these tasks need:", what
+    elif report.doubt is _UNOPENED:
+        yield "No mark, since we cannot open what they handed in:", (files or "no file") + rest
+    elif report.doubt is _ANOTHER:
+        found = "; ".join(own.described("en") for own in _unused(hand_in, report.chapters)[:5])
+        yield "No mark, since they handed in another notebook than you set:", found + rest
+    elif missing:
+        yield "Marked, with 0 for these chapters, which they did not hand in:", ", ".join(missing)
+    if report.is_marked and report.unopened:
+        yield "Marked by their notebooks. These files beside them were not read:", files
+    for own in report.chapters if report.is_marked else []:
+        origins = sorted({n.origin for n in hand_in.notebooks if n.is_for(own.chapter)})
+        if len(origins) > 1:
+            yield "Handed in twice. The better counts:", " and ".join(p.name for p in origins)

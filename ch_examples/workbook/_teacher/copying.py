@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import ast
 import builtins
-import re
+import contextlib
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable
+from typing import Any, NamedTuple
 
 from ch_examples.workbook._course import markup
 from ch_examples.workbook._course.chapter import Chapter
+from ch_examples.workbook._running.reports import Marks
 
 # Sizes count the names, numbers and operations that the student wrote.
 _LONG = 18  # anyone would write a shorter answer alike
@@ -19,120 +20,81 @@ _FEW = 3
 
 
 class Shape(NamedTuple):
-    """An answer without its comments, docstrings and layout, and with its variables numbered."""
+    """An answer without its comments, docstrings and layout, and with no names of its own."""
 
-    text: str
+    task: str
+    statements: tuple[str, ...]
     size: int
 
 
-class Answer(NamedTuple):
-    shape: Shape
-    lines: Counter[str]  # its statements, as they are written
-    skeletons: Counter[str]  # the same, with no names for the variables
+class Answers:
+    """One person's: the last definition of each task in some code."""
+
+    def __init__(self, texts: Iterable[str], task_names: list[str]) -> None:
+        definitions = {}
+        for text in texts:
+            with contextlib.suppress(SyntaxError, ValueError, RecursionError):
+                definitions |= {getattr(node, "name", ""): node for node in ast.parse(text).body}
+        self.lines, self.bare_lines = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
+        self.long = set[Shape]()
+        kept = {*task_names, *vars(builtins)}
+        for task in set(task_names).intersection(definitions):
+            nodes = list(ast.walk(definitions[task]))
+            self.lines.update((task, line) for line in _statements_among(nodes))
+            for node in nodes:
+                if isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "self":
+                    node.attr = "_"
+                elif isinstance(node, ast.Name) and node.id not in kept:
+                    node.id = "_"
+            bare = _statements_among(nodes)
+            self.bare_lines.update((task, line) for line in bare)
+            methods = [n for n in nodes if isinstance(n, ast.FunctionDef) and n.name != "__init__"]
+            size = sum(isinstance(n, ast.expr) for method in methods for n in ast.walk(method))
+            self.long |= {Shape(task, bare, size)} if size >= _LONG else set()
 
 
-def shapes_in(cells: Iterable[str], names: list[str]) -> dict[str, Answer]:
-    """The last definition of each of these tasks."""
-    shapes = {}
-    for cell in cells:
-        if any(name in cell for name in names):
-            try:
-                statements = ast.parse(cell).body
-            except (SyntaxError, ValueError, RecursionError):
-                continue
-            for node in statements:
-                if isinstance(node, (ast.FunctionDef, ast.ClassDef)) and node.name in names:
-                    lines = _statements_of(node)
-                    shape = _shape_of(node, names)  # which numbers the variables
-                    bare = [re.sub(r"\bv\d+\b", "v", line) for line in _statements_of(node)]
-                    shapes[node.name] = Answer(shape, Counter(lines), Counter(bare))
-    return shapes
+def _statements_among(nodes: list[ast.AST]) -> tuple[str, ...]:
+    lines = [ast.unparse(node).partition("\n")[0] for node in nodes if isinstance(node, ast.stmt)]
+    return tuple(line for line in lines if not line.startswith(("def ", "class ", "'", '"')))
 
 
-def _statements_of(definition: ast.AST) -> list[str]:
-    """The first line of each, without docstrings."""
-    statements = [node for node in ast.walk(definition) if isinstance(node, ast.stmt)]
-    lines = [ast.unparse(node).partition("\n")[0] for node in statements]
-    return [line for line in lines if not line.startswith(("def ", "class ", "'", '"'))]
-
-
-def _shape_of(definition: ast.AST, task_names: list[str]) -> Shape:
-    numbered: dict[tuple[int, str], str] = {}
-    kept, size = {*task_names, *vars(builtins)}, 0
-    methods = [node for node in ast.walk(definition) if isinstance(node, ast.FunctionDef)]
-    for scope, method in enumerate(methods, 1):
-        if ast.get_docstring(method) is not None:
-            method.body = method.body[1:]
-        method.returns = None
-        for node in ast.walk(method):
-            if isinstance(node, ast.arg):
-                node.arg = numbered.setdefault((scope, node.arg), f"v{len(numbered)}")
-                node.annotation = None
-            elif isinstance(node, ast.Attribute) and getattr(node.value, "id", "") == "self":
-                node.attr = numbered.setdefault((0, node.attr), f"v{len(numbered)}")
-            elif isinstance(node, ast.Name) and node.id not in kept:
-                node.id = numbered.setdefault((scope, node.id), f"v{len(numbered)}")
-            size += isinstance(node, ast.expr) and method.name != "__init__"
-    return Shape("".join(map(ast.dump, methods)), size)
-
-
-def signs_of_copying(
-    chapter: Chapter,
-    names: Sequence[str],
-    answers: Sequence[dict[str, Answer]],
-    teams: Sequence[str] = (),
-    began_solved: Sequence[bool] = (),
-) -> list[str]:
-    """For each student, what to look at in this chapter, or an empty text. A team is one."""
+def signs_of_copying(chapter: Chapter, people: list[tuple[str, str, Marks]]) -> list[str]:
+    """For each person's name, team and marks: what to look at, or an empty text. A team is one."""
     cells = [block.text for block in markup.blocks_of(chapter.source, "en") if block.task]
-    published = shapes_in(map(markup.with_answers, cells), chapter.task_names)
-    stubs = shapes_in(map(markup.without_answers, cells), chapter.task_names)
-    solved, given = _long(published), _long(stubs)
-    written = [_long(own) - given for own in answers]
-    authors = [(teams[n] if teams else "") or n for n in range(len(answers))]
-    pairs = {(author, answer) for author, some in zip(authors, written) for answer in some}
-    counts = Counter(answer for _, answer in pairs)
+    solved = Answers(map(markup.with_answers, cells), chapter.task_names)
+    given = Answers(map(markup.without_answers, cells), chapter.task_names)
+    answers = [Answers(marks.definitions, chapter.task_names) for *_, marks in people]
+    written = [own.long - given.long for own in answers]
+    authors = [team or name for name, team, _ in people]
+    pairs = {(author, shape) for author, shapes in zip(authors, written) for shape in shapes}
+    counts = Counter(shape for _, shape in pairs)
 
-    def telling(ours: set[tuple[str, Shape]], theirs: set[tuple[str, Shape]]) -> list[str]:
+    def telling(ours: set[Shape], theirs: set[Shape]) -> set[str]:
         """The tasks that are equal, if they are all of the work, or much that is rare."""
         equal = ours & theirs
-        is_everything = ours == theirs and 2 * len(equal) >= len(solved)
-        total = sum(shape.size for _, shape in equal)
-        rare = sum(shape.size for task, shape in equal if counts[task, shape] <= _FEW)
-        if (is_everything and total >= 3 * _LONG) or rare >= _TELLING:
-            return [name for name in chapter.task_names if name in dict(equal)]
-        return []
+        is_everything = ours == theirs and 2 * len(equal) >= len(solved.long)
+        total = sum(shape.size for shape in equal)
+        rare = sum(shape.size for shape in equal if counts[shape] <= _FEW)
+        is_telling = (is_everything and total >= 3 * _LONG) or rare >= _TELLING
+        return {shape.task for shape in equal if is_telling}
 
-    signs = []
-    for n, ours in enumerate(written):
-        can_tell = (
-            any(began_solved[n : n + 1]) or sum(shape.size for _, shape in solved) >= _TELLING
-        )
-        nearly = _nearly_published(answers[n], published, stubs) if can_tell else []
-        if tasks := nearly or telling(ours, solved):
-            signs.append(f"as in --solved: {', '.join(tasks)}")
-            continue
-        others = {
-            m: telling(ours, theirs) for m, theirs in enumerate(written) if authors[m] != authors[n]
-        }
-        alike = [m for m in others if others[m]]
-        who = ", ".join(names[m] for m in alike[:5]) + (" and others" if len(alike) > 5 else "")
-        signs.append(f"as in {who}: {', '.join(others[alike[0]])}" if alike else "")
+    signs, can_tell = [], sum(shape.size for shape in solved.long) >= _TELLING
+    for author, own, ours, (*_, marks) in zip(authors, answers, written, people):
+        tasks = telling(ours, solved.long)
+        if can_tell or (marks.notebook and marks.notebook.was_solved):
+            tasks |= _nearly(own.lines, solved.lines - given.lines, but_for=0.25)
+            tasks |= _nearly(own.bare_lines, solved.bare_lines - given.bare_lines, but_for=0.1)
+        others = [(people[n][0], telling(ours, written[n])) for n in range(len(people))]
+        alike = [pair for pair, other in zip(others, authors) if pair[1] and other != author]
+        alike = [("--solved", tasks)] if tasks else alike
+        who = ", ".join(name for name, _ in alike[:5]) + " and others" * (len(alike) > 5)
+        what = ", ".join(sorted(alike[0][1], key=chapter.task_names.index)) if alike else ""
+        signs.append(what and f"as in {who}: {what}")
     return signs
 
 
-def _nearly_published(
-    own: dict[str, Answer], published: dict[str, Answer], stubs: dict[str, Answer]
-) -> list[str]:
-    """The tasks with published lines, if most are there to the letter, or nearly all renamed."""
-    for part, share in (("lines", 0.25), ("skeletons", 0.1)):
-        secret = {t: getattr(published[t], part) - getattr(stubs[t], part) for t in published}
-        found = {t: secret[t] & getattr(own[t], part) for t in secret if t in own}
-        total, equal = (sum(sum(c.values()) for c in some.values()) for some in (secret, found))
-        if equal > 1 and total - equal <= max(1, share * total):
-            return [task for task in found if found[task]]
-    return []
-
-
-def _long(answers: dict[str, Answer]) -> set[tuple[str, Shape]]:
-    return {(task, own.shape) for task, own in answers.items() if own.shape.size >= _LONG}
+def _nearly(ours: Counter[Any], theirs: Counter[Any], but_for: float) -> set[str]:
+    """The tasks with equal lines, if ours lack just one of theirs, or no more than that share."""
+    equal, total = sum((ours & theirs).values()), sum(theirs.values())
+    is_near = equal > 1 and total - equal <= max(1, but_for * total)
+    return {task for task, _ in ours & theirs if is_near}

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ch_examples.workbook._course.chapter import Chapter
 from ch_examples.workbook._running.reports import Report
-from ch_examples.workbook._teacher.keeping import keep, write_keeping
+from ch_examples.workbook._teacher.keeping import write_keeping
 from ch_examples.workbook._teacher.rows import Row
 from ch_examples.workbook.tasks import Status, Verdict
 
@@ -46,8 +46,7 @@ def kept_beside(feedback: Path) -> Path:
 
 def write_feedback(folder: Path, reports: list[Report]) -> list[str]:
     """Returns what the teacher should know."""
-    used, aside = Counter[str](), kept_beside(folder)
-    notes = [f"{path} is now {keep(path, aside)}." for path in sorted(folder.glob("*.kept-*.txt"))]
+    used, notes = Counter[str](), []
     others = {path.name for path in folder.iterdir()}
     for report in reports:
         name = re.sub(r'[<>:"/\\|?*]|^\.', "_", report.name)
@@ -55,7 +54,7 @@ def write_feedback(folder: Path, reports: list[Report]) -> list[str]:
         if used[name.lower()] > 1:
             name += f" ({used[name.lower()]})"
         content = report.feedback().encode(errors="replace")
-        notes += write_keeping(folder / f"{name}.txt", content, aside)
+        notes += write_keeping(folder / f"{name}.txt", content, kept_beside(folder))
         others.discard(f"{name}.txt")
     if others:
         notes.append(

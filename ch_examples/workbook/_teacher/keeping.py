@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -21,14 +20,9 @@ def write_keeping(path: Path, content: bytes, aside: Path | None = None) -> list
     """A file with other content is renamed, or moves to `aside`. Returns what is to be told."""
     notes = []
     if path.is_file() and path.read_bytes() not in (content, b""):
-        kept = keep(path, aside or path.parent)
+        (aside := aside or path.parent).mkdir(exist_ok=True)
+        names = (aside / f"{path.stem}.kept-{n}{path.suffix}" for n in itertools.count(1))
+        kept = shutil.move(path, next(name for name in names if not name.exists()))
         notes.append(f"{path} was there already, with other content. That is kept as {kept}.")
     path.write_bytes(content)
     return notes
-
-
-def keep(path: Path, folder: Path) -> Path:
-    folder.mkdir(exist_ok=True)
-    stem = re.sub(r"\.kept-\d+$", "", path.stem)
-    names = (folder / f"{stem}.kept-{n}{path.suffix}" for n in itertools.count(1))
-    return Path(shutil.move(path, next(name for name in names if not name.exists())))

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import os
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from ch_examples.workbook._course.checks import TASKS_BY_CHAPTER
 from ch_examples.workbook._running.archives import entries, is_container, unpacked
 from ch_examples.workbook._running.hand_ins import HandIn
-from ch_examples.workbook._teacher.names import VERSION, numbers_in
+from ch_examples.workbook._teacher.names import CHAPTER, VERSION, numbers_in, words_in
+from ch_examples.workbook._teacher.roster import Person
 
 SITES = {
     "moodle": re.compile(  # the default group has no number
@@ -32,27 +34,22 @@ LAYOUTS = {
     "files": "a file for each student",
     "sections": "a folder for each section, with its students inside",
 }
-_TITLES = "|".join(name[4:] for name in TASKS_BY_CHAPTER)
-_CHAPTER = re.compile(rf"(?i)(?<![a-z])ch\d+(?:{_TITLES})?")
 
 
-@dataclass
+@dataclass(eq=False)
 class Student:
     name: str
     paths: list[Path]
     number: str = ""
     site: str = ""  # the course site that gave the name and the number
-    is_in_a_group: bool = False  # on Moodle, whose number may then be the group's
-    namesake_mark: str = ""  # tells the student from another of the same name
-    is_late: bool | None = None  # None if the names do not say
-    own_names: dict[str, Path] = field(default_factory=dict)  # see HandIn
     name_on_the_site: str = ""  # with the team's name, or the assignment's title, before it
     team: str = ""
+    is_late: bool | None = None  # None if the names do not say
+    own_names: dict[str, Path] = field(default_factory=dict)  # see HandIn
     is_stray: bool = False  # a loose file that is no notebook, which may be nobody's
-
-    @property
-    def label(self) -> str:
-        return f"{self.name} ({self.namesake_mark})" if self.namesake_mark else self.name
+    owners: list[Person] = field(default_factory=list)  # on the roster: one person, or a team
+    doubt: str = ""  # why it has none
+    other_name: str | None = None  # if only a number tells its owner, the words beside that
 
 
 def students_in(
@@ -60,12 +57,11 @@ def students_in(
 ) -> tuple[str, list[Student]]:
     """The layout, and the students. `skip` has the teacher's own files."""
     while len(paths) == 1 and _is_a_wrapper(paths[0], scratch):
-        paths = [path for path in _inside(paths[0], scratch) if path.resolve() not in skip]
-
+        paths = [path for path in _opened(paths, scratch) if path.resolve() not in skip]
     if layout == "sections":
-        paths = _opened(paths, scratch)
+        paths = _opened(paths, scratch, Path.is_dir)
     while layout == "files" and any(path.is_dir() for path in paths):
-        paths = [inner for path in paths for inner in (entries(path) if path.is_dir() else [path])]
+        paths = _opened(paths, scratch, Path.is_dir)
     if layout is None:
         layout, paths = _found_layout(paths, scratch)
 
@@ -74,66 +70,55 @@ def students_in(
         raise ValueError(f"No name here is in {layout}'s format. Give another --layout, or none.")
     students = from_a_site(layout, named)
     students += _by_own_names([path for path in paths if path not in named], scratch)
-    tell_namesakes_apart([student for student in students if not student.is_stray])
+    work = [student for student in students if not student.is_stray]
+    for stray in [student for student in students if student.is_stray]:
+        owners = [own for own in work if set(words_in(own.name)) <= set(words_in(stray.name))]
+        if len(owners) == 1:
+            owners[0].paths += stray.paths
+            students.remove(stray)
     return layout, students
 
 
 def _found_layout(paths: list[Path], scratch: Path) -> tuple[str, list[Path]]:
-    has_sections = False
-    while True:
-        if any(SITES["moodle"].match(path.name) for path in paths):
-            return "moodle", paths
-        words = [m["word"] for path in paths if (m := SITES["blackboard"].match(path.name))]
-        if "attempt" in words or (len(set(words)) == 1 and 2 * len(words) > len(paths)):
-            return "blackboard", paths
-        if _is_canvas(paths):
-            return "canvas", paths
-
-        containers = [path for path in paths if is_container(path)]
-        crowded = [path for path in containers if _may_hold_several(path, scratch)]
-        if not crowded:
-            return "sections" if has_sections else "folders" if containers else "files", paths
-        if 2 * len(crowded) < len(containers):
-            raise ValueError(
-                f"{crowded[0].name} holds several notebooks for one chapter. If they are one "
-                "student's, give --layout folders, and the best counts. If each folder is a "
-                "section with several students, give --layout sections."
-            )
-        # A section of one student is opened too, but not again the students' own folders.
-        paths = _opened(paths, scratch, only=crowded if has_sections else containers)
-        has_sections = True
+    words = [m["word"] for path in paths if (m := SITES["blackboard"].match(path.name))]
+    if any(SITES["moodle"].match(path.name) for path in paths):
+        return "moodle", paths
+    if "attempt" in words or (len(set(words)) == 1 and 2 * len(words) > len(paths)):
+        return "blackboard", paths
+    if _is_canvas(paths):
+        return "canvas", paths
+    containers = [path for path in paths if is_container(path)]
+    crowded = [path for path in containers if _may_hold_several(path, scratch)]
+    if not crowded:
+        return "folders" if containers else "files", paths
+    if 2 * len(crowded) < len(containers):
+        raise ValueError(
+            f"{crowded[0].name} holds several notebooks for one chapter. Give --roster, or else "
+            "--layout folders if they are one student's, or --layout sections if they are not."
+        )
+    layout, paths = _found_layout(_opened(paths, scratch), scratch)
+    return layout if layout in SITES else "sections", paths
 
 
 def _is_canvas(paths: list[Path]) -> bool:
     """Names such as week_3_20241234_alice.ipynb have Canvas's format too, so look at them all."""
     work = [path for path in paths if is_container(path) or path.suffix.lower() == ".ipynb"]
     matches = [m for path in paths if path.is_file() and (m := SITES["canvas"].match(path.name))]
-    if not matches or 2 * len(matches) <= len(work):
+    if 2 * len(matches) <= len(work):
         return False
     if any(m["anonymous"] or "_LATE_" in m.string[: m.end("number")] for m in matches):
         return True
-    users = {(m["name"], m["number"]) for m in matches}
-    names, numbers = {name for name, _ in users}, {number for _, number in users}
-    attachments = [m["attachment"] for m in matches if m["attachment"]]
-    is_consistent = len(numbers) == len(users) and len(set(attachments)) == len(attachments)
-    if not is_consistent or any(name != name.lower() for name in names):
+    users = {m["number"]: m["name"].lower() for m in matches}
+    uses = Counter(m["attachment"] for m in matches if m["attachment"])
+    is_the_courses = len(set(users.values())) <= max(1, len(users) / 2) < len(matches)
+    is_odd = any(m["name"] != users[m["number"]] or uses[m["attachment"]] > 1 for m in matches)
+    if is_the_courses or is_odd:
         return False
-    if len(matches) == 1:
-        return True
-    if 2 * len(names) <= len(users) or len(names) == 1:  # the "name" is the course's or the week's
-        return False
-
-    owners = defaultdict(set)  # of each name that the students gave their notebooks
-    for match in matches:
-        if match["file"].endswith(".ipynb"):
-            owners[_without_versions(match["file"])].add(match["number"])
-    own_names = Counter(
-        next(iter(some)) for name, some in owners.items() if name and len(some) == 1
-    )
-    if max(own_names.values(), default=0) >= len(users):
+    files = {(m["number"], _without_versions(m["file"])) for m in matches if ".ipynb" in m["file"]}
+    if max(Counter(n for n, name in files if name).values(), default=0) >= max(2, len(users)):
         raise ValueError(
             f"Names such as {matches[0].string} may be Canvas's, or the students' own. Give "
-            "--layout canvas, or --layout files if each file is another student's."
+            "--roster, or --layout canvas, or --layout files if each file is another student's."
         )
     return True
 
@@ -142,10 +127,9 @@ def _is_a_wrapper(path: Path, scratch: Path) -> bool:
     """Whether the only entry is the class's folder, and not that of its only student."""
     if not is_container(path) or any(site.match(path.name) for site in SITES.values()):
         return False
-    inner = _inside(path, scratch)
+    inner = _opened([path], scratch)
     names = [entry.stem for entry in inner if entry.suffix == ".ipynb"]
-    has_given_names = bool(names) and all(_CHAPTER.fullmatch(name) for name in names)
-    return not has_given_names or any(map(is_container, inner))
+    return not (names and all(map(CHAPTER.fullmatch, names))) or any(map(is_container, inner))
 
 
 def _may_hold_several(path: Path, scratch: Path) -> bool:
@@ -159,65 +143,43 @@ def _may_hold_several(path: Path, scratch: Path) -> bool:
 
 def _without_versions(name: str) -> str:
     name = re.sub(r"\.(ipynb|zip|txt)", "", name)
-    return re.sub(r"[\W_]+", "", VERSION.sub("", _CHAPTER.sub("", name))).lower()
+    return re.sub(r"[\W_]+", "", VERSION.sub("", CHAPTER.sub("", name))).lower()
 
 
-def _inside(path: Path, scratch: Path) -> list[Path]:
-    return entries(unpacked(path, scratch, Counter()))
-
-
-def _opened(paths: list[Path], scratch: Path, only: list[Path] | None = None) -> list[Path]:
-    chosen = [path for path in paths if path.is_dir()] if only is None else only
-    return [inner for p in paths for inner in (_inside(p, scratch) if p in chosen else [p])]
+def _opened(paths: list[Path], scratch: Path, opens: Any = is_container) -> list[Path]:
+    contents = [entries(unpacked(p, scratch, Counter())) if opens(p) else [p] for p in paths]
+    return [path for some in contents for path in some]
 
 
 def from_a_site(site: str, paths: list[Path]) -> list[Student]:
-    groups = defaultdict(list)
-    for path in paths:
-        match = SITES[site].match(path.name)
-        assert match is not None
-        parts = defaultdict(str, match.groupdict(""))
-        name = f"anon_{parts['anonymous']}" if parts["anonymous"] else parts["name"]
-        groups[name, parts["number"]].append((path, parts))
-
-    students = []
-    for (name, number), files in groups.items():
-        student = Student(name or number, [path for path, _ in files], number, site)
+    """Each file also gets back its own name, so that a notebook finds its helpers and its data."""
+    students: dict[tuple[str, str], Student] = {}
+    matches = {path: SITES[site].match(path.name) for path in paths}
+    files = {path: defaultdict(str, m.groupdict("")) for path, m in matches.items() if m}
+    for path, parts in sorted(files.items(), key=lambda file: int(file[1]["attachment"] or 0)):
+        number = parts["number"]
+        name = f"anon_{parts['anonymous']}" if parts["anonymous"] else parts["name"] or number
+        student = students.setdefault((name, number), Student(name, [], number, site, name))
+        student.paths.append(path)
         if site == "canvas":
-            prefixes = [path.name.removesuffix(parts["file"]) for path, parts in files]
-            student.is_late = any("LATE_" in prefix for prefix in prefixes)
-        student.name_on_the_site, student.own_names = student.name, _own_names(files)
-        students.append(student)
+            student.is_late = student.is_late or "LATE_" in path.name.removesuffix(parts["file"])
+        own_name = f"{parts['attempt']}/{parts['file'].lstrip('.') or path.name}".lstrip("/")
+        student.own_names[own_name] = path
+        first = re.sub(r"-\d+(\.\w+)$", r"\1", own_name)  # Canvas numbers a second upload
+        if parts["attachment"] and (first not in student.own_names or first.endswith(".py")):
+            student.own_names[first] = path
 
-    if site == "moodle" and all("-" in student.name for student in students):
-        for student in students:  # before 4.1, each member of a team has a folder
-            student.team = student.name.rpartition("-")[0]
-    if site == "moodle" and all(" - " in student.name for student in students):
-        for student in students:
-            student.name, student.is_in_a_group = student.name.rpartition(" - ")[2], True
-    if site == "blackboard":  # each name is the assignment's title, and then the user name
-        names = [student.name.split("_") for student in students]
-        title_length = 0
-        while names and all(len(name) > title_length + 1 for name in names):
-            if len({name[title_length] for name in names}) > 1:
-                break
-            title_length += 1
-        for student, parts_of_name in zip(students, names):
-            student.name = "_".join(parts_of_name[title_length:])
+    names = [name for name, _ in students]
+    title = os.path.commonprefix(names).rpartition("_")[0]  # noqa: RUF071 (they are no paths)
+    for student in students.values():
+        if site == "moodle" and all("-" in name for name in names):
+            student.team = student.name.rpartition("-")[0]  # before 4.1, each member has a folder
+        if site == "moodle" and all(" - " in name for name in names):
+            student.name = student.name.rpartition(" - ")[2]  # and the number is the group's
+        if site == "blackboard":  # each name is the assignment's title, and then the user name
+            student.name = student.name.removeprefix(f"{title}_")
             student.number = student.name if student.name.isdecimal() else ""
-    return students
-
-
-def _own_names(files: list[tuple[Path, defaultdict[str, str]]]) -> dict[str, Path]:
-    """What the student called each file, so that a notebook finds its helpers and its data."""
-    names: dict[str, Path] = {}
-    for path, parts in sorted(files, key=lambda file: int(file[1]["attachment"] or 0)):
-        name = f"{parts['attempt']}/{parts['file'].lstrip('.') or path.name}".lstrip("/")
-        names[name] = path
-        first = re.sub(r"-\d+(\.\w+)$", r"\1", name)  # Canvas numbers a second upload
-        if parts["attachment"] and (first not in names or first.endswith(".py")):
-            names[first] = path
-    return names
+    return sorted(students.values(), key=lambda student: min(student.paths))
 
 
 def is_work(path: Path, scratch: Path) -> bool:
@@ -227,37 +189,32 @@ def is_work(path: Path, scratch: Path) -> bool:
     return path.suffix != ".py" and bool(HandIn([path], scratch).notebooks)
 
 
+def name_of(path: Path) -> str:
+    return path.name if path.is_dir() else path.stem
+
+
 def _by_own_names(paths: list[Path], scratch: Path) -> list[Student]:
     """Each path is a student, except that alice_ch03 and alice_ch04 go together."""
     students: dict[object, Student] = {}
     for path in paths:
-        if not is_work(path, scratch):
-            students[path] = Student(path.stem, [path], is_stray=True)
-            continue
-        label = path.name if path.is_dir() else path.stem
-        name = label if path.is_dir() else _CHAPTER.sub("", label).replace("__", "_").strip(" _-")
-        is_for_a_chapter = name != label and bool(_without_versions(name))
-        key = (path.parent, name) if is_for_a_chapter else path
-        if key not in students:
-            students[key] = Student(name if is_for_a_chapter else label, [])
-        students[key].paths.append(path)
+        is_stray, label = not is_work(path, scratch), name_of(path)
+        name = CHAPTER.sub("", label).replace("__", "_").strip(" _-")
+        if name != label and _without_versions(name) and not (path.is_dir() or is_stray):
+            students.setdefault((path.parent, name), Student(name, [])).paths.append(path)
+        else:
+            students[path] = Student(label, [path], is_stray=is_stray)
 
-    numbers = {id(student): set(numbers_in(student.name)) for student in students.values()}
-    uses = Counter(number for some in numbers.values() for number in some)
-    for student in students.values():
-        # A short number that others have too is the week's or the class's.
-        own = [
-            n for n in sorted(numbers[id(student)]) if len(n) > 5 or (len(n) > 1 and uses[n] == 1)
-        ]
-        student.number = max(own, key=len, default="")
+    uses = Counter(n for student in students.values() for n in set(numbers_in(student.name)))
+    for student in students.values():  # a short number that others have too is the week's
+        own = [n for n in numbers_in(student.name) if len(n) > 5 or (len(n) > 1 and uses[n] == 1)]
+        student.number = max(sorted(own), key=len, default="")
     return list(students.values())
 
 
 def tell_namesakes_apart(students: list[Student]) -> None:
-    counts = Counter(student.name for student in students)
+    counts = Counter(student.name for student in students if not student.is_stray)
+    is_flat = len({student.paths[0].parent for student in students}) == 1
     for student in students:
-        if counts[student.name] > 1:
-            path = student.paths[0]
-            student.namesake_mark = student.number if student.site else path.parent.name
-            if len({other.paths[0].parent for other in students}) == 1 and not student.site:
-                student.namesake_mark = path.name
+        if counts[student.name] > 1 and not student.is_stray:
+            place = student.paths[0] if is_flat else student.paths[0].parent
+            student.name += f" ({student.number if student.site else place.name})"

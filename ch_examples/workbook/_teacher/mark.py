@@ -13,18 +13,12 @@ from ch_examples.workbook._running.archives import entries, unpacked
 from ch_examples.workbook._running.examiner import Conditions
 from ch_examples.workbook._running.hand_ins import HandIn
 from ch_examples.workbook._running.marking import mark_all
-from ch_examples.workbook._teacher import copying, upload
+from ch_examples.workbook._teacher import copying, gradebook, layouts, upload
 from ch_examples.workbook._teacher.assignment import load_assignment
 from ch_examples.workbook._teacher.attention import report_on, require_handed_in, things_to_see
-from ch_examples.workbook._teacher.gradebook import (
-    kept_beside,
-    summary,
-    write_feedback,
-    write_gradebook,
-)
 from ch_examples.workbook._teacher.keeping import require_writable
-from ch_examples.workbook._teacher.layouts import LAYOUTS, students_in
-from ch_examples.workbook._teacher.owners import Claim, claims_in
+from ch_examples.workbook._teacher.matching import Matcher
+from ch_examples.workbook._teacher.owners import Walk
 from ch_examples.workbook._teacher.roster import Roster, read_roster
 from ch_examples.workbook._teacher.rows import Row, rows_for
 from ch_examples.workbook._teacher.soundness import require_sound
@@ -57,12 +51,12 @@ def mark(options: argparse.Namespace, scratch: Path) -> int:
     reports = [row.report for row in rows if row.report]
     notes += things_to_see(rows)
     if options.csv:
-        notes += write_gradebook(options.csv, rows, chapters)
+        notes += gradebook.write_gradebook(options.csv, rows, chapters)
     if options.feedback:
-        notes += write_feedback(options.feedback, reports)
+        notes += gradebook.write_feedback(options.feedback, reports)
     if for_site:
         notes += for_site.write(options.upload, rows, options.replace_grades)
-    print("", summary([report for report in reports if report.is_marked]), *notes, sep="\n")
+    print("", gradebook.summary([own for own in reports if own.is_marked]), *notes, sep="\n")
     return 0
 
 
@@ -90,31 +84,24 @@ def _walls(options: argparse.Namespace) -> list[Path]:
 
 def _find_students(
     options: argparse.Namespace, roster: Roster | None, scratch: Path
-) -> list[Claim]:
+) -> list[layouts.Student]:
     own = [options.csv, options.feedback, options.roster, options.upload, options.assignment]
-    own += [options.feedback and kept_beside(options.feedback)]
+    own += [options.feedback and gradebook.kept_beside(options.feedback)]
     skip = {path.resolve() for path in own if path}
     paths = entries(unpacked(options.hand_ins, scratch, Counter()))
     paths = [path for path in paths if path.resolve() not in skip]
     if roster:
-        claims = claims_in(paths, roster, scratch, options.layout, skip)
-        students = [claim.student for claim in claims]
+        students = list(Walk(Matcher(roster), scratch, options.layout, skip).through(paths, {}))
+        line = "Found {}. Each goes to the person on the roster whom its path names."
     else:
-        layout, students = students_in(paths, scratch, options.layout, skip)
-        claims = [Claim(student, []) for student in students]
+        layout, students = layouts.students_in(paths, scratch, options.layout, skip)
+        line = f"Layout: {layout} ({layouts.LAYOUTS[layout]}), with {{}}. If not, give --layout."
     if not students:
         raise ValueError(f"{options.hand_ins} is empty. Give the zip from the course site.")
+    layouts.tell_namesakes_apart(students)
     count = sum(not student.is_stray for student in students)
-    found = f"{count} {'hand-in' if roster else 'student'}{'s' * (count != 1)}"
-    if strays := len(students) - count:
-        found += f" and {strays} other file{'s' * (strays != 1)}"
-    if roster:
-        print(f"Found {found}. Each goes to the person on the roster whom its path names.")
-    else:
-        print(
-            f"Layout: {layout} ({LAYOUTS[layout]}), with {found}. If that is wrong, give --layout."
-        )
-    return claims
+    print(line.format(f"{count} {'hand-in' if roster else 'student'}{'s' * (count != 1)}"))
+    return students
 
 
 def _chapters(options: argparse.Namespace, hand_ins: list[HandIn]) -> list[Chapter]:
@@ -123,9 +110,8 @@ def _chapters(options: argparse.Namespace, hand_ins: list[HandIn]) -> list[Chapt
         require_sound(assignment)
         return [assignment]
     notebooks = [notebook for hand_in in hand_ins for notebook in hand_in.notebooks]
-    chapters = as_most_got_them(
-        chosen_chapters(options.chapters), notebooks, bool(options.chapters)
-    )
+    numbers = options.chapters
+    chapters = as_most_got_them(chosen_chapters(numbers), notebooks, are_asked_for=bool(numbers))
     for chapter in chapters:
         if chapter.task_names != built_in_chapter(chapter.name).task_names:
             print(f"Most have {chapter.name} from an earlier release, so only its tasks count.")
@@ -146,11 +132,7 @@ def _try_the_outputs(options: argparse.Namespace) -> None:
 
 
 def _look_for_cheating(rows: list[Row], chapters: list[Chapter]) -> None:
-    names, teams = [row.name for row in rows], [row.team for row in rows]
     for n, chapter in enumerate(chapters):
-        marks = [row.report.chapters[n] for row in rows if row.report]
-        answers = [copying.shapes_in(own.definitions, chapter.task_names) for own in marks]
-        began = [bool(own.notebook and own.notebook.was_solved) for own in marks]
-        signs = copying.signs_of_copying(chapter, names, answers, teams, began)
-        for row, own, sign in zip(rows, marks, signs):
+        people = [(row.name, row.team, row.report.chapters[n]) for row in rows if row.report]
+        for row, (*_, own), sign in zip(rows, people, copying.signs_of_copying(chapter, people)):
             row.look += [text for text in (sign, *own.signs) if text and text not in row.look]

@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import copy
-import shutil
-import sys
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 import numpy as np
 
 from ch_examples.workbook._course import markup
-from ch_examples.workbook._course.chapter import Chapter, working_in
+from ch_examples.workbook._course.chapter import Chapter
+from ch_examples.workbook._running import process
+from ch_examples.workbook._running.examiner import Conditions, examine
+from ch_examples.workbook._running.hand_ins import HandIn, Notebook
 from ch_examples.workbook._running.remote import Calls, stand_in_for
 from ch_examples.workbook._teacher.assignment import defined_by
-from ch_examples.workbook.tasks import Status, Task, examples_of, judge, run_layer
+from ch_examples.workbook.tasks import Status, Task, judge, run_layer
 
 
 def require_sound(assignment: Chapter) -> None:
@@ -42,42 +43,28 @@ def require_fit_to_hand_out(assignment: Chapter, scratch: Path) -> None:
                 if task.run is run_layer:
                     _require_every_gradient_checked(task, solutions[task.name])
 
-    for name, source in assignment.files.items():
-        (scratch / name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(source, scratch / name)
-    assert assignment.folder is not None
-    helpers = {path.stem for path in assignment.folder.glob("*.py")}
-    helpers |= {Path(name).parts[0] for name in assignment.files if name.endswith(".py")}
-    for helper in helpers & set(sys.modules):  # or a helper would be found without its file
-        module = sys.modules[helper]
-        places = getattr(module, "__path__", None) or [getattr(module, "__file__", None) or ""]
-        if any(Path(place).parent == assignment.folder for place in places):
-            for name in [name for name in sys.modules if name.partition(".")[0] == helper]:
-                del sys.modules[name]
-    try:
-        _require_passing_solutions(assignment, where=scratch)
-    except ValueError as error:
+    # As a student's, the solved notebook runs in a folder with only the files that go out.
+    blocks = [b for b in markup.blocks_of(assignment.source, "en") if b[:2] == ("python", "")]
+    cells = [("code", markup.with_answers(block.text)) for block in blocks]
+    notebook = Notebook("", scratch, PurePosixPath(), cells, 1, True)
+    process.prepare(is_confined=False)
+    marks = examine(HandIn([], scratch), notebook, assignment, Conditions(60, scratch, None))
+    if failed := [own for own in marks.verdicts.values() if own.status is not Status.PASSED]:
         raise ValueError(
             f"With only the files that the students get ({', '.join(assignment.files) or 'none'}), "
             'the assignment fails. List those that it needs in tasks.py: FILES = ["data.csv"].\n'
-            f"{error}"
-        ) from None
+            f"{failed[0].message}"
+        )
 
 
-def _require_passing_solutions(assignment: Chapter, where: Path | None = None) -> None:
-    """The solutions run in `where`, and the inputs are still made in the assignment's folder."""
-    assert assignment.folder is not None
-    with working_in(where or assignment.folder):
-        solutions = defined_by(assignment.source, markup.with_answers)
+def _require_passing_solutions(assignment: Chapter) -> None:
+    solutions = defined_by(assignment.source, markup.with_answers)
     for task in assignment.tasks:
         answer = solutions[task.name]
         if task.name in assignment.own_task_names:  # as a student's will be, through plain data
             answer = stand_in_for(Calls(answer).reply)
         try:
-            with working_in(assignment.folder):
-                task = _recorded(task, assignment.seed) if where else task
-            with working_in(where or assignment.folder):
-                verdict = judge(task, answer, assignment.seed)
+            verdict = judge(task, answer, assignment.seed)
         except Exception as error:  # the solution ran as the reference, outside the judge's care
             raise ValueError(
                 f"Your own solution of {task.name} fails, or its inputs in tasks.py do: "
@@ -85,11 +72,6 @@ def _require_passing_solutions(assignment: Chapter, where: Path | None = None) -
             ) from None
         if verdict.status is not Status.PASSED:
             raise ValueError(f"Your own solution of {task.name} fails.\n{verdict.message}")
-
-
-def _recorded(task: Task, seed: int) -> Task:
-    examples = list(examples_of(task, np.random.default_rng(seed), tries_for_each_size=1))
-    return Task(task.name, run=task.run, examples=examples, tolerance=task.tolerance)
 
 
 class _Idle:

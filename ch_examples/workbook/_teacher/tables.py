@@ -64,13 +64,10 @@ def _sheets(path: Path, content: bytes) -> list[Table]:
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # about styles that it does not know
-            values, formulas = (
-                load_workbook(io.BytesIO(content), read_only=True, data_only=is_value).worksheets
-                for is_value in (True, False)
-            )
-            return [
-                _sheet(*pair) for pair in zip(values, formulas) if pair[0].sheet_state == "visible"
-            ]
+            values = load_workbook(io.BytesIO(content), read_only=True, data_only=True)
+            formulas = load_workbook(io.BytesIO(content), read_only=True)
+            shown = [sheet for sheet in values.worksheets if sheet.sheet_state == "visible"]
+            return [_sheet(sheet, formulas[sheet.title]) for sheet in shown]
     except Exception as error:  # zipfile and the XML parser each have their own
         raise ValueError(f"Cannot read {path} ({error}). In Excel, save it as CSV.") from None
 
