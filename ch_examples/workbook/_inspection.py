@@ -50,13 +50,13 @@ def borrowed_from(task_name: str, answer: Any) -> str | None:
     # By their file too, which stays the same if a library's file is run under another name.
     functions = [thing for thing in reached if isinstance(thing, FunctionType)]
     sources = {(f.__code__.co_filename, f.__qualname__.partition(".")[0]) for f in functions}
-    for module_name, module in sorted(sys.modules.copy().items()):
-        if _is_library(module_name) and module is not None:
-            for name in names_for(task_name):
-                theirs = vars(module).get(name)
-                is_used = id(theirs) in used or (vars(module).get("__file__"), name) in sources
-                if callable(theirs) and is_used and not _is_numpys(theirs):
-                    return f"{getattr(theirs, '__module__', None) or module_name}.{name}"
+    for module_name in sorted(filter(_is_library, list(sys.modules))):
+        members = getattr(sys.modules[module_name], "__dict__", {})
+        for name in names_for(task_name):
+            theirs = members.get(name)
+            is_used = id(theirs) in used or (members.get("__file__"), name) in sources
+            if callable(theirs) and is_used and not _is_numpys(theirs):
+                return f"{getattr(theirs, '__module__', None) or module_name}.{name}"
     return None
 
 
@@ -150,6 +150,7 @@ def _package_of(thing: Any) -> str:
     return str(getattr(thing, "__module__", "")).partition(".")[0]
 
 
+@functools.cache  # every check asks this of every module
 def _is_library(module_name: str) -> bool:
     return module_name.partition(".")[0] in _LIBRARIES or module_name == _CHAPTER_5S_LOOP
 

@@ -285,7 +285,8 @@ def _compare(task: Task, answer: Any, examples: list[Example], usual_size: float
 
     remark = None
     for name, value in inputs.items():
-        if isinstance(value, np.ndarray) and not matches(given[name], value, task.tolerance):
+        is_changed = isinstance(value, np.ndarray) and not np.array_equal(given[name], value)
+        if is_changed and not matches(given[name], value, task.tolerance):
             fault = say(
                 f"The result is right, but your code changed {name}, which its caller may still "
                 "need.",

@@ -105,7 +105,7 @@ class Notebook:
             holds = Text(" (which holds none of the tasks)", "（其中没有本次的练习）")
         return self.name + holds.in_(language)
 
-    @property
+    @functools.cached_property
     def chapters(self) -> list[Chapter]:
         return [chapter for chapter in built_in_chapters().values() if self.is_for(chapter)]
 

@@ -49,6 +49,7 @@ def prepare(is_confined: bool) -> None:
         from multiprocessing import forkserver
 
         libraries = ["landlock", "pyseccomp"] if is_confined else []
+        libraries += [f"IPython.core.{name}" for name in ("application", "magics", "oinspect")]
         _PROCESSES.set_forkserver_preload([session.__name__, "dataset.plot", *libraries])
         environment = session.without_secrets(os.environ) if is_confined else dict(os.environ)
         with mock.patch.dict(os.environ, environment, clear=True):

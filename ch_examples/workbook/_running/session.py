@@ -123,6 +123,7 @@ class _Session:
         for name in list(self.answers):
             if self.lacks_a_name[name]:  # a later cell may have defined what it needed
                 self.offer(name, self.answers[name], is_final=False)
+        self.watch.news += [("replaced", what) for what in guard.restore()]
         self.tell("finished")
 
     def run_cell(self, source: str) -> None:
@@ -173,7 +174,6 @@ class _Session:
             else:
                 self.reply(*calls.reply(request, *details))
         self.passed[name], self.lacks_a_name[name] = details
-        self.watch.news += [("replaced", what) for what in guard.restore()]
 
     def judged(self, name: str, answer: Any, is_built_in: bool, seed: int) -> list[str]:
         """Of a teacher's own task, this sees only whether the answer is a library's."""

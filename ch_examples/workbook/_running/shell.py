@@ -51,6 +51,6 @@ class Shell(InteractiveShell):
     showsyntaxerror = showindentationerror = showtraceback
 
     def enable_gui(self, gui: Any = None) -> None:
-        """There is no window to open, nor one to close."""
+        """There is no window to open or close, and nobody who types."""
 
-    ask_exit = enable_gui
+    ask_exit = init_completer = enable_gui

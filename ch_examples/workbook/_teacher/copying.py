@@ -16,7 +16,7 @@ from ch_examples.workbook._running.reports import Marks
 # Sizes count the names, numbers and operations that the student wrote.
 _LONG = 18  # anyone would write a shorter answer alike
 _TELLING = 105  # so much equal code is a sign by itself, if few people have it
-_FEW = 3
+_FEW, _MANY_LINES = 3, 12
 
 
 class Shape(NamedTuple):
@@ -54,8 +54,9 @@ class Answers:
 
 
 def _statements_among(nodes: list[ast.AST]) -> tuple[str, ...]:
-    lines = [ast.unparse(node).partition("\n")[0] for node in nodes if isinstance(node, ast.stmt)]
-    return tuple(line for line in lines if not line.startswith(("def ", "class ", "'", '"')))
+    others = [n for n in nodes if not isinstance(n, (ast.FunctionDef, ast.ClassDef))]
+    lines = [ast.unparse(node).partition("\n")[0] for node in others if isinstance(node, ast.stmt)]
+    return tuple(line for line in lines if line[0] not in "'\"")  # nor docstrings
 
 
 def signs_of_copying(chapter: Chapter, people: list[tuple[str, str, Marks]]) -> list[str]:
@@ -78,11 +79,11 @@ def signs_of_copying(chapter: Chapter, people: list[tuple[str, str, Marks]]) -> 
         is_telling = (is_everything and total >= 3 * _LONG) or rare >= _TELLING
         return {shape.task for shape in equal if is_telling}
 
-    signs, can_tell = [], sum(shape.size for shape in solved.long) >= _TELLING
+    signs, can_tell = [], sum((solved.lines - given.lines).values()) >= _MANY_LINES
     for author, own, ours, (*_, marks) in zip(authors, answers, written, people):
         tasks = telling(ours, solved.long)
         if can_tell or (marks.notebook and marks.notebook.was_solved):
-            tasks |= _nearly(own.lines, solved.lines - given.lines, but_for=0.25)
+            tasks |= _nearly(own.lines, solved.lines - given.lines, but_for=0.2)
             tasks |= _nearly(own.bare_lines, solved.bare_lines - given.bare_lines, but_for=0.1)
         others = [(people[n][0], telling(ours, written[n])) for n in range(len(people))]
         alike = [pair for pair, other in zip(others, authors) if pair[1] and other != author]
