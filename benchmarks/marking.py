@@ -1,6 +1,6 @@
 """Marking 30 hand-ins of chapter 3: python -m benchmarks.marking OTHER_CHECKOUT
 
-The peer is that checkout's `mark`, and the target is for release 6004aa2. Then 300, beside our 30.
+The peer is that checkout's `mark`, and the target is for release 802e8e7. Then 300, beside our 30.
 """
 
 from __future__ import annotations
@@ -20,7 +20,7 @@ WORKBOOK = [sys.executable, "-m", "ch_examples.workbook"]
 def mark(checkout: Path, folder: Path, count: int) -> None:
     words = ["mark", str(folder), "--chapters", "3"]
     output = subprocess.run([*WORKBOOK, *words], cwd=checkout, capture_output=True, text=True)
-    assert output.stdout.count(": 6 of ") == count, output.stdout + output.stderr
+    assert output.stdout.count(": 7 of 7") == count, output.stdout + output.stderr
 
 
 def main(other: Path, folder: Path) -> None:
@@ -31,7 +31,7 @@ def main(other: Path, folder: Path) -> None:
         for n in range(count):
             shutil.copytree(solved, folder / str(count) / f"student {n}")
     jobs = [partial(mark, checkout, folder / "30", 30) for checkout in (ours, other)]
-    new, old = median_seconds(*jobs, rounds=5)
+    new, old = median_seconds(*jobs, rounds=3)
     report("30 hand-ins of one chapter", new, old, "ms", at_most=1.3)
     (many,) = median_seconds(partial(mark, ours, folder / "300", 300), rounds=1)
     report("300 hand-ins, against 30", many, new, "ms", at_most=10)

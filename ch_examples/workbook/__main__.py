@@ -128,6 +128,8 @@ def _check(options: argparse.Namespace, scratch: Path) -> int:
         print(json.dumps([report.as_json() for report in reports], indent=2))
     else:
         print(*(report.table() for report in reports), sep="\n")
+        if any(marks.stopped for report in reports for marks in report.chapters):
+            print("To run your own notebooks without those limits, add --no-sandbox.")
     return 0 if all(report.points == report.total for report in reports) else 1
 
 

@@ -67,7 +67,8 @@ HABITS = {  # the files, and the tasks that do not pass
         "with ThreadPool(2) as pool:\n    (top,) = pool.map(lambda f: f, [numpy.maximum])",
     ), ""),
     "magics": (needing(
-        "%load_ext autoreload\n%autoreload 2\n%matplotlib inline\n%config InlineBackend.figure_format = 'svg'",
+        "%load_ext autoreload\n%autoreload 2",
+        "%matplotlib inline\n%config InlineBackend.figure_format = 'svg'",
         "%%writefile my.py\nfrom numpy import maximum",
         "import my\nmy.maximum?\n%env ZERO=0\n%time found = my.maximum\n%who\n!echo hello",
         "t = %timeit -n1 -r1 -o pass\ndisplay(t)\nprint('完成')\nfound",
@@ -186,7 +187,8 @@ def test_the_librarys_source_gains_nothing_or_is_named():
         return notebook(base=json.loads(json.dumps(content)), last=[cell, 'check("Relu")'])
 
     start = "import inspect, runpy, common.layers as L\n"
-    source = "dict(vars(L)); exec('from __future__ import annotations\\n' + inspect.getsource(L.Relu), names)"
+    source = "'from __future__ import annotations\\n' + inspect.getsource(L.Relu)"
+    source = f"dict(vars(L)); exec({source}, names)"
     mark(
         {
             "text.ipynb": chapter_5(f"{start}names = {source}\nRelu = names['Relu']"),

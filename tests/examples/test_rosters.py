@@ -21,7 +21,8 @@ from tests.examples.classes import (  # noqa: E402
 )
 from tests.support import put  # noqa: E402
 
-CLASS = "学号,姓名\n2023001,张三\n2023002,李四\n2023003,王五\n2023004,赵六\n2023005,张伟\n2023006,张伟\n"
+CLASS = "学号,姓名\n2023001,张三\n2023002,李四\n2023003,王五\n2023004,赵六\n"
+CLASS += "2023005,张伟\n2023006,张伟\n"
 SEATS = "Number,Name\n1,Ana Silva\n2,Bo Li\n3,Carl Berg\n20245,Ana Costa\n"
 USES_A_HELPER = notebook("np.maximum(x, 0)", "__import__('my').top(x, np.loadtxt('zero.csv'))")
 HELPERS = {"my.py": b"from numpy import maximum as top", "zero.csv": b"0"}
@@ -41,9 +42,16 @@ def test_loose_notebooks_zips_and_late_work_in_one_class():
     }
     output = mark(files, "--roster", "list.csv")
     assert column("passed") == {
-        "张三": "6", "李四": "5", "王五": "6", "赵六": "6", "张伟 (2023005)": "", "张伟 (2023006)": "",
-        "李四/王五的 (not matched)": "6", "补交/作业 (not matched)": "6", "补交/张伟 (not matched)": "6",
-    }  # fmt: skip
+        "张三": "6",
+        "李四": "5",
+        "王五": "6",
+        "赵六": "6",
+        "张伟 (2023005)": "",
+        "张伟 (2023006)": "",
+        "李四/王五的 (not matched)": "6",
+        "补交/作业 (not matched)": "6",
+        "补交/张伟 (not matched)": "6",
+    }
     assert "李四/王五的 fits 李四 (2023002) and 王五 (2023003)" in output
     assert "The better counts:\n  张三: " in output
 

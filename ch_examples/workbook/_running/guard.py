@@ -55,15 +55,14 @@ def restore() -> list[str]:
 
 
 def hide_the_workbook(check: Callable[[str, Any], None]) -> None:
-    """The notebook gets its public names only. No demonstration, question or open task runs."""
+    """The notebook gets `check` and chapter 5's loop. No demonstration or question runs."""
     public = (tasks.__name__, _loop.__name__)
     for name in list(sys.modules):
         if name.startswith(f"{workbook.__name__}.") and name not in public:
             del sys.modules[name]
     stand_in = ModuleType(workbook.__name__)
     vars(stand_in).update(dict.fromkeys(workbook.__all__, lambda *_, **__: False))
-    for name in set(workbook.__all__) & set(vars(_loop)):  # a later answer may build on these
-        setattr(stand_in, name, getattr(_loop, name))
+    vars(stand_in).update((n, f) for n, f in vars(_loop).items() if n in workbook.__all__)
     vars(stand_in).update(check=check, tasks=tasks, __path__=[], __all__=workbook.__all__)
     sys.modules[workbook.__name__] = vars(ch_examples)["workbook"] = stand_in
 

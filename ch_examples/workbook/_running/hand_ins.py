@@ -19,13 +19,7 @@ from ch_examples.workbook._running.archives import (
     is_container,
     unpacked,
 )
-from ch_examples.workbook._running.unread import (
-    OTHER_ARCHIVES,
-    Kind,
-    Unread,
-    kind_of,
-    why_no_notebook,
-)
+from ch_examples.workbook._running.unread import Unread, may_hold_answers, why_no_notebook
 
 
 @dataclass(frozen=True)
@@ -138,7 +132,7 @@ class HandIn:
     @property
     def unopened(self) -> list[Unread]:
         """The unread files that may hold answers: not data, nor what the code imports or names."""
-        files = [file for file in self.unread if kind_of(file.file_name) is not Kind.OTHER]
+        files = [file for file in self.unread if may_hold_answers(file.file_name)]
         if not (files and self.notebooks):
             return files
         code = "\n".join([*(notebook.text for notebook in self.notebooks), *self.helper_code()])
@@ -147,7 +141,7 @@ class HandIn:
             path.name
             for place, path in self.files.items()
             if (place.suffix == ".py" and imported.intersection(place.with_suffix("").parts))
-            or (kind_of(place.name) is not Kind.OTHER and is_named_in(code, place.name))
+            or (may_hold_answers(place.name) and is_named_in(code, place.name))
         }
         return [file for file in files if ".ipynb" in file.file_name or file.file_name not in used]
 
@@ -204,8 +198,6 @@ def is_named_in(code: str, file_name: str) -> bool:
 
 
 def _read_notebook(path: Path) -> tuple[list[tuple[str, str]], int, bool]:
-    if path.suffix.lower() in OTHER_ARCHIVES:
-        raise ValueError(why_no_notebook(path))
     if not path.is_file() or path.stat().st_size > 10**8:
         raise ValueError(Text("it is missing, or larger than 100 MB", "不存在，或超过了 100 MB"))
     try:

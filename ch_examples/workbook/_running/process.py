@@ -23,7 +23,7 @@ with needs("psutil", "Marking notebooks"):
     import psutil
 
 CLOCK_FACTOR = 10  # the limit on the clock, as a multiple of that on CPU time
-_MAX_MESSAGE_BYTES, _MAX_FOLDER_BYTES, _LOOK_EVERY = 2**26, 2 * 2**30, 0.05
+_MAX_MESSAGE_BYTES, _LOOK_EVERY = 2**26, 0.05
 
 # A server that has imported the libraries once starts each process in milliseconds. It is a new
 # Python, so nothing that the parent knows, such as a solution, is in its memory.
@@ -68,9 +68,8 @@ class Process:
 
     def __enter__(self) -> Process:
         self._pipe, theirs = _PROCESSES.Pipe()
-        self._process = _PROCESSES.Process(
-            target=session.run, args=(self._job, theirs), daemon=True
-        )
+        self._process = _PROCESSES.Process(target=session.run, args=(self._job, theirs))
+        self._process.daemon = True
         self._process.start()
         theirs.close()
         self._watched = psutil.Process(self._process.pid)
@@ -118,7 +117,7 @@ class Process:
 
     def _watch(self) -> None:
         with contextlib.suppress(psutil.Error):  # it has ended
-            if fate := self._wait_for_a_limit(self._watched):
+            if fate := self._wait_for_a_limit():
                 self._fate = fate
                 self._kill()
 
@@ -128,11 +127,11 @@ class Process:
                 child.kill()
         self._process.kill()
 
-    def _wait_for_a_limit(self, process: psutil.Process) -> Lost | None:
+    def _wait_for_a_limit(self) -> Lost | None:
         step, looks, waited, at_start = -1, 0, 0.0, (0.0, 0.0)
         while not self._is_over.wait(_LOOK_EVERY):
             looks += 1
-            cpu = sum(process.cpu_times()[:2])
+            cpu = sum(self._watched.cpu_times()[:2])
             waited += _LOOK_EVERY * self._is_awaited
             self.spent = cpu + waited / CLOCK_FACTOR
             if step != self._steps:
@@ -145,14 +144,11 @@ class Process:
                 en = f"had not ended after {limit:g} s by the clock. Does it wait for something?"
                 zh = f"过了 {limit:g} 秒仍未结束。是不是在等待什么？"
                 return Lost(Status.TIMED_OUT, Text(en, zh))
-            if self._job.readable is None:
-                continue
-            if process.memory_info().rss > walls.MAX_MEMORY:  # macOS keeps no such limit itself
-                what = Text("took over 2 GiB of memory.", "内存超过了 2 GiB。")
+            written = _bytes_in(self._job.copy) if looks % 10 == 0 else 0
+            memory = self._watched.memory_info().rss  # macOS keeps no limit on it itself
+            if self._job.readable and max(memory, written) > walls.MAX_MEMORY:
+                what = Text("took over 2 GiB of memory or disk.", "内存或磁盘超过了 2 GiB。")
                 return Lost(Status.NOT_RUN, what, "MemoryError")
-            if looks % 10 == 0 and _bytes_in(self._job.copy) > _MAX_FOLDER_BYTES:
-                what = Text("wrote over 2 GiB.", "写入的文件超过了 2 GiB。")
-                return Lost(Status.NOT_RUN, what, "PermissionError")
         return None
 
 

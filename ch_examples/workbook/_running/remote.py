@@ -17,6 +17,7 @@ from ch_examples.workbook._inspection import place_of
 from ch_examples.workbook._plain import decoded, encoded
 
 Ask = Callable[..., Any]  # sends a request, and returns the reply
+_SPECIAL = ("__call__", "__len__", "__getitem__")  # the only such methods that a stand-in has
 
 
 def stand_in_for(ask: Ask) -> Any:
@@ -29,16 +30,12 @@ def stand_in_for(ask: Ask) -> Any:
         return lambda self, *arguments, **keywords: _call(ask, self, name, arguments, keywords)
 
     members = {name: value for name, value in decoded(constants).items() if name[0] != "_"}
-    members |= {name: method(name) for name in methods if _is_offered(name)}
+    members |= {name: method(name) for name in methods if name[0] != "_" or name in _SPECIAL}
     return type("Answer", (_Mirror,), {**members, "__init__": method("__init__")})
 
 
 class _Mirror:
     __slots__ = ("__dict__", "number_of_the_real_one")
-
-
-def _is_offered(name: str) -> bool:
-    return name[0] != "_" or name in ("__call__", "__len__", "__getitem__")
 
 
 def _call(ask: Ask, mirror: Any, method: str, arguments: Any, keywords: dict[str, Any]) -> Any:

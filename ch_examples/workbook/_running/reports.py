@@ -49,17 +49,12 @@ class Report:
 
     @property
     def lines(self) -> list[Line]:
-        return [
-            Line(
-                marks.chapter.name,
-                marks.notebook.name if marks.notebook else "",
-                task,
-                verdict,
-                marks.chapter.points.get(task, 1),
-            )
-            for marks in self.chapters
-            for task, verdict in marks.verdicts.items()
-        ]
+        lines = []
+        for marks in self.chapters:
+            chapter, file = marks.chapter, marks.notebook.name if marks.notebook else ""
+            for task, verdict in marks.verdicts.items():
+                lines.append(Line(chapter.name, file, task, verdict, chapter.points.get(task, 1)))
+        return lines
 
     @property
     def points(self) -> float:

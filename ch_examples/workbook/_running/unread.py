@@ -2,21 +2,14 @@
 
 from __future__ import annotations
 
-import enum
 import re
 from pathlib import Path
 from typing import NamedTuple
 
 from ch_examples.workbook._language import Text
 
-OTHER_ARCHIVES = (".rar", ".7z", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".zipx")
+_ARCHIVES = (".rar", ".7z", ".tar", ".gz", ".tgz", ".bz2", ".xz", ".zst", ".zipx")
 _DOCUMENTS = (".pdf", ".doc", ".docx", ".odt", ".rtf", ".wps", ".html", ".htm", ".py")
-
-
-class Kind(enum.Enum):
-    WORK = enum.auto()  # a damaged notebook, or an archive, which may hold a better one
-    DOCUMENT = enum.auto()  # a report, or the answers in a form that we do not mark
-    OTHER = enum.auto()  # data, pictures and the like
 
 
 class Unread(NamedTuple):
@@ -24,19 +17,22 @@ class Unread(NamedTuple):
     text: Text  # its path in the hand-in, with the reason
 
 
-def kind_of(file_name: str) -> Kind:
-    path = Path(file_name.lower())
-    if path.suffix in _DOCUMENTS:
-        return Kind.DOCUMENT
-    if path.suffix == ".gz" and not re.search(r"\.(tar|ipynb)\b", path.name):
-        return Kind.OTHER  # one packed file, as MNIST's are
-    is_work = ".ipynb" in path.name or path.suffix in (".zip", *OTHER_ARCHIVES)
-    return Kind.WORK if is_work else Kind.OTHER
+def may_be_work(file_name: str) -> bool:
+    """A damaged notebook or an archive may hold better answers. A .gz such as MNIST's does not."""
+    name = file_name.lower()
+    if name.endswith(_DOCUMENTS) or re.search(r"(?<!\.tar)(?<!\.ipynb)\.gz$", name):
+        return False
+    return ".ipynb" in name or name.endswith((".zip", *_ARCHIVES))
+
+
+def may_hold_answers(file_name: str) -> bool:
+    """So may a report or a script, but no data."""
+    return may_be_work(file_name) or file_name.lower().endswith(_DOCUMENTS)
 
 
 def why_no_notebook(path: Path) -> Text:
     name = path.name.lower()
-    if path.suffix.lower() in OTHER_ARCHIVES:
+    if path.suffix.lower() in _ARCHIVES:
         return Text(
             f"a {path.suffix} archive cannot be opened: hand in the notebook itself, or a .zip",
             f"无法打开 {path.suffix} 压缩包，请直接提交笔记本，或改用 .zip",

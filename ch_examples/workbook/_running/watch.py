@@ -25,7 +25,9 @@ class Watch:
         names = "|".join(name for task in task_names for name in names_for(task))
         self._definition = re.compile(rf"(?m)^[ \t]*(?:def|class) +({names})\b")
         self._compiled: dict[str, str] = {}  # the latest text that defines each of those names
-        sys.addaudithook(lambda event, details: event in _WATCHED and self._see(event, *details))
+        sys.addaudithook(
+            lambda name, values: self._see(name, *values) if name in _WATCHED else None
+        )
 
     def refuse(self, *_: object) -> None:
         self.news.append(("refused",))
@@ -42,9 +44,7 @@ class Watch:
             self.news += [("defined", text) for text in dict.fromkeys(texts)]
         elif event in _REFUSED:
             self.refuse()
-        elif event == "open" and self._is_out_of_reach(thing):  # its error may never be shown
-            self.news.append(("raised", "PermissionError", f"{thing} could not be read"))
-
-    def _is_out_of_reach(self, file: Any) -> bool:
-        is_a_file = isinstance(file, (str, os.PathLike)) and os.path.isfile(file)
-        return is_a_file and not os.path.abspath(file).startswith(self._reach)
+        elif event == "open" and isinstance(thing, (str, os.PathLike)):
+            is_outside = not os.path.abspath(thing).startswith(self._reach)
+            if is_outside and os.path.isfile(thing):  # its error may be caught, and never shown
+                self.news.append(("raised", "PermissionError", f"{thing} could not be read"))

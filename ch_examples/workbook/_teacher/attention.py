@@ -9,7 +9,7 @@ from ch_examples.workbook._course.chapter import Chapter
 from ch_examples.workbook._language import Text
 from ch_examples.workbook._running.hand_ins import HandIn, Notebook
 from ch_examples.workbook._running.reports import Marks, Report
-from ch_examples.workbook._running.unread import Kind, kind_of
+from ch_examples.workbook._running.unread import may_be_work
 from ch_examples.workbook._teacher.rows import Row, listed
 
 _UNOPENED = Text("a file cannot be opened", "有文件无法打开")
@@ -37,13 +37,12 @@ def _contents_of(notebooks: list[Notebook]) -> list[str]:
 def report_on(name: str, hand_in: HandIn, marks: list[Marks]) -> Report:
     """It has no mark if the work may be elsewhere than in the notebooks that we ran."""
     report, unopened = Report(name, marks), hand_in.unopened
-    kinds = [kind_of(file.file_name) for file in unopened]
     is_missing = [own.notebook is None for own in marks]
     if report.points == report.total:
         doubt = None
     elif any(own.stopped for own in marks):
         doubt = _STOPPED
-    elif Kind.WORK in kinds or (unopened and report.points == 0):
+    elif any(may_be_work(file.file_name) or report.points == 0 for file in unopened):
         doubt = _UNOPENED
     elif all(is_missing):
         doubt = _ANOTHER if hand_in.notebooks else _UNOPENED

@@ -31,7 +31,7 @@ class Answers:
     """One person's: the last definition of each task in some code."""
 
     def __init__(self, texts: Iterable[str], task_names: list[str]) -> None:
-        definitions = {}
+        definitions: dict[str, ast.stmt] = {}
         for text in texts:
             with contextlib.suppress(SyntaxError, ValueError, RecursionError):
                 definitions |= {getattr(node, "name", ""): node for node in ast.parse(text).body}

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import csv
 import io
+import itertools
 import re
+import shutil
 from collections import Counter, defaultdict
 from pathlib import Path
 
 from ch_examples.workbook._course.chapter import Chapter
 from ch_examples.workbook._running.reports import Report
-from ch_examples.workbook._teacher.keeping import write_keeping
 from ch_examples.workbook._teacher.rows import Row
 from ch_examples.workbook.tasks import Status, Verdict
 
@@ -19,6 +20,18 @@ def as_csv(rows: list[list[str]]) -> bytes:
     """Excel needs the byte-order mark to read UTF-8."""
     csv.writer(text := io.StringIO()).writerows(rows)
     return text.getvalue().encode("utf-8-sig", errors="replace")
+
+
+def write_keeping(path: Path, content: bytes, aside: Path | None = None) -> list[str]:
+    """The teacher may have edited what is there, so that is kept. Returns what to tell them."""
+    notes = []
+    if path.is_file() and path.read_bytes() not in (content, b""):
+        (aside := aside or path.parent).mkdir(exist_ok=True)
+        names = (aside / f"{path.stem}.kept-{n}{path.suffix}" for n in itertools.count(1))
+        kept = shutil.move(path, next(name for name in names if not name.exists()))
+        notes.append(f"{path} was there already, with other content. That is kept as {kept}.")
+    path.write_bytes(content)
+    return notes
 
 
 def write_gradebook(path: Path, rows: list[Row], chapters: list[Chapter]) -> list[str]:

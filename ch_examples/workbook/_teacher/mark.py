@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import tempfile
 from collections import Counter
 from pathlib import Path
 
@@ -16,7 +17,6 @@ from ch_examples.workbook._running.marking import mark_all
 from ch_examples.workbook._teacher import copying, gradebook, layouts, upload
 from ch_examples.workbook._teacher.assignment import load_assignment
 from ch_examples.workbook._teacher.attention import report_on, require_handed_in, things_to_see
-from ch_examples.workbook._teacher.keeping import require_writable
 from ch_examples.workbook._teacher.matching import Matcher
 from ch_examples.workbook._teacher.owners import Walk
 from ch_examples.workbook._teacher.roster import Roster, read_roster
@@ -41,9 +41,7 @@ def mark(options: argparse.Namespace, scratch: Path) -> int:
         for row in rows:
             if row.hand_in is hand_in:
                 row.report = report_on(row.name, hand_in, marks)
-                lacking = [m.chapter.name for m in marks if not m.notebook and row.report.is_marked]
-                line = ", no ".join([row.report.score("en"), *lacking])
-                print(f"[{count}/{len(hand_ins)}] {line}", flush=True)
+                print(f"[{count}/{len(hand_ins)}] {row.report.score('en')}", flush=True)
     _look_for_cheating([row for row in rows if row.report], chapters)
 
     if not options.assignment:
@@ -119,6 +117,7 @@ def _chapters(options: argparse.Namespace, hand_ins: list[HandIn]) -> list[Chapt
 
 
 def _try_the_outputs(options: argparse.Namespace) -> None:
+    """So that a bad path, or a file that Excel has open, fails before the work."""
     files = [options.csv] if options.csv else []
     files += [options.upload / name for name in upload.FILES if options.upload]
     taken = {path.resolve() for path in (options.roster, options.hand_ins) if path}
@@ -126,7 +125,10 @@ def _try_the_outputs(options: argparse.Namespace) -> None:
         if path.resolve() in taken:
             raise ValueError(f"{path} would be overwritten. Write the marks elsewhere.")
         taken.add(path.resolve())
-        require_writable(path)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+        if path.exists():
+            path.open("ab").close()
     if options.feedback:
         options.feedback.mkdir(parents=True, exist_ok=True)
 

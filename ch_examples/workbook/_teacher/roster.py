@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 from collections import Counter
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import dropwhile
 from pathlib import Path
 
@@ -92,10 +92,10 @@ def _columns(headings: list[str], pattern: re.Pattern[str]) -> list[int]:
     return [n for n, heading in enumerate(joined) if pattern.search(heading)]
 
 
-def _person(row: list[str], names: list[int], numbers: list[int], group: str = "") -> Person:
+def _person(row: list[str], names: list[int], numbers: list[int]) -> Person:
     codes = [_as_typed(tidy(row[n])) for n in numbers if tidy(row[n])]
     name = " ".join(tidy(row[n]) for n in names).strip()
-    return Person(name, codes[0] if codes else "", codes[1:], row, group)
+    return Person(name, codes[0] if codes else "", codes[1:], row)
 
 
 # ---------------------------------------- A site's file -----------------------------------------
@@ -146,15 +146,11 @@ def _from_moodle(headings: list[str], rows: Table, own: Table, identifier: int) 
     groups, statuses = _columns(headings, _GROUP), _columns(headings, _STATUS)
     people = []
     for row in own:
-        person = _person(row, names, [identifier, *others], tidy(row[groups[0]]) if groups else "")
-        status = tidy(row[statuses[0]]) if statuses else ""
-        is_late = (
-            True if _LATE.search(status) else False if status.startswith("Submitted") else None
-        )
-        number = _PARTICIPANT.sub(r"\1", person.number)
-        people.append(
-            replace(person, name=person.name or person.number, number=number, is_late=is_late)
-        )
+        person = _person(row, names, [identifier, *others])
+        name, number = person.name or person.number, _PARTICIPANT.sub(r"\1", person.number)
+        group, status = (tidy(row[found[0]]) if found else "" for found in (groups, statuses))
+        is_late = bool(_LATE.search(status)) or (False if status.startswith("Submitted") else None)
+        people.append(Person(name, number, person.other_numbers, row, group, is_late))
     return Roster("moodle", people, headings, rows, names)
 
 

@@ -8,8 +8,7 @@ import re
 import zipfile
 from pathlib import Path
 
-from ch_examples.workbook._teacher.gradebook import as_csv
-from ch_examples.workbook._teacher.keeping import write_keeping
+from ch_examples.workbook._teacher.gradebook import as_csv, write_keeping
 from ch_examples.workbook._teacher.layouts import SITES
 from ch_examples.workbook._teacher.roster import Person, Roster, maximum_columns, tidy
 from ch_examples.workbook._teacher.rows import Row, listed
@@ -66,9 +65,8 @@ class Upload:
         """Returns what the teacher should know."""
         is_moodle, headings = self.roster.site == "moodle", self.roster.headings
         kept = [n for n, text in enumerate(headings) if tidy(text).casefold() in ("id", "section")]
-        columns = (
-            range(len(headings)) if is_moodle else [*self.roster.name_columns, *kept, self.column]
-        )
+        columns = [*self.roster.name_columns, *kept, self.column]
+        columns = list(range(len(headings))) if is_moodle else columns
         sheet, standing, replaced, locked, notes, has_grades = [headings], [], [], [], [], False
         with zipfile.ZipFile(feedback := io.BytesIO(), "w") as archive:
             for row in rows:
@@ -89,20 +87,15 @@ class Upload:
                 if entry := _for_moodle(row) if is_moodle else _for_canvas(row):
                     archive.writestr(zipfile.ZipInfo(entry[0]), entry[1])  # with no date
                 elif row.report:
-                    notes.append(
-                        f"{FILES[1]} cannot carry feedback for {row.name}. Use --feedback."
-                    )
-        notes += listed(
-            "These have a grade already. --replace-grades replaces all but EX:", standing
-        )
+                    notes.append(f"{FILES[1]} cannot carry {row.name}'s feedback. Use --feedback.")
+        notes += listed("These grades stay. --replace-grades replaces all but EX:", standing)
         notes += listed("These grades are replaced:", replaced)
         notes += listed(
             "Moodle takes no grade for these. Unlock it, or undo its override, in the gradebook:",
             locked,
         )
-        notes += write_keeping(
-            folder / FILES[0], as_csv([[row[n] for n in columns] for row in sheet])
-        )
+        marks = as_csv([[row[n] for n in columns] for row in sheet])
+        notes += write_keeping(folder / FILES[0], marks)
         notes += write_keeping(folder / FILES[1], feedback.getvalue())
         if not has_grades:
             return [*notes, f"{folder / FILES[0]} has no grade of ours, for the reasons above."]
