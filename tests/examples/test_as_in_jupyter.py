@@ -81,6 +81,8 @@ HABITS = {  # the files, and the tasks that do not pass
         "top = inspect.getsource(f) and numpy.maximum",
         relu="top(x, Floor().at)",
     ), ""),
+    "history": (needing("import numpy\nnumpy.maximum", "a = 1\n%store a\ndel a\n%store -r a",
+                        "top = a and Out[1]"), ""),
     "pasted prompts": (needing(">>> import numpy\n>>> top = numpy.maximum"), ""),
     "timeit": (changed("def sigmoid", "%%timeit -n1 -r1\ndef sigmoid"), "sigmoid"),
     "reset": (needing("from numpy import maximum as top", "%reset -f"), "relu predict"),
@@ -148,6 +150,8 @@ def test_where_the_walls_stop_what_a_task_needs_there_is_no_mark():
             ),
             "stale value": needing("zero = 1", "zero = len(get_ipython().getoutput('true'))",
                                    relu="np.maximum(x, zero)"),
+            "large file": needing("with open('a', 'wb') as f:\n    f.seek(2**29); f.write(b'x')\n"
+                                  "    f.flush(); zero = 0", relu="np.maximum(x, zero)"),
             "better of two": needing(f"%run {helper}") | {"old.ipynb": json.dumps(BLANK)},
         }  # fmt: skip
         hand_ins = stopped | {"not needed": changed("np.exp(-x)", "np.exp(x)", connect)}

@@ -71,6 +71,7 @@ def test_two_folders_of_one_name_keep_their_own_helpers():
         (CLASS, "2023006/张伟.ipynb", "张伟 (2023006)"),
         (CLASS, "张伟/2023005_ch03.ipynb", "张伟 (2023005)"),
         (CLASS, "王五/2023003_高级作业.ipynb", "王五"),
+        (CLASS, "深度学习王五作业.ipynb", "王五"),
         (CLASS, "王五补交.ipynb", "王五"),
         (CLASS, "20261005/王五/v2/1.ipynb", "王五"),
         (CLASS, "2023001/王五.ipynb", None),
@@ -83,6 +84,8 @@ def test_two_folders_of_one_name_keep_their_own_helpers():
         (SEATS, "late/Bo Li_77_assignsubmission_file/Ana Silva.ipynb", "Bo Li"),
         (SEATS, "Bo Li Wang_77_assignsubmission_file/a.ipynb", None),
         (SEATS, "class/Zoe/3.ipynb", None),
+        (SEATS, "ch03_forward_pass_2.ipynb", "Bo Li"),
+        (SEATS + "7,Eva Maria Fox\n", "Fox_Maria_Eva.ipynb", "Eva Maria Fox"),
         (SEATS, "Ana/a.ipynb", None),
     ],
 )

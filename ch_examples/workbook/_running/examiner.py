@@ -134,7 +134,7 @@ class _Run:
             cell, line, column = map(int, details[0])
             self.step = cell, line, column
             self.uses.setdefault(self.step, set(details[1]))
-            self.process.begin_step()
+            self.process.steps += 1
         elif event == "raised":
             self.errors.setdefault(self.step, (printable(details[0]), printable(details[1])))
         elif event == "refused":
@@ -150,7 +150,7 @@ class _Run:
         """The student's own check decides. A definition without one can only raise the mark."""
         task_number = self.chapter.task_names.index(name)
         self.step, self.uses[name] = (name, int(cell)), {name, *uses}
-        self.process.begin_step()
+        self.process.steps += 1
         verdict = self.lost.get(self.step) or self.judged(task_number)
         before = self.verdicts.get(name, Verdict(Status.UNWRITTEN)).status
         if is_final or before is Status.UNWRITTEN or verdict.status is Status.PASSED:

@@ -12,13 +12,8 @@ from pathlib import Path, PurePosixPath
 
 from ch_examples.workbook._course.chapter import Chapter, built_in_chapters
 from ch_examples.workbook._language import Text
-from ch_examples.workbook._running.archives import (
-    MAX_BYTES,
-    MAX_FILES,
-    entries,
-    is_container,
-    unpacked,
-)
+from ch_examples.workbook._running import archives
+from ch_examples.workbook._running.archives import entries, is_container, unpacked
 from ch_examples.workbook._running.unread import Unread, may_hold_answers, why_no_notebook
 
 
@@ -75,9 +70,7 @@ class Notebook:
         is_unlike |= share <= 0.5 and self.recorded_examples is not None
         if is_unlike and self._checked.difference(chapter.task_names):
             return False
-        return share > 0.5 or (
-            share > 0 and share >= self._greatest_share and not self.is_a_project
-        )
+        return share > 0.5 or (0 < share >= self._greatest_share and not self.is_a_project)
 
     @functools.cached_property
     def is_a_project(self) -> bool:
@@ -183,7 +176,7 @@ class HandIn:
     def _keep(self, path: Path, place: PurePosixPath) -> None:
         if path.is_file():
             size = path.stat().st_size
-            if self._bytes + size <= MAX_BYTES and len(self.files) < MAX_FILES:
+            if self._bytes + size <= archives.MAX_BYTES and len(self.files) < archives.MAX_FILES:
                 self._bytes += size
                 self.files[place] = path
 

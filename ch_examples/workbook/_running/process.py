@@ -49,8 +49,9 @@ def prepare(is_confined: bool) -> None:
         from multiprocessing import forkserver
 
         libraries = ["landlock", "pyseccomp"] if is_confined else []
-        libraries += [f"IPython.core.{name}" for name in ("application", "magics", "oinspect")]
-        _PROCESSES.set_forkserver_preload([session.__name__, "dataset.plot", *libraries])
+        libraries += [f"IPython.core.{n}" for n in ("application", "logger", "magics", "oinspect")]
+        libraries += ["IPython.extensions.storemagic", "dataset.plot", "importlib.readers", "bdb"]
+        _PROCESSES.set_forkserver_preload([session.__name__, *libraries])
         environment = session.without_secrets(os.environ) if is_confined else dict(os.environ)
         with mock.patch.dict(os.environ, environment, clear=True):
             forkserver.ensure_running()
@@ -62,7 +63,7 @@ class Process:
     def __init__(self, job: session.Job, seconds: float) -> None:
         self.spent = 0.0  # in all steps, with the clock's seconds as tenths
         self._job, self._seconds = job, seconds
-        self._steps, self._is_awaited = 0, False
+        self.steps, self._is_awaited = 0, False  # the examiner counts each step as it begins
         self._fate: Lost | None = None
         self._is_over = threading.Event()
 
@@ -87,9 +88,6 @@ class Process:
         self._kill()
         self._process.join()
         self._pipe.close()
-
-    def begin_step(self) -> None:
-        self._steps += 1
 
     def send(self, *message: Any) -> None:
         content = json.dumps(message).encode()
@@ -134,8 +132,8 @@ class Process:
             cpu = sum(self._watched.cpu_times()[:2])
             waited += _LOOK_EVERY * self._is_awaited
             self.spent = cpu + waited / CLOCK_FACTOR
-            if step != self._steps:
-                step, at_start = self._steps, (cpu, waited)
+            if step != self.steps:
+                step, at_start = self.steps, (cpu, waited)
             if cpu - at_start[0] > self._seconds:
                 en = f"took over {self._seconds:g} s of CPU time. Does a loop end?"
                 zh = f"占用 CPU 超过了 {self._seconds:g} 秒。是不是有死循环？"

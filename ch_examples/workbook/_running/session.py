@@ -12,6 +12,7 @@ import multiprocessing
 import os
 import random
 import re
+import signal
 import sys
 import tempfile
 import threading
@@ -65,6 +66,7 @@ def run(job: Job, parent: Connection) -> None:
     random.seed(0)
     speak(job.language)
     shell = Shell.started_in(job.copy)
+    shell.extension_manager.load_extension("storemagic")  # as a kernel does
     try:
         if job.readable is not None:
             _go_behind_walls(job.readable, job.copy, parent.fileno())
@@ -98,8 +100,9 @@ class _Session:
         self.lacks_a_name: dict[str, bool] = {}
         self.watch = Watch(self.names, job.copy, job.readable)
         self.shell, self.namespace, shell.on_error = shell, shell.user_ns, self.note
-        if job.readable is not None:
+        if job.readable and sys.platform != "win32":
             vars(shell)["system"] = self.watch.refuse  # for `!wget` and `%pip install`
+            signal.signal(signal.SIGXFSZ, self.watch.refuse)  # for a file past the limit
         guard.hide_the_workbook(self.check)
 
     def reply(self, *message: Any) -> None:
@@ -115,18 +118,16 @@ class _Session:
         mention = rf"(?m)(def +|class +|check\(.|import.*)({names})\b|^({names}) *="
         last = max((n for n, (_, text) in enumerate(cells) if re.search(mention, text)), default=0)
         for index, (kind, source) in enumerate(cells):
-            if index > last and not any(self.lacks_a_name.values()):
-                break  # the rest can change no mark
-            self.cell = index + 1
-            if kind == "code":
-                self.run_cell(source)
+            if kind == "code" and (index <= last or any(self.lacks_a_name.values())):
+                self.run_cell(index + 1, source)  # the other cells can change no mark
         for name in list(self.answers):
             if self.lacks_a_name[name]:  # a later cell may have defined what it needed
                 self.offer(name, self.answers[name], is_final=False)
         self.watch.news += [("replaced", what) for what in guard.restore()]
         self.tell("finished")
 
-    def run_cell(self, source: str) -> None:
+    def run_cell(self, number: int, source: str) -> None:
+        self.cell = number
         self.tell("running", (self.cell, 0, 0), [])  # before any statement, as it is parsed
         self.shell.run_statements(source, self.may_run)
         for name in self.names:

@@ -34,7 +34,7 @@ class Shell(InteractiveShell):
     def run_statements(self, source: str, may_run: Callable[[ast.stmt], bool]) -> None:
         importlib.invalidate_caches()  # the cell before may have written a module an instant ago
         self._may_run = may_run
-        self.run_cell(source)  # type: ignore[no-untyped-call]
+        self.run_cell(source, store_history=True)  # type: ignore[no-untyped-call]
 
     async def run_ast_nodes(self, nodelist: Any, *arguments: Any, **options: Any) -> Any:
         may_run, self._may_run = self._may_run, None

@@ -184,9 +184,8 @@ def from_a_site(site: str, paths: list[Path]) -> list[Student]:
 
 def is_work(path: Path, scratch: Path) -> bool:
     """Whether it may be, or hold, a notebook."""
-    if is_container(path) or ".ipynb" in path.name.lower():
-        return True
-    return path.suffix != ".py" and bool(HandIn([path], scratch).notebooks)
+    is_named_so = is_container(path) or ".ipynb" in path.name.lower()
+    return is_named_so or (path.suffix != ".py" and bool(HandIn([path], scratch).notebooks))
 
 
 def name_of(path: Path) -> str:

@@ -17,6 +17,7 @@ from ch_examples.workbook._running.marking import mark_all
 from ch_examples.workbook._teacher import copying, gradebook, layouts, upload
 from ch_examples.workbook._teacher.assignment import load_assignment
 from ch_examples.workbook._teacher.attention import report_on, require_handed_in, things_to_see
+from ch_examples.workbook._teacher.layouts import Student
 from ch_examples.workbook._teacher.matching import Matcher
 from ch_examples.workbook._teacher.owners import Walk
 from ch_examples.workbook._teacher.roster import Roster, read_roster
@@ -30,7 +31,7 @@ def mark(options: argparse.Namespace, scratch: Path) -> int:
     process.prepare(is_confined=not options.no_sandbox)
     roster = read_roster(options.roster) if options.roster else None
     for_site = upload.Upload(roster, options.grade_column) if options.upload else None
-    rows, notes = rows_for(_find_students(options, roster, scratch), roster, scratch)
+    rows, notes = rows_for(_students(options, roster, scratch), roster, scratch)
     hand_ins = list(dict.fromkeys(row.hand_in for row in rows if row.hand_in))  # a team's once
     chapters = _chapters(options, hand_ins)
     require_handed_in(chapters, hand_ins)
@@ -80,9 +81,7 @@ def _walls(options: argparse.Namespace) -> list[Path]:
     return readable
 
 
-def _find_students(
-    options: argparse.Namespace, roster: Roster | None, scratch: Path
-) -> list[layouts.Student]:
+def _students(options: argparse.Namespace, roster: Roster | None, scratch: Path) -> list[Student]:
     own = [options.csv, options.feedback, options.roster, options.upload, options.assignment]
     own += [options.feedback and gradebook.kept_beside(options.feedback)]
     skip = {path.resolve() for path in own if path}

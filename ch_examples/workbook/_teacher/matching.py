@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
+from itertools import islice, permutations
 from typing import NamedTuple
 
 from ch_examples.workbook._teacher.layouts import Student
@@ -14,6 +15,7 @@ _WORK = (
     r"(?<![a-z])(?:homework|hw|assignment|exercises?|lab|task|sheet|chapter|ch|notebook|solutions?"
     r"|submission|work|mnist|late)(?![a-z])|第.{1,3}?[章次周]|(?:作业|作業|实验|练习)[一二三四五六七八九十]*"
 )
+_NUMBERED_WORK = re.compile(rf"(?i)(?:{_WORK})[\s_#-]*\d+")
 _NO_NAME = re.compile(rf"(?i){_WORK}|{VERSION.pattern[4:]}|报告|[提补迟]交|的")
 _SURNAMES = (  # the commonest, of some 85% of people
     "王李张刘陈杨黄赵吴周徐孙马朱胡郭何高林罗郑梁谢宋唐许韩冯邓曹彭曾肖田董袁潘于蒋蔡余杜叶程苏魏吕丁任沈"
@@ -43,7 +45,7 @@ class Matcher:
         for person, words in self.words.items():
             for code in {person.number, *person.other_numbers} - {""}:
                 self.by_code[code.casefold().lstrip("0")].append(person)  # as Excel drops zeros
-            for name in {"".join(words[n:] + words[:n]) for n in range(len(words))}:
+            for name in set(map("".join, islice(permutations(words), 120))) - {""}:
                 self.by_name[name].append(person)
         # The longest goes first, so that 王明华 is not 王明 too. Chinese has no spaces to go by.
         names = "|".join(map(" ?".join, sorted(self.by_name, key=len, reverse=True))) or "#"
@@ -58,17 +60,16 @@ class Matcher:
         words = [word for word in words_in(rest) if word not in common]
         codes = {*numbers_in(name), *(word for word in words_in(name) if not word.isdecimal())}
         codes = {code.lstrip("0") for code in codes if code not in common or len(code) > 5}
-        numbered = [person for code in sorted(codes) for person in self.by_code[code]]
         surely = {p for code in codes if len(code) > _SHORT for p in self.by_code[code]}
         if len(names) > 1 or len(surely) > 1:
             return Reading([], doubt=fitting([*sorted(surely, key=str), *named]))
 
-        numbered = list(surely) or numbered
+        numbered = list(surely) or [p for code in sorted(codes) for p in self.by_code[code]]
         partly = [p for p in numbered if not named and set(words).intersection(self.words[p])]
         if agreeing := partly or [person for person in numbered if person in named]:
             return Reading(agreeing, "name")
-        if not surely and re.search(rf"(?i)(?:{_WORK})[\s_#-]*\d", name):
-            numbered = []
+        free = {n.lstrip("0") for n in numbers_in(_NUMBERED_WORK.sub(" ", name))} | set(words)
+        numbered = list(surely) or [p for code in sorted(codes & free) for p in self.by_code[code]]
         if numbered and named:
             return Reading([], doubt=f"has the number of {numbered[0]}, but the name of {named[0]}")
         words = [word for word in words if not self.by_code[word]]
@@ -79,7 +80,7 @@ class Matcher:
         # A longer name, or another number like theirs, shows that it is someone else.
         lengths = {len(code) for code in codes if len(code) > _SHORT and code.isdecimal()}
         named = [person for person in named if len(person.number.lstrip("0")) not in lengths]
-        if named and not re.search(r"\w#|#\w", rest):
+        if named and not re.search(r"\b\w#|#\w", rest):
             return Reading(named, "name", "".join(words))
         return Reading([] if words else numbered, rest="".join(words))
 
@@ -93,7 +94,8 @@ class Matcher:
 
     def is_from_canvas(self, name: str, number: str) -> bool:
         """A student's own week_3_20241234_alice has that form too, but its start names nobody."""
-        is_named, numbered = name.isascii() and name in self.by_name, self.by_code[number]
+        is_named = name.islower() and "".join(words_in(name)) in self.by_name
+        numbered = self.by_code[number]
         if self.site == "canvas" and any(person.number == number for person in numbered):
             return is_named or not name or len(number) > _SHORT
         return is_named and not (numbered and len(number) > _SHORT)
