@@ -66,7 +66,7 @@ def run(job: Job, parent: Connection) -> None:
     random.seed(0)
     speak(job.language)
     shell = Shell.started_in(job.copy)
-    shell.extension_manager.load_extension("storemagic")  # as a kernel does
+    shell.run_line_magic("load_ext", "storemagic")  # as a kernel does
     try:
         if job.readable is not None:
             _go_behind_walls(job.readable, job.copy, parent.fileno())
