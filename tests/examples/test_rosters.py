@@ -56,6 +56,14 @@ def test_loose_notebooks_zips_and_late_work_in_one_class():
     assert "The better counts:\n  张三: " in output
 
 
+def test_a_helper_with_no_name_goes_to_late_work_too_unless_a_nearer_one_does():
+    put(Path("list.csv"), CLASS.encode())
+    own = notebook("np.maximum", "__import__('my').top")
+    files = dict.fromkeys(["a/张三.ipynb", "a/李四.ipynb", "b/王五.ipynb", "b/赵六.ipynb"], own)
+    mark(files | {"my.py": HELPERS["my.py"], "b/my.py": b"top = None"}, "--roster", "list.csv")
+    assert list(column("passed").values())[:4] == ["6", "6", "4", "4"]
+
+
 def test_two_folders_of_one_name_keep_their_own_helpers():
     put(Path("list.csv"), CLASS.encode())
     files = {f"{folder}/{FILE}": USES_A_HELPER for folder in ("张三", "补交/张三")}

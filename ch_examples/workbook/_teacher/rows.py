@@ -60,8 +60,8 @@ def rows_for(
     for row in rows:
         row.hand_in = hand_ins.get(id(row.student))
 
-    unused = []
-    for stray in (student for student in students if student.is_stray and not student.owners):
+    strays, unused = [own for own in students if own.is_stray and not own.owners], []
+    for stray in sorted(strays, key=lambda own: -own.name.count("/")):  # the nearest helper counts
         (path,) = stray.paths
         if users := "; ".join(row.name for row in rows if _takes_as_a_helper(row, path)):
             notes.append(f"{path.name} has no owner's name. It was given to its importers: {users}")
@@ -73,7 +73,7 @@ def rows_for(
 def _takes_as_a_helper(row: Row, path: Path) -> bool:
     if path.suffix != ".py" or path.is_symlink() or not row.hand_in:
         return False
-    nearby = [own for own in row.hand_in.notebooks if path.parent == own.origin.parent]
+    nearby = [own for own in row.hand_in.notebooks if path.parent in own.origin.parents]
     importers = [notebook for notebook in nearby if is_named_in(notebook.text, path.name)]
     for notebook in importers:
         row.hand_in.files.setdefault(notebook.folder / path.name, path.resolve())

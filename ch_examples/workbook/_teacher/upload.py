@@ -88,7 +88,7 @@ class Upload:
                     archive.writestr(zipfile.ZipInfo(entry[0]), entry[1])  # with no date
                 elif row.report:
                     notes.append(f"{FILES[1]} cannot carry {row.name}'s feedback. Use --feedback.")
-        notes += listed("These grades stay. --replace-grades replaces all but EX:", standing)
+        notes += listed("These have a grade already (see --replace-grades):", standing)
         notes += listed("These grades are replaced:", replaced)
         notes += listed(
             "Moodle takes no grade for these. Unlock it, or undo its override, in the gradebook:",
