@@ -46,10 +46,9 @@ def examine(hand_in: HandIn, notebook: Notebook, chapter: Chapter, rules: Condit
     lost: Fates = {}
     incidents = []
     while True:
-        statements = {step for step in lost if len(step) == 3}
         with scratch_folder(rules.scratch) as copy:
             cwd = _fill(copy, hand_in, notebook, chapter)
-            job = Job(notebook.cells, names, language, copy, cwd, rules.readable, statements)
+            job = Job(notebook.cells, names, language, copy, cwd, rules.readable, set(lost))
             with Process(job, rules.seconds) as process:
                 run = _Run(process, chapter, notebook, lost)
                 fate = run.follow(_STEPS_WORTH_OF_TIME * rules.seconds - spent)

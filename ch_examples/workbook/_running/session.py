@@ -47,7 +47,7 @@ class Job:
     copy: Path  # of the hand-in
     cwd: Path  # the notebook's folder in it
     readable: list[Path] | None  # None if there are no walls
-    lost: set[tuple[int, int, int]]  # statements, by cell, line and column
+    lost: set[Any]  # the steps to leave out. A statement is known by its cell, line and column
 
 
 def without_secrets(environment: Mapping[str, str]) -> dict[str, str]:
@@ -61,7 +61,7 @@ def run(job: Job, parent: Connection) -> None:
     sys.stdout = sys.stderr = open(1, "w", encoding="utf-8", errors="replace")  # noqa: SIM115
     os.chdir(job.cwd)
     multiprocessing.current_process().daemon = False  # or it could start no pool of its own
-    multiprocessing.set_start_method(None, force=True)
+    multiprocessing.set_start_method("fork" if job.readable else None, force=True)
     sys.dont_write_bytecode = True
     random.seed(0)
     speak(job.language)
@@ -127,8 +127,8 @@ class _Session:
         self.tell("finished")
 
     def run_cell(self, number: int, source: str) -> None:
-        self.cell = number
-        self.tell("running", (self.cell, 0, 0), [])  # before any statement, as it is parsed
+        self.step = number, 0, 0  # before any statement, as it is parsed
+        self.tell("running", self.step, [])
         self.shell.run_statements(source, self.may_run)
         for name in self.names:
             answer = self.namespace.get(name)
@@ -136,7 +136,7 @@ class _Session:
                 self.offer(name, answer, is_final=False)
 
     def may_run(self, statement: ast.stmt) -> bool:
-        self.step = self.cell, statement.lineno, statement.col_offset
+        self.step = self.step[0], statement.lineno, statement.col_offset
         variables = [  # those that it sets, or may fill
             node.id
             for node in ast.walk(statement)
@@ -148,8 +148,8 @@ class _Session:
 
     def note(self, error: BaseException) -> None:
         what = f"{type(error).__name__}: {error}\n  {getattr(error, 'text', None) or ''}".strip()
-        trouble = say(f"cell {self.cell} raised {what}", f"第 {self.cell} 个单元格出错 {what}")
-        self.tell("raised", type(error).__name__, trouble)
+        text = say(f"cell {self.step[0]} raised {what}", f"第 {self.step[0]} 个单元格出错 {what}")
+        self.tell("raised", type(error).__name__, text)
 
     def check(self, name: str, answer: Any = None, *, language: str | None = None) -> None:
         answer = self.namespace.get(name) if answer is None else answer
@@ -162,7 +162,7 @@ class _Session:
         if self.passed.get(name) and (answer is self.answers[name] or not is_final):
             return
         if name not in self.answers or answer is not self.answers[name]:
-            self.answers[name], self.defined_in[name] = answer, self.cell
+            self.answers[name], self.defined_in[name] = answer, self.step[0]
         self.watch.news += [("replaced", what) for what in guard.restore()]
         self.tell("answer", name, self.defined_in[name], is_final, variables_of(answer))
         calls = Calls(answer)

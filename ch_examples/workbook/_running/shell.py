@@ -50,6 +50,9 @@ class Shell(InteractiveShell):
 
     showsyntaxerror = showindentationerror = showtraceback
 
+    def enable_matplotlib(self, gui: Any = None) -> tuple[None, str]:
+        return None, "agg"  # whichever was asked for, since no picture is shown
+
     def enable_gui(self, gui: Any = None) -> None:
         """There is no window to open or close, and nobody who types."""
 
