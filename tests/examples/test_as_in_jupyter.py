@@ -55,7 +55,8 @@ HABITS = {  # the files, and the tasks that do not pass
     "run in a folder": (needing("%run -i lib/my", **{"lib/my.py": HELPER}), ""),
     "cd": (needing("%cd lib", "from my import top", **{"lib/my.py": HELPER}), ""),
     "package": (needing("from lib.my import top", **{"lib/my.py": HELPER, "lib/more.py": b""}), ""),
-    "pylab": (needing("%pylab", "top = maximum\ndel zeros", "%pylab inline", relu="top(x, zeros(1))"), ""),
+    "pylab": (needing("%pylab", "top = maximum\ndel zeros", "%pylab inline",
+                      relu="top(x, zeros(1))"), ""),
     "prun": (changed("def relu", "%%prun\ndef relu"), ""),
     "capture and time": (changed("def relu", "%%capture\n%%time\ndef relu"), ""),
     "pickle": (needing(
