@@ -119,6 +119,7 @@ def test_what_jupyter_runs_marking_runs():
 def test_a_real_kernel_gives_those_verdicts(monkeypatch):
     nbclient = pytest.importorskip("nbclient")
     monkeypatch.setenv("PYTHONPATH", str(ROOT))
+    monkeypatch.delenv("MPLBACKEND")  # so that the kernel has its own
     for name, content in class_with_habits().items():
         put(Path(name), content)
     for name, (_, failed) in HABITS.items():
