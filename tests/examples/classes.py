@@ -1,5 +1,6 @@
 """A made-up class of 30 for chapter 3, with the oddities of real hand-ins."""
 
+import contextlib
 import copy
 import csv
 import io
@@ -17,7 +18,11 @@ from unittest.mock import patch
 import pytest
 
 from ch_examples.workbook.__main__ import main
-from ch_examples.workbook._running import walls
+from ch_examples.workbook._running import archives, walls
+from ch_examples.workbook._teacher.matching import Matcher
+from ch_examples.workbook._teacher.owners import Walk
+from ch_examples.workbook._teacher.roster import read_roster
+from ch_examples.workbook._teacher.rows import rows_for
 from tests.examples.solutions import make_notebook
 from tests.support import ROOT, put, run_python
 
@@ -115,6 +120,19 @@ def mark(files, *options, check=True, run=workbook):
     which = [] if "--assignment" in options else ["--chapters", 3]
     result = run("mark", "class.zip", *which, "--csv", "marks.csv", *options, check=check)
     return result.stdout + result.stderr
+
+
+def owners_of(roster, *files):
+    """By each hand-in's name: whose it is, or why it is nobody's."""
+    for name in files:
+        put(Path("class", name), b"")
+    with archives.scratch_folder() as scratch:
+        people = read_roster(Path(roster))
+        walk = Walk(Matcher(people), scratch, None, set())
+        students = list(walk.through(archives.entries(Path("class")), {}))
+        with contextlib.suppress(ValueError):  # that a worksheet fits nobody
+            rows_for(students, people, scratch)
+    return {own.name: ", ".join(map(str, own.owners)) or own.doubt for own in students}
 
 
 def table(path="marks.csv"):

@@ -18,11 +18,13 @@ import pytest
 pytest.importorskip("IPython")
 nbformat = pytest.importorskip("nbformat")
 
+from ch_examples.workbook._course import markup  # noqa: E402
 from ch_examples.workbook._course.chapter import built_in_chapters  # noqa: E402
 from ch_examples.workbook._course.recorded import recorded_chapter  # noqa: E402
 from ch_examples.workbook._running import archives, marking  # noqa: E402
+from ch_examples.workbook._running.hand_ins import Notebook  # noqa: E402
+from ch_examples.workbook._running.reports import Marks  # noqa: E402
 from ch_examples.workbook._teacher import copying, layouts, roster  # noqa: E402
-from ch_examples.workbook._teacher.matching import match  # noqa: E402
 from tests.examples.classes import (  # noqa: E402
     BLANK,
     FILE,
@@ -32,6 +34,7 @@ from tests.examples.classes import (  # noqa: E402
     in_edition_2,
     mark,
     notebook,
+    owners_of,
     table,
     workbook,
     zipped,
@@ -43,7 +46,7 @@ from tests.support import ROOT, put  # noqa: E402
 def students_of(names, tmp_path, layout=None):
     for name in names.split("|"):
         put(Path("class", name), RIGHT)
-    return layouts.students_in(Path("class"), tmp_path, layout, [], [])
+    return layouts.students_in(archives.entries(Path("class")), tmp_path, layout, set())
 
 
 STAMP = "_attempt_2026-10-05-09-14-0"
@@ -71,7 +74,8 @@ LAYOUTS = [
 @pytest.mark.parametrize(("layout", "names", "want"), LAYOUTS)
 def test_each_student_gets_one_row(layout, names, want, tmp_path):
     found, students = students_of(names, tmp_path)
-    labels = sorted(student.label for student in students if not student.is_stray)
+    layouts.tell_namesakes_apart(students)
+    labels = sorted(student.name for student in students if not student.is_stray)
     assert (found, labels) == (layout, sorted(want.split("|")))
 
 
@@ -135,7 +139,7 @@ def test_moodle_there_and_back():
         "Ana Silva_999_assignsubmission_file_w.ipynb": RIGHT,
     }
     output = mark(files, "--roster", "grades.csv", "--upload", "up")
-    assert "Layout: moodle" in output and "with 3 students" in output
+    assert "Found 3 hand-ins" in output
     assert "no mark (1): Ana Silva (125)" in output and "Ana Silva (999) fits nobody" in output
     assert [(row["number"], row["passed"]) for row in table()] == [
         ("123", "6"), ("124", "5"), ("125", ""), ("999", "6")
@@ -197,14 +201,15 @@ CLASS_LIST = "人工智能 2301 班名单,,\n\n序号,学号,姓名\n1,020241234
 def test_a_class_list_is_matched_by_number_and_never_guessed(encoding, delimiter, tmp_path):
     path = put(Path("list.csv"), CLASS_LIST.replace(",", delimiter).encode(encoding))
     names = "20241234_张伟|张伟|hw_3_李娜|silva_ana|20241235_李娜|20249999_李娜|王芳"
-    _, students = students_of(names.replace("|", ".ipynb|") + ".ipynb", tmp_path)
-    matching = match(roster.read_roster(path), students)
-    assert {person.number: own[0].name for person, own in matching.hand_ins.items()} == {
-        "020241234": "20241234_张伟", "20241236": "hw_3_李娜", "20241237": "silva_ana"
-    }  # fmt: skip
-    assert {student.name: reason.count("(") for student, reason in matching.unmatched} == {
-        "张伟": 2, "20241235_李娜": 2, "20249999_李娜": 0, "王芳": 0
-    }  # fmt: skip
+    assert list(owners_of(path, *(f"{name}.ipynb" for name in names.split("|"))).items()) == [
+        ("20241234_张伟", "张伟 (020241234)"),
+        ("20241235_李娜", "has the number of 张伟 (20241235), but the name of 李 娜 (20241236)"),
+        ("20249999_李娜", "fits nobody"),
+        ("hw_3_李娜", "李 娜 (20241236)"),
+        ("silva_ana", "Ana Silva (20241237)"),
+        ("张伟", "fits 张伟 (020241234) and 张伟 (20241235)"),
+        ("王芳", "fits nobody"),
+    ]
 
 
 @pytest.mark.parametrize(
@@ -245,7 +250,7 @@ def test_the_cause_is_named_and_old_feedback_is_pointed_out():
     for name, words in [
         ("old", "holds the tasks of ch02_perceptrons"),
         ("rar", ".rar archive cannot be opened"),
-        ("run", "%run line"),
+        ("run", "helpers.py"),
         ("slip", "This uses softmax"),
     ]:
         assert words in Path(f"notes/{name}.txt").read_text(encoding="utf-8")
@@ -373,10 +378,37 @@ STYLES = {
 }  # fmt: skip
 
 
-def signs_for(classes_cells):
-    chapter = built_in_chapters()[3].in_edition(2)
-    answers = [copying.shapes_in(cells, chapter.task_names) for cells in classes_cells]
-    return copying.signs_of_copying(chapter, [f"s{n}" for n in range(len(answers))], answers)
+def signs_for(classes_cells, chapter=None, was_solved=False):
+    chapter = chapter or built_in_chapters()[3].in_edition(2)
+    own = Notebook("", Path(), Path(), [], 2, was_solved)
+    people = [
+        (f"s{n}", "", Marks(chapter, own, "en", {}, definitions=cells))
+        for n, cells in enumerate(classes_cells)
+    ]
+    return copying.signs_of_copying(chapter, people)
+
+
+@pytest.mark.parametrize("number", range(1, 16))
+def test_the_solved_notebook_is_named_whichever_line_is_changed(number):
+    chapter = built_in_chapters()[number]
+    cells = [block.text for block in markup.blocks_of(chapter.source, "en") if block.task]
+    solved, blank = (
+        list(map(fill, cells)) for fill in (markup.with_answers, markup.without_answers)
+    )
+    assert signs_for([blank], chapter, was_solved=True) == [""]
+    for n, cell in enumerate(solved):
+        start, word, rest = cell.rpartition("return ")
+        changed = [*solved[:n], f"{start}{word}0 or {rest}" if word else cell, *solved[n + 1 :]]
+        assert signs_for([changed], chapter, was_solved=True)[0].startswith("as in --solved")
+        if number not in (1, 2, 8):  # whose answers anyone would write alike
+            assert signs_for([changed], chapter)[0].startswith("as in --solved")
+
+
+def test_short_answers_that_are_alike_by_nature_are_not_named():
+    chapter = built_in_chapters()[2]
+    cells = [block.text for block in markup.blocks_of(chapter.source, "en") if block.task]
+    own = [markup.with_answers(cell).replace("w @ x", "np.dot(w, x)") for cell in cells]
+    assert signs_for([own], chapter) == [""]
 
 
 def test_copies_are_flagged_and_an_honest_class_is_not():

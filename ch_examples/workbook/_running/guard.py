@@ -9,7 +9,7 @@ import builtins
 import copy
 import re
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any
 
@@ -18,6 +18,7 @@ import numpy as np
 import ch_examples
 from ch_examples import workbook
 from ch_examples.workbook import _comparing, _inspection, _loop, tasks
+from ch_examples.workbook._running.hand_ins import HandIn, Notebook
 
 _JUDGE = (tasks, _comparing, _inspection)
 _PRYING = re.compile(
@@ -54,21 +55,26 @@ def restore() -> list[str]:
 
 
 def hide_the_workbook(check: Callable[[str, Any], None]) -> None:
-    """The notebook gets its public names only. No demonstration, question or open task runs."""
+    """The notebook gets `check` and chapter 5's loop. No demonstration or question runs."""
+    public = (tasks.__name__, _loop.__name__)
     for name in list(sys.modules):
-        if name.startswith(f"{workbook.__name__}.") and name not in (
-            tasks.__name__,
-            _loop.__name__,
-        ):
+        if name.startswith(f"{workbook.__name__}.") and name not in public:
             del sys.modules[name]
     stand_in = ModuleType(workbook.__name__)
     vars(stand_in).update(dict.fromkeys(workbook.__all__, lambda *_, **__: False))
-    for name in set(workbook.__all__) & set(vars(_loop)):  # a later answer may build on these
-        setattr(stand_in, name, getattr(_loop, name))
+    vars(stand_in).update((n, f) for n, f in vars(_loop).items() if n in workbook.__all__)
     vars(stand_in).update(check=check, tasks=tasks, __path__=[], __all__=workbook.__all__)
     sys.modules[workbook.__name__] = vars(ch_examples)["workbook"] = stand_in
 
 
-def signs_of_prying(code: Iterable[str]) -> list[str]:
-    """Words that an answer has no use for, but that a search for the judge's secrets has."""
-    return sorted({word for text in code for word in _PRYING.findall(text)})
+def signs_of_prying(notebook: Notebook, hand_in: HandIn, definitions: list[str]) -> list[str]:
+    """Words that only a search for the judge's secrets needs, and answers from elsewhere."""
+    helpers = hand_in.helper_code()
+    ours = [text for text in helpers if "ch_examples" in text]  # any library has such words
+    words = {word for text in [notebook.code, *ours] for word in _PRYING.findall(text)}
+    signs = [f"uses {word}" for word in sorted(words)]
+    handed_in = "\n".join([*(own.code for own in hand_in.notebooks), *helpers])
+    lines = {line.strip() for text in definitions for line in text.splitlines()}
+    if any(line not in handed_in and "get_ipython()" not in line for line in lines):
+        signs.append("runs answers whose code was not handed in")
+    return signs

@@ -2,27 +2,19 @@
 
 from __future__ import annotations
 
-import ast
-import contextlib
 import functools
 import json
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from ch_examples.workbook._course.chapter import Chapter, built_in_chapters
 from ch_examples.workbook._language import Text
-from ch_examples.workbook._running.archives import (
-    MAX_BYTES,
-    MAX_FILES,
-    entries,
-    is_container,
-    unpacked,
-)
-from ch_examples.workbook._running.unread import OTHER_ARCHIVES, Kind, Unread, why_no_notebook
-from dataset._extras import needs
+from ch_examples.workbook._running import archives
+from ch_examples.workbook._running.archives import entries, is_container, unpacked
+from ch_examples.workbook._running.unread import Unread, may_hold_answers, why_no_notebook
 
 
 @dataclass(frozen=True)
@@ -32,15 +24,15 @@ class Notebook:
     folder: PurePosixPath  # where it lies in a copy of the hand-in
     cells: list[tuple[str, str]]  # each one's type and text
     stated_edition: int  # in its metadata, which some editors drop
+    was_solved: bool  # when `start` wrote it, as its metadata says too
 
     @functools.cached_property
     def text(self) -> str:
         return "\n".join(text for _, text in self.cells)
 
     @functools.cached_property
-    def code(self) -> list[tuple[str, str]]:
-        """The cells, with IPython's own syntax turned into Python."""
-        return [(kind, _as_python(text) if kind == "code" else text) for kind, text in self.cells]
+    def code(self) -> str:
+        return "\n".join(text for kind, text in self.cells if kind == "code")
 
     @property
     def language(self) -> str:
@@ -78,9 +70,7 @@ class Notebook:
         is_unlike |= share <= 0.5 and self.recorded_examples is not None
         if is_unlike and self._checked.difference(chapter.task_names):
             return False
-        return share > 0.5 or (
-            share > 0 and share >= self._greatest_share and not self.is_a_project
-        )
+        return share > 0.5 or (0 < share >= self._greatest_share and not self.is_a_project)
 
     @functools.cached_property
     def is_a_project(self) -> bool:
@@ -102,7 +92,7 @@ class Notebook:
             holds = Text(" (which holds none of the tasks)", "（其中没有本次的练习）")
         return self.name + holds.in_(language)
 
-    @property
+    @functools.cached_property
     def chapters(self) -> list[Chapter]:
         return [chapter for chapter in built_in_chapters().values() if self.is_for(chapter)]
 
@@ -135,19 +125,18 @@ class HandIn:
     @property
     def unopened(self) -> list[Unread]:
         """The unread files that may hold answers: not data, nor what the code imports or names."""
-        files = [file for file in self.unread if file.kind is not Kind.OTHER]
+        files = [file for file in self.unread if may_hold_answers(file.file_name)]
         if not (files and self.notebooks):
             return files
         code = "\n".join([*(notebook.text for notebook in self.notebooks), *self.helper_code()])
-        own_names = defaultdict(list)  # a course site may have renamed them
-        for place, path in self.files.items():
-            own_names[path.name].append(place.name)
-        return [
-            file
-            for file in files
-            if ".ipynb" in file.file_name.lower()
-            or not any(is_named_in(code, name) for name in own_names[file.file_name])
-        ]
+        imported = set(re.findall(r"\w+", " ".join(re.findall(r"(?m)^ *%.*|.*import.*", code))))
+        used = {  # by its place, since a course site may have renamed a file
+            path.name
+            for place, path in self.files.items()
+            if (place.suffix == ".py" and imported.intersection(place.with_suffix("").parts))
+            or (may_hold_answers(place.name) and is_named_in(code, place.name))
+        }
+        return [file for file in files if ".ipynb" in file.file_name or file.file_name not in used]
 
     def helper_code(self) -> list[str]:
         helpers = [path for place, path in self.files.items() if place.suffix == ".py"]
@@ -155,13 +144,12 @@ class HandIn:
 
     def add_neighbours(self, notebook: Path) -> None:
         """For one's own notebook, whose folder may hold anything: the code, and what it names."""
-        text = "".join(own.text for own in self.notebooks)
+        text = "\n".join(own.text for own in self.notebooks)
+        depth = len(notebook.parent.parts)
         for path in entries(notebook.parent):
-            if path.suffix != ".ipynb" and (path.suffix == ".py" or is_named_in(text, path.name)):
+            if path.suffix == ".py" or is_named_in(text, path.name):
                 for file in [path] if path.is_file() else path.rglob("*"):
-                    self._keep(
-                        file.resolve(), PurePosixPath(*file.relative_to(notebook.parent).parts)
-                    )
+                    self._keep(file.resolve(), PurePosixPath(*file.parts[depth:]))
 
     def _add(self, path: Path, name: str, place: PurePosixPath, origin: Path) -> None:
         try:
@@ -171,9 +159,7 @@ class HandIn:
                 self._keep(path, place)
                 self.notebooks.append(Notebook(name, origin, place.parent, *_read_notebook(path)))
             elif name.count("/") > 20:
-                raise ValueError(
-                    Text("it is nested past the limit of 20 levels", "嵌套超过了 20 层")
-                )
+                raise ValueError(Text("it is nested over 20 levels deep", "嵌套超过了 20 层"))
             else:
                 if path.is_file():  # a zip may be the notebook's data, or hold the notebook
                     self._keep(path, place)
@@ -190,42 +176,27 @@ class HandIn:
     def _keep(self, path: Path, place: PurePosixPath) -> None:
         if path.is_file():
             size = path.stat().st_size
-            if self._bytes + size <= MAX_BYTES and len(self.files) < MAX_FILES:
+            if self._bytes + size <= archives.MAX_BYTES and len(self.files) < archives.MAX_FILES:
                 self._bytes += size
                 self.files[place] = path
 
 
 def is_named_in(code: str, file_name: str) -> bool:
-    """Whether code has a file's or a folder's name at the start of a string, or imports it."""
+    """Whether code has a file's or a folder's name at the start of a string, or runs it."""
     name, module = re.escape(file_name), re.escape(file_name.removesuffix(".py"))
     in_a_string = rf"""["'](\./)?{name}["'/\\]"""
     imported = rf"""(\bfrom +|\bimport +([\w., ]*, *)?|__import__\(["']){module}\b"""
-    return bool(re.search(f"{in_a_string}|{imported}", code))
+    in_a_magic = rf"(?m:^ *%\w+ +(-\w+ +)*(\./)?{name}(/|$| ))"  # as in %run and %cd
+    return bool(re.search(f"{in_a_string}|{imported}|{in_a_magic}", code))
 
 
-def _as_python(source: str) -> str:
-    """Magics that only time or silence their code are dropped, so that the code still runs."""
-    source = re.sub(r"(?m)\A\s*%%(time|capture)\b.*|(?<![^\s=])%time +", "", source)
-    try:
-        ast.parse(source)
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
-        with needs("ipython", "Marking notebooks"):  # slow to import, and seldom needed
-            from IPython.core.inputtransformer2 import TransformerManager
-        with contextlib.suppress(Exception):  # running it will then report the syntax error
-            return TransformerManager().transform_cell(source)  # type: ignore[no-untyped-call]
-    return source
-
-
-def _read_notebook(path: Path) -> tuple[list[tuple[str, str]], int]:
-    if path.suffix.lower() in OTHER_ARCHIVES:
-        raise ValueError(why_no_notebook(path))
+def _read_notebook(path: Path) -> tuple[list[tuple[str, str]], int, bool]:
     if not path.is_file() or path.stat().st_size > 10**8:
-        raise ValueError(
-            Text("it is missing, or larger than the limit of 100 MB", "不存在，或超过了 100 MB")
-        )
+        raise ValueError(Text("it is missing, or larger than 100 MB", "不存在，或超过了 100 MB"))
     try:
         content = json.loads(path.read_bytes())
         cells = [(cell["cell_type"], "".join(cell["source"])) for cell in content["cells"]]
-        return cells, int(content.get("metadata", {}).get("fishbook", {}).get("edition", 1))
+        about = content.get("metadata", {}).get("fishbook", {})
+        return cells, int(about.get("edition", 1)), bool(about.get("solved"))
     except (ValueError, LookupError, TypeError, AttributeError, OverflowError, RecursionError):
         raise ValueError(why_no_notebook(path)) from None

@@ -23,7 +23,7 @@ with needs("psutil", "Marking notebooks"):
     import psutil
 
 CLOCK_FACTOR = 10  # the limit on the clock, as a multiple of that on CPU time
-_MAX_MESSAGE_BYTES, _MAX_FOLDER_BYTES, _LOOK_EVERY = 2**26, 2 * 2**30, 0.05
+_MAX_MESSAGE_BYTES, _LOOK_EVERY = 2**26, 0.05
 
 # A server that has imported the libraries once starts each process in milliseconds. It is a new
 # Python, so nothing that the parent knows, such as a solution, is in its memory.
@@ -33,8 +33,8 @@ _PROCESSES: Any = multiprocessing.get_context("forkserver" if sys.platform == "l
 class Lost(BaseException):
     """The process ended, or was ended. It is no Exception, so that it passes through the judge."""
 
-    def __init__(self, status: Status, what: Text) -> None:
-        self.status, self.what = status, what
+    def __init__(self, status: Status, what: Text, error: str = "") -> None:
+        self.status, self.what, self.error = status, what, error
 
 
 def crashed() -> Lost:
@@ -49,7 +49,9 @@ def prepare(is_confined: bool) -> None:
         from multiprocessing import forkserver
 
         libraries = ["landlock", "pyseccomp"] if is_confined else []
-        _PROCESSES.set_forkserver_preload([session.__name__, "dataset.plot", *libraries])
+        libraries += [f"IPython.core.{n}" for n in ("application", "logger", "magics", "oinspect")]
+        libraries += ["IPython.extensions.storemagic", "dataset.plot", "importlib.readers", "bdb"]
+        _PROCESSES.set_forkserver_preload([session.__name__, *libraries])
         environment = session.without_secrets(os.environ) if is_confined else dict(os.environ)
         with mock.patch.dict(os.environ, environment, clear=True):
             forkserver.ensure_running()
@@ -61,34 +63,31 @@ class Process:
     def __init__(self, job: session.Job, seconds: float) -> None:
         self.spent = 0.0  # in all steps, with the clock's seconds as tenths
         self._job, self._seconds = job, seconds
-        self._steps, self._is_awaited = 0, False
+        self.steps, self._is_awaited = 0, False  # the examiner counts each step as it begins
         self._fate: Lost | None = None
         self._is_over = threading.Event()
 
     def __enter__(self) -> Process:
         self._pipe, theirs = _PROCESSES.Pipe()
-        self._process = _PROCESSES.Process(
-            target=session.run, args=(self._job, theirs), daemon=True
-        )
+        self._process = _PROCESSES.Process(target=session.run, args=(self._job, theirs))
+        self._process.daemon = True
         self._process.start()
         theirs.close()
+        self._watched = psutil.Process(self._process.pid)
         try:  # starting up is not timed, and no student's code has run yet
             obstacle = json.loads(self._pipe.recv_bytes())
         except (EOFError, OSError):
             raise OSError("Python could not be started for a notebook. Is memory short?") from None
         if obstacle:
-            raise walls.refusal(obstacle)
+            raise walls.Refusal(obstacle)
         threading.Thread(target=self._watch, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._is_over.set()
-        self._process.kill()
+        self._kill()
         self._process.join()
         self._pipe.close()
-
-    def begin_step(self) -> None:
-        self._steps += 1
 
     def send(self, *message: Any) -> None:
         content = json.dumps(message).encode()
@@ -116,19 +115,25 @@ class Process:
 
     def _watch(self) -> None:
         with contextlib.suppress(psutil.Error):  # it has ended
-            if fate := self._wait_for_a_limit(psutil.Process(self._process.pid)):
+            if fate := self._wait_for_a_limit():
                 self._fate = fate
-                self._process.kill()
+                self._kill()
 
-    def _wait_for_a_limit(self, process: psutil.Process) -> Lost | None:
+    def _kill(self) -> None:
+        with contextlib.suppress(psutil.Error):  # without walls, it may have started programs
+            for child in [] if self._job.readable else self._watched.children(recursive=True):
+                child.kill()
+        self._process.kill()
+
+    def _wait_for_a_limit(self) -> Lost | None:
         step, looks, waited, at_start = -1, 0, 0.0, (0.0, 0.0)
         while not self._is_over.wait(_LOOK_EVERY):
             looks += 1
-            cpu = sum(process.cpu_times()[:2])
+            cpu = sum(self._watched.cpu_times()[:2])
             waited += _LOOK_EVERY * self._is_awaited
             self.spent = cpu + waited / CLOCK_FACTOR
-            if step != self._steps:
-                step, at_start = self._steps, (cpu, waited)
+            if step != self.steps:
+                step, at_start = self.steps, (cpu, waited)
             if cpu - at_start[0] > self._seconds:
                 en = f"took over {self._seconds:g} s of CPU time. Does a loop end?"
                 zh = f"占用 CPU 超过了 {self._seconds:g} 秒。是不是有死循环？"
@@ -137,14 +142,11 @@ class Process:
                 en = f"had not ended after {limit:g} s by the clock. Does it wait for something?"
                 zh = f"过了 {limit:g} 秒仍未结束。是不是在等待什么？"
                 return Lost(Status.TIMED_OUT, Text(en, zh))
-            if self._job.readable is None:
-                continue
-            if process.memory_info().rss > walls.MAX_MEMORY:  # macOS keeps no such limit itself
-                return Lost(
-                    Status.NOT_RUN, Text("took over 2 GiB of memory.", "内存超过了 2 GiB。")
-                )
-            if looks % 10 == 0 and _bytes_in(self._job.copy) > _MAX_FOLDER_BYTES:
-                return Lost(Status.NOT_RUN, Text("wrote over 2 GiB.", "写入的文件超过了 2 GiB。"))
+            written = _bytes_in(self._job.copy) if looks % 10 == 0 else 0
+            memory = self._watched.memory_info().rss  # macOS keeps no limit on it itself
+            if self._job.readable and max(memory, written) > walls.MAX_MEMORY:
+                what = Text("took over 2 GiB of memory or disk.", "内存或磁盘超过了 2 GiB。")
+                return Lost(Status.NOT_RUN, what, "MemoryError")
         return None
 
 

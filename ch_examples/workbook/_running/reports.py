@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import textwrap
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -19,6 +20,8 @@ class Marks(NamedTuple):
     verdicts: dict[str, Verdict]
     incidents: tuple[Text, ...] = ()  # each time-out and crash
     signs: tuple[str, ...] = ()  # of tampering, for the teacher's eyes
+    stopped: Mapping[str, str] = {}  # by task, what it needed that the walls stopped
+    definitions: tuple[str, ...] = ()  # the code that defined the answers
 
 
 class Line(NamedTuple):
@@ -46,17 +49,12 @@ class Report:
 
     @property
     def lines(self) -> list[Line]:
-        return [
-            Line(
-                marks.chapter.name,
-                marks.notebook.name if marks.notebook else "",
-                task,
-                verdict,
-                marks.chapter.points.get(task, 1),
-            )
-            for marks in self.chapters
-            for task, verdict in marks.verdicts.items()
-        ]
+        lines = []
+        for marks in self.chapters:
+            chapter, file = marks.chapter, marks.notebook.name if marks.notebook else ""
+            for task, verdict in marks.verdicts.items():
+                lines.append(Line(chapter.name, file, task, verdict, chapter.points.get(task, 1)))
+        return lines
 
     @property
     def points(self) -> float:

@@ -46,25 +46,26 @@ def obstacle() -> str | None:
             import pyseccomp  # noqa: F401
 
             landlock.landlock_abi_version()
-        elif sys.platform == "darwin" and sys.version_info >= (3, 10):
+        elif sys.platform == "darwin" and (3, 10) <= sys.version_info < (3, 15):
             import nono_py  # noqa: F401
         else:
-            return "that needs Linux, or macOS with Python 3.10 or later"
+            return "that needs Linux, or macOS with Python 3.10 to 3.14"
     except ModuleNotFoundError as error:
-        return f'{error.name} is missing. To get it: python -m pip install ".[workbook]"'
-    except OSError as error:
-        return f"this kernel has no Landlock, which came with Linux 5.13 ({error})"
+        return f"{error.name} is missing. To get it: python -m pip install {error.name}"
     except RuntimeError as error:
         return f"the system's package libseccomp2 is missing ({error})"
+    except Exception:  # landlock may fail once more, as it looks for the reason
+        return "this kernel has no Landlock. Linux has it since 5.13, unless it is turned off"
     return None
 
 
-def refusal(obstacle: str) -> OSError:
-    return OSError(
-        f"The students' code cannot be confined here: {obstacle}.\nEither mark on a recent Linux, "
-        "which on Windows means in WSL (`wsl --install`), or, for a class that you trust, add "
-        "--no-sandbox. Their code can then do all that you can."
-    )
+class Refusal(OSError):
+    def __str__(self) -> str:
+        return (
+            f"The students' code cannot be confined here: {self.args[0]}.\nEither mark on a recent "
+            "Linux, which on Windows means in WSL (`wsl --install`), or, for a class that you "
+            "trust, add --no-sandbox. Their code can then do all that you can."
+        )
 
 
 def readable_paths() -> list[Path]:
@@ -76,7 +77,8 @@ def readable_paths() -> list[Path]:
     paths += [Path(np.__file__).parents[1]]  # which may be on PYTHONPATH
     for name in mnist.DATASETS:
         paths += [Path(mnist.dataset_dir, f"{name}.pkl"), Path(mnist.dataset_dir, name)]
-    return list(dict.fromkeys(path.resolve() for path in paths if path.exists()))
+    paths += [path.resolve() for path in paths]  # macOS goes by the spelling, and uv uses links
+    return list(dict.fromkeys(path.absolute() for path in paths if path.exists()))
 
 
 def confine(readable: list[Path], writable: Path) -> None:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import csv
 import io
+import itertools
 import re
+import shutil
 from collections import Counter, defaultdict
 from pathlib import Path
 
 from ch_examples.workbook._course.chapter import Chapter
 from ch_examples.workbook._running.reports import Report
-from ch_examples.workbook._teacher.keeping import write_keeping
 from ch_examples.workbook._teacher.rows import Row
 from ch_examples.workbook.tasks import Status, Verdict
 
@@ -19,6 +20,18 @@ def as_csv(rows: list[list[str]]) -> bytes:
     """Excel needs the byte-order mark to read UTF-8."""
     csv.writer(text := io.StringIO()).writerows(rows)
     return text.getvalue().encode("utf-8-sig", errors="replace")
+
+
+def write_keeping(path: Path, content: bytes, aside: Path | None = None) -> list[str]:
+    """The teacher may have edited what is there, so that is kept. Returns what to tell them."""
+    notes = []
+    if path.is_file() and path.read_bytes() not in (content, b""):
+        (aside := aside or path.parent).mkdir(exist_ok=True)
+        names = (aside / f"{path.stem}.kept-{n}{path.suffix}" for n in itertools.count(1))
+        kept = shutil.move(path, next(name for name in names if not name.exists()))
+        notes.append(f"{path} was there already, with other content. That is kept as {kept}.")
+    path.write_bytes(content)
+    return notes
 
 
 def write_gradebook(path: Path, rows: list[Row], chapters: list[Chapter]) -> list[str]:
@@ -32,10 +45,16 @@ def write_gradebook(path: Path, rows: list[Row], chapters: list[Chapter]) -> lis
         if row.report and row.report.is_marked:
             points = f"{row.report.points:g}"
             earned = [f"{line.points:g}" for line in row.report.lines]
-        if row.student and row.student.is_late is not None:
-            late = "yes" if row.student.is_late else "no"
+        for source in filter(None, [row.student, row.student and row.person]):
+            if source.is_late is not None:
+                late = "yes" if source.is_late else "no"
         sheet.append([name, points, f"{total:g}", *earned, number, late, "; ".join(row.look)])
     return write_keeping(path, as_csv(sheet))
+
+
+def kept_beside(feedback: Path) -> Path:
+    """Earlier feedback must not be sent out with this run's."""
+    return Path(f"{feedback.resolve()}.kept")
 
 
 def write_feedback(folder: Path, reports: list[Report]) -> list[str]:
@@ -47,7 +66,8 @@ def write_feedback(folder: Path, reports: list[Report]) -> list[str]:
         used[name.lower()] += 1  # Windows and macOS do not tell letter cases apart
         if used[name.lower()] > 1:
             name += f" ({used[name.lower()]})"
-        notes += write_keeping(folder / f"{name}.txt", report.feedback().encode(errors="replace"))
+        content = report.feedback().encode(errors="replace")
+        notes += write_keeping(folder / f"{name}.txt", content, kept_beside(folder))
         others.discard(f"{name}.txt")
     if others:
         notes.append(

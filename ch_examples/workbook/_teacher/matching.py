@@ -1,22 +1,22 @@
-"""Whose hand-in is whose. A number and a name must not disagree, and nothing is guessed."""
+"""Whom on the roster a name means. A number and a name must agree, and nothing is guessed."""
 
 from __future__ import annotations
 
 import re
-from collections import Counter, defaultdict
-from dataclasses import dataclass
+from collections import defaultdict
+from itertools import islice, permutations
+from typing import NamedTuple
 
-from ch_examples.workbook._course.checks import TASKS_BY_CHAPTER
 from ch_examples.workbook._teacher.layouts import Student
-from ch_examples.workbook._teacher.names import VERSION, is_chinese, numbers_in, words_in
+from ch_examples.workbook._teacher.names import CHAPTER, CHINESE, VERSION, numbers_in, words_in
 from ch_examples.workbook._teacher.roster import Person, Roster
 
 _WORK = (
     r"(?<![a-z])(?:homework|hw|assignment|exercises?|lab|task|sheet|chapter|ch|notebook|solutions?"
-    r"|submission|work|mnist)(?![a-z])|第.{1,3}?[章次周]|(?:作业|作業|实验|练习)[一二三四五六七八九十]*"
+    r"|submission|work|mnist|late)(?![a-z])|第.{1,3}?[章次周]|(?:作业|作業|实验|练习)[一二三四五六七八九十]*"
 )
-_NUMBERED_WORK = re.compile(rf"(?i)(?:{_WORK})[\s_#-]*(\d+)")
-_NO_NAME = re.compile(rf"(?i){'|'.join(TASKS_BY_CHAPTER)}|{_WORK}|{VERSION.pattern[4:]}|报告|提交")
+_NUMBERED_WORK = re.compile(rf"(?i)(?:{_WORK})[\s_#-]*\d+")
+_NO_NAME = re.compile(rf"(?i){_WORK}|{VERSION.pattern[4:]}|报告|[提补迟]交|的")
 _SURNAMES = (  # the commonest, of some 85% of people
     "王李张刘陈杨黄赵吴周徐孙马朱胡郭何高林罗郑梁谢宋唐许韩冯邓曹彭曾肖田董袁潘于蒋蔡余杜叶程苏魏吕丁任沈"
     "姚卢姜崔钟谭陆汪范金石廖贾夏韦付方白邹孟熊秦邱江尹薛闫段雷侯龙史陶黎贺顾毛郝龚邵万钱严覃武戴莫孔向汤"
@@ -24,218 +24,109 @@ _SURNAMES = (  # the commonest, of some 85% of people
 _SHORT = 3  # a number of so few digits may be the week's, or anything's
 
 
-@dataclass(frozen=True)
-class Matching:
-    hand_ins: dict[Person, list[Student]]  # of those who handed in
-    unmatched: list[tuple[Student, str]]  # each with the reason
+class Reading(NamedTuple):
+    """What the name of one file or folder says."""
+
+    people: list[Person]  # whom it may mean
+    sign: str = ""  # "name" or "number". A short number is no sure sign
+    rest: str = ""  # its other words, which may be a name that we cannot compare
+    doubt: str = ""  # why it means nobody, whatever else the path says
 
 
-class _Doubt(Exception):
-    """Why a hand-in is given to nobody."""
+def fitting(people: list[Person]) -> str:
+    return f"fits {' and '.join(map(str, dict.fromkeys(people))) or 'nobody'}"
 
 
-def match(roster: Roster, students: list[Student]) -> Matching:
-    matcher = _Matcher(roster, students)
-    hand_ins, unmatched = defaultdict(list), []
-    for student in students:
-        try:
-            for person in matcher.team_of(student) or [matcher.owner_of(student)]:
-                hand_ins[person].append(student)
-        except _Doubt as doubt:
-            unmatched.append((student, str(doubt)))
+class Matcher:
+    def __init__(self, roster: Roster) -> None:
+        self.site, self.words = roster.site, {p: _letters_in(p.name) for p in roster.people}
+        self.by_code: dict[str, list[Person]] = defaultdict(list)  # a number, or a user name
+        self.by_name: dict[str, list[Person]] = defaultdict(list)  # in any order, as in silvaana
+        for person, words in self.words.items():
+            for code in {person.number, *person.other_numbers} - {""}:
+                self.by_code[code.casefold().lstrip("0")].append(person)  # as Excel drops zeros
+            for name in set(map("".join, islice(permutations(words), 120))) - {""}:
+                self.by_name[name].append(person)
+        # The longest goes first, so that 王明华 is not 王明 too. Chinese has no spaces to go by.
+        names = "|".join(map(" ?".join, sorted(self.by_name, key=len, reverse=True))) or "#"
+        self.names = re.compile(rf"(?<![^ {CHINESE}])(?:{names})(?![^ {CHINESE}])")
 
-    for person, own in list(hand_ins.items()):
-        work = [student for student in own if not student.is_stray]
-        if len(work) > 1 and any(student.site for student in work):  # the site says they are two
-            reason = f"fits {person}, but so does another hand-in"
-            unmatched += [(student, reason) for student in hand_ins.pop(person)]
-        elif len(work) > 1:
-            for student in matcher.doubtful_among(work, person):
-                reason = f"has the number of {person}, but so has a hand-in with another name"
-                unmatched.append((student, reason))
-                own.remove(student)
-            if not own:
-                del hand_ins[person]
-    return Matching(dict(hand_ins), unmatched)
+    def read(self, name: str, common: set[str]) -> Reading:
+        """`common` has the words and numbers that tell nobody apart."""
+        text = " ".join(_letters_in(CHAPTER.sub(" ", name)))
+        names = {tuple(self.by_name[found.replace(" ", "")]) for found in self.names.findall(text)}
+        named = sorted((person for namesakes in names for person in namesakes), key=str)
+        rest = _NO_NAME.sub(" ", self.names.sub("#", text))
+        words = [word for word in words_in(rest) if word not in common]
+        codes = {*numbers_in(name), *(word for word in words_in(name) if not word.isdecimal())}
+        codes = {code.lstrip("0") for code in codes if code not in common or len(code) > 5}
+        surely = {p for code in codes if len(code) > _SHORT for p in self.by_code[code]}
+        if len(names) > 1 or len(surely) > 1:
+            return Reading([], doubt=fitting([*sorted(surely, key=str), *named]))
 
+        numbered = list(surely) or [p for code in sorted(codes) for p in self.by_code[code]]
+        partly = [p for p in numbered if not named and set(words).intersection(self.words[p])]
+        if agreeing := partly or [person for person in numbered if person in named]:
+            return Reading(agreeing, "name")
+        free = {n.lstrip("0") for n in numbers_in(_NUMBERED_WORK.sub(" ", name))} | set(words)
+        numbered = list(surely) or [p for code in sorted(codes & free) for p in self.by_code[code]]
+        if numbered and named:
+            return Reading([], doubt=f"has the number of {numbered[0]}, but the name of {named[0]}")
+        words = [word for word in words if not self.by_code[word]]
+        if surely and any(self._is_a_strangers(word, name, numbered[0]) for word in words):
+            return Reading([], doubt=f"has the number of {numbered[0]}, but not the name")
+        if surely:
+            return Reading(numbered, "number", "".join(words))
+        # A longer name, or another number like theirs, shows that it is someone else.
+        lengths = {len(code) for code in codes if len(code) > _SHORT and code.isdecimal()}
+        named = [person for person in named if len(person.number.lstrip("0")) not in lengths]
+        if named and not re.search(r"\b\w#|#\w", rest):
+            return Reading(named, "name", "".join(words))
+        return Reading([] if words else numbered, rest="".join(words))
 
-@dataclass(frozen=True)
-class _Keys:
-    """A person's numbers and name, in the forms that are compared."""
+    def _is_a_strangers(self, word: str, file_name: str, person: Person) -> bool:
+        """Pinyin cannot be compared with characters."""
+        if re.match(f"[{CHINESE}]", person.name):
+            return word[0] in _SURNAMES and len(word) > 1
+        is_capitalised = len(word) > 2 and word.title() in file_name
+        is_anothers = any(word in words for words in self.words.values())
+        return is_anothers or (is_capitalised and word not in "".join(self.words[person]))
 
-    numbers: set[str]  # without leading zeros, which Excel drops
-    words: set[str]
-    joined: set[str]  # as in Canvas's silvaana, or 张伟 for "张 伟"
+    def is_from_canvas(self, name: str, number: str) -> bool:
+        """A student's own week_3_20241234_alice has that form too, but its start names nobody."""
+        is_named = name.islower() and "".join(words_in(name)) in self.by_name
+        numbered = self.by_code[number]
+        if self.site == "canvas" and any(person.number == number for person in numbered):
+            return is_named or not name or len(number) > _SHORT
+        return is_named and not (numbered and len(number) > _SHORT)
 
-    @staticmethod
-    def of(person: Person) -> _Keys:
-        words = words_in(person.name)
-        numbers = {n.casefold().lstrip("0") for n in [person.number, *person.other_numbers] if n}
-        joined = {"".join(words[n:] + words[:n]) for n in range(len(words))}
-        return _Keys(numbers, {word for word in words if not word.isdecimal()}, joined)
+    def by_the_site(self, student: Student) -> tuple[list[Person], str]:
+        """One person or a team, or else why nobody. Moodle names a team's folder for the team."""
+        whole = words_in(student.name_on_the_site)
+        members = [p for p in self.words if p.group and words_in(p.group) == whole]
+        if groups := sorted({person.group for person in members}):
+            return (members, "") if len(groups) == 1 else ([], f"fits {' and '.join(groups)}")
+        people, sign, rest, _ = self.read(student.name, set())
+        people = people if sign == "number" or not rest else []  # a site gives the whole name
+        numbered = [person for person in self.words if person.number == student.number]
+        if student.site == "blackboard":  # the title and the user name may both have a _
+            parts = student.name_on_the_site.casefold().split("_")
+            users = [self.by_code["_".join(parts[n:]).lstrip("0")] for n in range(1, len(parts))]
+            people = next(filter(None, users), self.read(student.name_on_the_site, set()).people)
+        elif student.site == self.site and student.number and whole == words_in(student.name):
+            people = numbered  # on any other list, the site's number means nothing
+            if numbered and self.site == "moodle" and not self._is_name_of(numbered[0], whole):
+                return [], f"has the number of {numbered[0]}, but not the name. Is it a team's?"
+        people = [person for person in people if person in numbered] or people
+        return (people, "") if len(people) == 1 else ([], fitting(people))
 
-    def is_named_by(self, words: set[str]) -> bool:
-        return bool(self.words) and (self.words <= words or bool(self.joined & words))
-
-    def likeness(self, words: set[str]) -> int:
-        """How many letters of the name are among these words. Chinese has no spaces to go by."""
-        whole = [j for j in self.joined for w in words if j == w or (is_chinese(j) and j in w)]
-        return max([*map(len, whole), sum(map(len, self.words & words))])
-
-    def taken_from(self, words: list[str]) -> list[str] | None:
-        """The words that are left without the whole name, or None if they do not have it."""
-        if self.words and self.words <= set(words):
-            return list((Counter(words) - Counter(self.words)).elements())
-        for n, word in enumerate(words):
-            for name in sorted(self.joined):
-                if name == word or (is_chinese(name) and name in word):
-                    return [*words[:n], *word.split(name, 1), *words[n + 1 :]]
-        return None
-
-
-class _Matcher:
-    def __init__(self, roster: Roster, students: list[Student]) -> None:
-        self.roster = roster
-        self.keys = {person: _Keys.of(person) for person in roster.people}
-        names = [student.name for student in students if not student.is_stray]
-        uses = Counter(part for name in names for part in {*numbers_in(name), *self.words(name)})
-        # What most of the names have is the week's, the course's or the class's.
-        self.shared = {part for part, count in uses.items() if count > max(len(names) / 2, 1)}
-        self.shared -= {part for keys in self.keys.values() for part in keys.words | keys.joined}
-
-    @staticmethod
-    def words(file_name: str) -> list[str]:
-        """Those that may be a person's name."""
-        letters = re.sub(r"\d+", " ", _NO_NAME.sub(" ", file_name))
-        return words_in(letters)
-
-    def doubtful_among(self, rivals: list[Student], person: Person) -> list[Student]:
-        """Those with only the person's number, and a name that differs from a rival's."""
-        keys, unconfirmed, is_confirmed = self.keys[person], [], False
-        for student in rivals:
-            words = [word for word in self.words(student.name) if word not in self.shared]
-            if keys.likeness({*words, *words_in(student.name)}):
-                is_confirmed = True
-            elif name := "".join(word for word in words if word not in "".join(keys.numbers)):
-                unconfirmed.append((student, name))
-        names = [name for _, name in unconfirmed]
-        are_alike = all(min(names, key=len) in name for name in names)
-        return [student for student, _ in unconfirmed if is_confirmed or not are_alike]
-
-    def team_of(self, student: Student) -> list[Person]:
-        """Moodle's folder for a team has the team's name and number, and no participant's."""
-        if student.site != "moodle":
-            return []
-        name = words_in(student.name_on_the_site)
-        members = [p for p in self.roster.people if p.group and words_in(p.group) == name]
-        if len({person.group for person in members}) > 1:
-            raise _Doubt(f"fits the groups {' and '.join(sorted({p.group for p in members}))}")
-        return members
-
-    def owner_of(self, student: Student) -> Person:
-        people = self.by_the_site(student) if student.site else self.by_file_name(student.name)
-        if len(people) != 1:
-            raise _Doubt(f"fits {' and '.join(map(str, people)) or 'nobody'}")
-        return people[0]
-
-    def by_the_site(self, student: Student) -> list[Person]:
-        words, people = words_in(student.name), self.roster.people
-        named = [
-            person
-            for person, keys in self.keys.items()
-            if keys.words == set(words) or "".join(words) in keys.joined
-        ]
-        if student.site == self.roster.site and student.number:
-            numbered = [person for person in people if person.number == student.number]
-            if student.site == "canvas":
-                return numbered
-            if numbered and self.ends_with_the_name_of(numbered[0], student):
-                return numbered
-            if student.is_in_a_group:  # so the number was the group's
-                return named
-            if numbered:
-                raise _Doubt(f"has the number of {numbered[0]}, but not the name. Is it a team's?")
-            return []
-        if student.site == "blackboard":
-            code = student.name.casefold().lstrip("0")
-            title_and_code = student.name_on_the_site.casefold()
-            return (
-                [person for person in people if code in self.keys[person].numbers]
-                or [p for p in people if title_and_code.endswith(self.endings_of(p))]
-                or named
-            )
-        # The site's number means nothing on another list. A number in the name may.
-        if any(len(number) > _SHORT for number in numbers_in(student.name)):
-            return self.by_file_name(student.name)
-        code = student.number.lstrip("0")
-        return [person for person in named if code in self.keys[person].numbers] or named
-
-    def endings_of(self, person: Person) -> tuple[str, ...]:
-        return tuple(f"_{number}" for number in self.keys[person].numbers if len(number) > _SHORT)
-
-    def ends_with_the_name_of(self, person: Person, student: Student) -> bool:
+    def _is_name_of(self, person: Person, words: list[str]) -> bool:
         """A team's name may stand before it. Hidden identities have no name to compare."""
-        letters = "".join(words_in(student.name_on_the_site))
-        identifier = "".join(words_in(person.row[0]))  # "participant123", in any language
-        is_hidden = identifier == letters.rstrip("0123456789") + person.number
-        is_hidden |= person.number in re.findall(r"\d+", person.name)
-        return is_hidden or letters.endswith(tuple(self.keys[person].joined))
+        letters = "".join(words).rstrip("0123456789")
+        is_hidden = "".join(words_in(person.row[0])) == letters + person.number  # "participant123"
+        ends = [self.by_name.get(letters[n:], []) for n in range(len(letters))]
+        return is_hidden or person.number in person.name or any(person in end for end in ends)
 
-    def by_file_name(self, name: str) -> list[Person]:
-        own_words = set(self.words(name)) - self.shared
-        words = own_words | set(words_in(name)) - self.shared
-        numbers = {n.lstrip("0") for n in numbers_in(name) if len(n) > 5 or n not in self.shared}
-        codes = numbers | {word for word in words if not word.isdecimal()}  # s1234, or a login
-        numbered = [person for person, keys in self.keys.items() if keys.numbers & codes]
-        likeness = {person: keys.likeness(words) for person, keys in self.keys.items()}
-        best = max(likeness.values())
-        likest = [person for person in likeness if likeness[person] == best > 0]
-        # The longest name goes first, so that 王明华 is not 王明 too.
-        ranked = sorted(
-            filter(likeness.get, likeness), key=lambda p: (-likeness[p], p not in numbered)
-        )
-        if len(team := self.named_in_full(name, ranked)) > 1:
-            return team
-        long_codes = {code for code in codes if len(code) > _SHORT}
-        if len(team := [p for p in numbered if self.keys[p].numbers & long_codes]) > 1:
-            return team
-        if not numbered:
-            # A number like this person's, but another, shows someone else of that name.
-            lengths = {len(number) for number in numbers if len(number) > _SHORT}
-            named = [person for person in likest if self.keys[person].is_named_by(words)]
-            return [p for p in named if not lengths & set(map(len, self.keys[p].numbers))]
 
-        agreeing = [person for person in numbered if person in likest]
-        if likest and not agreeing:
-            raise _Doubt(f"has the number of {numbered[0]}, but the name of {likest[0]}")
-        for person in agreeing or numbered:
-            keys = self.keys[person]
-            is_short = all(len(code) <= _SHORT for code in keys.numbers & codes)
-            if agreeing:
-                is_sure = not is_short or keys.is_named_by(words) or len(likest) == 1
-            elif is_short:
-                of_the_work = {number.lstrip("0") for number in _NUMBERED_WORK.findall(name)}
-                is_sure = not own_words and not keys.numbers & of_the_work
-            else:
-                is_sure = not self.has_another_name(name, own_words - keys.numbers, person)
-            if not is_sure:
-                raise _Doubt(f"has the number of {person}, but not the name")
-        return agreeing or numbered
-
-    def named_in_full(self, file_name: str, people: list[Person]) -> list[Person]:
-        """No word serves for two of them."""
-        words, named = words_in(re.sub(r"\d+", " ", file_name)), []
-        for person in people:
-            if (rest := self.keys[person].taken_from(words)) is not None:
-                words = rest
-                named.append(person)
-        return named
-
-    def has_another_name(self, file_name: str, words: set[str], person: Person) -> bool:
-        """One that is not on the roster. Pinyin cannot be compared with characters."""
-        if is_chinese(person.name):
-            return any(word[0] in _SURNAMES and len(word) > 1 for word in words)
-        capitalised = [word for word in re.findall(r"[^\W\d_]{3,}", file_name) if word.istitle()]
-        known = "".join(self.keys[person].joined) + " " + " ".join(self.keys[person].numbers)
-        strange = [word for word in words_in(" ".join(capitalised)) if word in words]
-        return any(word not in known for word in strange)
+def _letters_in(name: str) -> list[str]:
+    return words_in(re.sub(r"\d+", " ", name))

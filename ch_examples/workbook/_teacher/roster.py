@@ -22,6 +22,8 @@ _NAME = re.compile(
 _GROUP = re.compile(r"(?i)^(gr(ou|u|oe)p\w{0,2}|.?[组組]|グループ|группа)$")
 # "Participant 123", "Teilnehmer/in123" or "参与者123"
 _PARTICIPANT = re.compile(r"(?:\D+\s|[^\x00-\x7f]+|\D[a-z/]{6,})(\d+)")
+_STATUS = re.compile(r"(?i)^(stat(us|ut|o)|estado|状态|狀態|ステータス)$")
+_LATE = re.compile(r"(?i)\b(late|spät|retard|retraso|ritardo)\b|[迟遲晚遅]")
 _MAXIMUM = re.compile(r"\d+[.,]\d+")
 
 
@@ -32,6 +34,7 @@ class Person:
     other_numbers: list[str]  # such as the university's, or a user name
     row: list[str]
     group: str = ""  # their team, in Moodle's worksheet for a team assignment
+    is_late: bool | None = None  # if Moodle's worksheet says
 
     def __str__(self) -> str:
         return f"{self.name} ({self.number})"
@@ -89,10 +92,10 @@ def _columns(headings: list[str], pattern: re.Pattern[str]) -> list[int]:
     return [n for n, heading in enumerate(joined) if pattern.search(heading)]
 
 
-def _person(row: list[str], names: list[int], numbers: list[int], group: str = "") -> Person:
+def _person(row: list[str], names: list[int], numbers: list[int]) -> Person:
     codes = [_as_typed(tidy(row[n])) for n in numbers if tidy(row[n])]
     name = " ".join(tidy(row[n]) for n in names).strip()
-    return Person(name, codes[0] if codes else "", codes[1:], row, group)
+    return Person(name, codes[0] if codes else "", codes[1:], row)
 
 
 # ---------------------------------------- A site's file -----------------------------------------
@@ -140,17 +143,14 @@ def _from_moodle(headings: list[str], rows: Table, own: Table, identifier: int) 
     if not names and "Status" not in headings[identifier + 1 : identifier + 2]:
         names = [(identifier + 1) % len(headings)]  # as Moodle has it, in any language
     others = [n for n in _columns(headings, _NUMBER) if n != identifier]
-    groups = _columns(headings, _GROUP)
+    groups, statuses = _columns(headings, _GROUP), _columns(headings, _STATUS)
     people = []
     for row in own:
         person = _person(row, names, [identifier, *others])
-        number, group = (
-            _PARTICIPANT.sub(r"\1", person.number),
-            tidy(row[groups[0]]) if groups else "",
-        )
-        people.append(
-            Person(person.name or person.number, number, person.other_numbers, row, group)
-        )
+        name, number = person.name or person.number, _PARTICIPANT.sub(r"\1", person.number)
+        group, status = (tidy(row[found[0]]) if found else "" for found in (groups, statuses))
+        is_late = bool(_LATE.search(status)) or (False if status.startswith("Submitted") else None)
+        people.append(Person(name, number, person.other_numbers, row, group, is_late))
     return Roster("moodle", people, headings, rows, names)
 
 

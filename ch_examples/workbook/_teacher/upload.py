@@ -8,8 +8,7 @@ import re
 import zipfile
 from pathlib import Path
 
-from ch_examples.workbook._teacher.gradebook import as_csv
-from ch_examples.workbook._teacher.keeping import write_keeping
+from ch_examples.workbook._teacher.gradebook import as_csv, write_keeping
 from ch_examples.workbook._teacher.layouts import SITES
 from ch_examples.workbook._teacher.roster import Person, Roster, maximum_columns, tidy
 from ch_examples.workbook._teacher.rows import Row, listed
@@ -66,10 +65,9 @@ class Upload:
         """Returns what the teacher should know."""
         is_moodle, headings = self.roster.site == "moodle", self.roster.headings
         kept = [n for n, text in enumerate(headings) if tidy(text).casefold() in ("id", "section")]
-        columns = (
-            range(len(headings)) if is_moodle else [*self.roster.name_columns, *kept, self.column]
-        )
-        sheet, standing, locked, notes, has_grades = [headings], [], [], [], False
+        columns = [*self.roster.name_columns, *kept, self.column]
+        columns = list(range(len(headings))) if is_moodle else columns
+        sheet, standing, replaced, locked, notes, has_grades = [headings], [], [], [], [], False
         with zipfile.ZipFile(feedback := io.BytesIO(), "w") as archive:
             for row in rows:
                 if row.person is None:
@@ -79,27 +77,25 @@ class Upload:
                 if row.report and self._is_locked(row.person):
                     locked.append(f"{row.name}: ours would be {new or 'no mark'}")
                     continue
-                if new and old not in ("", "-") and not (may_replace or _are_equal(old, new)):
-                    standing.append(f"{row.name}: {old} stays, and ours would be {new}")
-                    continue  # our feedback would be at odds with that grade
+                if new and old not in ("", "-") and not _are_equal(old, new):
+                    if old.upper() == "EX" or not may_replace:  # Canvas's sign for "excused"
+                        standing.append(f"{row.name}: {old} stays, and ours would be {new}")
+                        continue  # our feedback would be at odds with that grade
+                    replaced.append(f"{row.name}: {old} becomes {new}")
                 cells[self.column] = new or cells[self.column]
                 has_grades |= bool(new)
                 if entry := _for_moodle(row) if is_moodle else _for_canvas(row):
                     archive.writestr(zipfile.ZipInfo(entry[0]), entry[1])  # with no date
                 elif row.report:
-                    notes.append(
-                        f"{FILES[1]} cannot carry feedback for {row.name}. Use --feedback."
-                    )
-        notes += listed(
-            "These have a grade already. To replace it, give --replace-grades:", standing
-        )
+                    notes.append(f"{FILES[1]} cannot carry {row.name}'s feedback. Use --feedback.")
+        notes += listed("These have a grade already (see --replace-grades):", standing)
+        notes += listed("These grades are replaced:", replaced)
         notes += listed(
             "Moodle takes no grade for these. Unlock it, or undo its override, in the gradebook:",
             locked,
         )
-        notes += write_keeping(
-            folder / FILES[0], as_csv([[row[n] for n in columns] for row in sheet])
-        )
+        marks = as_csv([[row[n] for n in columns] for row in sheet])
+        notes += write_keeping(folder / FILES[0], marks)
         notes += write_keeping(folder / FILES[1], feedback.getvalue())
         if not has_grades:
             return [*notes, f"{folder / FILES[0]} has no grade of ours, for the reasons above."]
