@@ -205,12 +205,16 @@ class Sequential(Layer):
 
     def _gradient_of_own_steps(self, x: Batch, t: Batch, survey: Survey) -> dict[str, Array]:
         """For a network with formulas, or a subclass that overrides one of the steps."""
-        find_loss = functools.partial(self._training_loss, x, t)
-        if self._needs_a_tape(survey) and not overrides.has_own_backward(self):
+        find_loss, changed = (
+            functools.partial(self._training_loss, x, t),
+            overrides.changed_methods(self),
+        )
+        if self._needs_a_tape(survey) and not (changed and overrides.has_own_backward(self)):
             if not survey.learning:
                 self.last_loss = find_loss()
                 return {}
-            self.last_loss, grads = value_and_grad(lambda _: find_loss())(self)
+            steps = Sequential._training_loss if changed else Sequential._through_layers_and_loss
+            self.last_loss, grads = value_and_grad(steps)(self, x, t)
             if current_scope.get() is None:  # as by hand, the layers get theirs without the decay
                 decays = weight_decays(self, survey, {})
                 for key, slot in survey.learning.items():
@@ -222,6 +226,11 @@ class Sequential(Layer):
         self.last_loss = overrides.checked_loss(self, find_loss, with_decay)
         self.backward(self.last_layer.backward(1))
         return self.grads
+
+    def _through_layers_and_loss(self, x: Batch, t: Batch) -> Any:
+        require.samples(x)
+        scores = _forward(members(self.layers), self._as_input(x), train_flg=True)
+        return self._with_decay(self.last_layer.forward(scores, t), survey_of(self))
 
     def _training_loss(self, x: Batch, t: Batch) -> Any:
         """Readers' subclasses define loss(x, t) and predict(x), as the book does."""

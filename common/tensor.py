@@ -156,7 +156,8 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
 
 
 def _dispatch(function: Any, arguments: list[Any], options: dict[str, Any]) -> Any:
-    errors.require_no_output(options)
+    if options.get("out") is not None:
+        raise errors.would_write_into_an_array()
     if function in STEPLIKE and function not in RULES:
         return function(*values_of(arguments), **{k: values_of(v) for k, v in options.items()})
     known = RULES.get(function) or DERIVED.get(function)
@@ -178,13 +179,16 @@ def apply(rule: Rule, *arguments: Any, **options: Any) -> Any:
     if recorded and recorded[0].tracer:
         return recorded[0].tracer.write(rule, arguments, options)
     as_values = _kept if recorded else values_of
-    values, options = list(map(as_values, arguments)), {k: as_values(v) for k, v in options.items()}
+    values, options = (
+        list(map(as_values, arguments)),
+        dict(zip(options, map(as_values, options.values()))),
+    )
     out, *backs = rule(*values, **options)
     if not recorded:
         return tensor_on((), out) if tensors else out
 
     result = tensor_on(open_tapes & {tape for tensor in recorded for tape in tensor.tapes}, out)
-    result.inputs = [pair for pair in _paired(arguments, backs) if is_recorded(pair[0])]
+    result.inputs = _paired(arguments, backs, open_tapes)
     if len(result.inputs) != len(recorded):
         raise errors.no_gradient_for_an_argument(rule.__name__)
     result.operation, result._step = rule.__name__.lstrip("_"), (rule, arguments, values, options)
@@ -194,7 +198,8 @@ def apply(rule: Rule, *arguments: Any, **options: Any) -> Any:
 
 def tensor_on(tapes: Collection[object], array: ArrayLike) -> Tensor:
     tensor = Tensor.__new__(Tensor)
-    tensor._data, tensor.tapes = as_float(array), frozenset(tapes)
+    is_ready = type(array) is np.ndarray and array.dtype.kind == "f"
+    tensor._data, tensor.tapes = array if is_ready else as_float(array), frozenset(tapes)
     return tensor
 
 
@@ -297,7 +302,7 @@ def walk_back(
         for source, back in inputs:
             if id(source) in sums:
                 share = back(grad)  # the chain rule
-                if not isinstance(share, AtPlaces):
+                if not isinstance(share, AtPlaces) and share.shape != source._data.shape:
                     share = unbroadcast(share, source._data.shape)
                 sums[id(source)].add(share)  # where a value branches, its gradients add
         if not (keep_graph or is_on_an_outer_tape):
@@ -311,7 +316,13 @@ def gradients(result: Any, dout: Any, sources: Sequence[Tensor], tape: object) -
     dout = dout if isinstance(dout, Tensor) else np.asarray(dout)
     walk = walk_back(results, [dout], tape, wanted)
     found = {id(tensor): grad for tensor, grad in walk if id(tensor) in wanted}
-    return [plain(found[id(s)] if id(s) in found else np.zeros_like(s)) for s in sources]
+    grads, given = [], set()
+    for source in sources:  # each gets an array of its own, which its owner may change
+        grad = found[id(source)] if id(source) in found else np.zeros_like(source)
+        is_own = type(grad) is np.ndarray and grad.ndim and grad.base is None
+        grads.append(grad if is_own and id(grad) not in given else plain(grad))
+        given.add(id(grad))
+    return grads
 
 
 def _inputs_on_tensors(tensor: Tensor, dout: Any, tape: object) -> list[tuple[Tensor, Back]]:
@@ -326,7 +337,7 @@ def _inputs_on_tensors(tensor: Tensor, dout: Any, tape: object) -> list[tuple[Te
         out, *backs = rule(*arguments, **options)
         if out is not None:  # a rule need not find it again if its back functions do not use it
             errors.require_same_result(rule.__name__, values_of(out), tensor._data)
-        return _paired(arguments, backs)
+        return _paired(arguments, backs, [tape])
 
     wanted = [a for a in arguments if isinstance(a, Tensor) and tape in a.tapes]
     open_tapes.add(inner := object())
@@ -373,12 +384,15 @@ def tensors_in(values: Sequence[Any]) -> list[Tensor]:
     return found
 
 
-def _paired(arguments: Sequence[Any], backs: Sequence[Any]) -> list[tuple[Tensor, Back]]:
+def _paired(
+    arguments: Sequence[Any], backs: Sequence[Any], tapes: Collection[object]
+) -> list[tuple[Tensor, Back]]:
+    """Each argument that is on one of these tapes, with its back function."""
     pairs = []
     for argument, back in zip(arguments, backs):
         if isinstance(back, list):  # for a list of tensors, as np.stack takes
-            pairs += _paired(argument, back)
-        elif isinstance(argument, Tensor) and back:
+            pairs += _paired(argument, back, tapes)
+        elif isinstance(argument, Tensor) and back and not argument.tapes.isdisjoint(tapes):
             pairs.append((argument, back))
     return pairs
 

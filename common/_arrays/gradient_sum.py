@@ -37,7 +37,7 @@ class GradientSum:
         self._total = share if self._total is None else self._total + share
 
     def total(self) -> Any:
-        if _is_plain(self._total):
+        if not hasattr(self._total, "tapes"):
             return np.asarray(self._total, self._dtype)
         return self._total if self._total.dtype == self._dtype else self._total.astype(self._dtype)
 

@@ -47,7 +47,7 @@ def several_values(norm: Any, count: int) -> None:
 
 
 def samples(x: Batch) -> None:
-    if np.size(x if isinstance(x, np.ndarray) else parts_of(as_arrays(x))[0]) == 0:
+    if (x.size if isinstance(x, np.ndarray) else sample_count(as_arrays(x))) == 0:
         raise ValueError("Expected at least one sample, but x is empty. Check how it was sliced.")
 
 

@@ -55,12 +55,11 @@ def require_numbers(value: Any) -> Any:
     return value
 
 
-def require_no_output(options: dict[str, Any]) -> None:
-    if options.get("out") is not None:
-        raise TypeError(
-            "Writing a Tensor's result into an array would lose its gradient. Write `a = a + x`, "
-            "and not `a += x` or out=."
-        )
+def would_write_into_an_array() -> TypeError:
+    return TypeError(
+        "Writing a Tensor's result into an array would lose its gradient. Write `a = a + x`, and "
+        "not `a += x` or out=."
+    )
 
 
 def require_fitting_arguments(

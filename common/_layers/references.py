@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from common._arrays.types import Array
-from common._layers.structure import ATOMS, Bookkeeping, attributes, is_data, is_layer
+from common._layers.structure import ATOMS, LONG, Bookkeeping, attributes, is_data, is_layer
 
 # The variables of Python, of installed libraries and of `common` hold no weights, and are many.
 _FILES = (os.__file__, os.path.dirname(np.__file__), os.path.dirname(__file__))
@@ -37,13 +37,22 @@ class Replacement:
         self._replace, self._kinds, self._through_code = replace, kinds, through_code
         self._passed_over = ATOMS.difference(kinds)
         self._waiting: list[Any] = []
+        self._places: list[tuple[Any, Any]] = []  # what `_scan` was given
         self._changes: list[tuple[Any, Any, Any, Any]] = []  # holder, key, old value, new value
         self.reached: dict[int, Any] = {}
 
     def apply_to(self, roots: list[Any]) -> None:
-        self._scan(roots, enumerate(roots))
+        self._scan(roots)
         while self._waiting:
             self._look_into(*self._waiting.pop())
+
+    def go_on(self, replace: Callable[[Any], Any], kinds: Collection[type]) -> None:
+        """Another replacement, in the same places and in any that have come since. It is for good."""
+        self._replace, self._kinds, self._passed_over = replace, kinds, ATOMS.difference(kinds)
+        for holder, keys in list(self._places):
+            self._scan(holder, keys)
+        self.apply_to([])
+        self._changes = []
 
     def undo(self) -> None:
         """It leaves what a program has changed since. If Ctrl-C stops it, call it again."""
@@ -55,9 +64,19 @@ class Replacement:
                 pass
         self._changes = []
 
-    def _scan(self, holder: Any, items: Iterable[tuple[Any, Any]]) -> None:
-        for key, old in list(items):
-            if type(old) not in self._passed_over and (new := self._replaced(old)) is not old:
+    def _scan(self, holder: Any, keys: Iterable[str] | None = None) -> None:
+        """All the items of a list or a dict, or those with these keys."""
+        self._places.append((holder, keys))
+        if keys is not None:
+            items: Any = [(key, holder[key]) for key in keys if key in holder]
+        elif len(holder) > LONG and is_data(holder, self._is_wanted):
+            return
+        else:
+            items = list(dict.items(holder) if isinstance(holder, dict) else enumerate(holder))
+        passed_over, reached = self._passed_over, self.reached
+        for key, old in items:
+            is_news = type(old) not in passed_over and id(old) not in reached
+            if is_news and (new := self._replaced(old)) is not old:
                 self._changes.append((holder, key, old, new))
                 holder[key] = new
 
@@ -86,22 +105,20 @@ class Replacement:
 
     def _look_into(self, way: str, holder: Any) -> None:
         if way == "object":
-            self._scan(vars(holder), vars(holder).items())
+            self._scan(vars(holder), None if len(vars(holder)) <= LONG else list(vars(holder)))
         elif way == "slots":
-            self._scan_attributes(holder, holder.__slots__)
-        elif way == "items" and not is_data(holder, self._is_wanted):
-            self._scan(
-                holder, dict.items(holder) if isinstance(holder, dict) else enumerate(holder)
-            )
+            self._scan(_Attributes(holder), holder.__slots__)
+        elif way == "items":
+            self._scan(holder)
         if way != "items" and self._through_code:
             self._look_into_code(holder)
 
     def _look_into_code(self, holder: Any) -> None:
         if isinstance(holder, FunctionType):
             for cell in holder.__closure__ or ():
-                self._scan_attributes(cell, ["cell_contents"])
+                self._scan(_Attributes(cell), ["cell_contents"])
             if not holder.__code__.co_filename.startswith(_LIBRARIES):
-                self._scan_attributes(holder, ["__defaults__", "__kwdefaults__"])
+                self._scan(_Attributes(holder), ["__defaults__", "__kwdefaults__"])
                 self._scan_variables(holder.__globals__, _names_in(holder.__code__))
         elif isinstance(holder, MethodType):
             self._replaced((holder.__self__, holder.__func__))
@@ -109,25 +126,15 @@ class Replacement:
             for kind, names in _own_members(holder):
                 for member in map(vars(kind).get, names):
                     self._replaced(getattr(member, "fget", None))  # a property's function
-                self._scan_attributes(kind, names)
+                self._scan(_Attributes(kind), names)
         elif _own_members(kind := type(holder)):
             self._replaced(kind)
 
     def _scan_variables(self, variables: dict[str, Any], names: frozenset[str]) -> None:
-        items = [(name, variables[name]) for name in names if name in variables]
-        self._scan(variables, items)
-        for name, value in items:  # as in helpers.W
-            if isinstance(value, ModuleType) and not _is_library(value):
+        self._scan(variables, names)
+        for name in names:  # as in helpers.W
+            if isinstance(value := variables.get(name), ModuleType) and not _is_library(value):
                 self._scan_variables(vars(value), names - {name})
-
-    def _scan_attributes(self, owner: Any, names: Iterable[str]) -> None:
-        for name in names:
-            try:
-                value = getattr(owner, name)
-            except (AttributeError, ValueError):  # it has no value yet
-                continue
-            if type(value) not in self._passed_over:
-                self._scan(_Attributes(owner), [(name, value)])
 
 
 @functools.lru_cache(1024)
@@ -147,6 +154,12 @@ class _Attributes:
 
     def __init__(self, owner: Any) -> None:
         self.owner = owner
+
+    def __contains__(self, name: str) -> bool:
+        try:
+            return hasattr(self.owner, name)
+        except ValueError:  # an outer variable that has no value yet
+            return False
 
     def __getitem__(self, name: str) -> Any:
         return getattr(self.owner, name)

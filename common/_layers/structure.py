@@ -14,7 +14,7 @@ import numpy as np
 
 ATOMS = {np.ndarray, type(None), bool, int, float, str, np.float32, np.float64, np.int64}
 _CONTAINERS = (list, tuple, dict, collections.deque)
-_LONG = 100
+LONG = 100
 
 
 class Bookkeeping:
@@ -46,14 +46,14 @@ def is_built_in(layer: Any) -> bool:
 
 def is_data(value: Any, is_wanted: Callable[[Any], bool]) -> bool:
     """Whether it is a long list or dict, such as a log, with nothing wanted at either end."""
-    return isinstance(value, _CONTAINERS) and len(value) > _LONG and not _holds(value, is_wanted)
+    return isinstance(value, _CONTAINERS) and len(value) > LONG and not _holds(value, is_wanted)
 
 
 def _holds(value: Any, is_wanted: Callable[[Any], bool]) -> bool:
     if not isinstance(value, _CONTAINERS):
         return is_wanted(value)
     items: Any = dict.values(value) if isinstance(value, dict) else value
-    if len(items) > _LONG:
+    if len(items) > LONG:
         items = next(iter(items)), next(reversed(items))
     return any(_holds(item, is_wanted) for item in items)
 

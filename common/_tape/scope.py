@@ -22,7 +22,7 @@ from common._layers.structure import Bookkeeping, is_network
 from common._layers.survey import Survey
 from common.tensor import Tensor, apply, is_recorded, open_tapes, tensor_on, values_of
 
-_may_hold_tensors: list[Any] = []  # what all the open scopes were given
+_searches: list[Replacement] = []  # of the open scopes, and of those that they held
 
 
 @dataclasses.dataclass
@@ -62,7 +62,8 @@ def run_in_scope(
     tape: object = None,
     **settings: Any,
 ) -> Any:
-    """function(*arguments), with these `tensors` in place of the weights that have their ids.
+    """function(*arguments), with these `tensors` in place of the weights that have their ids,
+    wherever those can be reached from the models or the arguments.
 
     The models' other weights are constants. The `tape` is open meanwhile, and `settings` are fields
     of the Scope. The caller holds the lock.
@@ -79,10 +80,10 @@ def run_in_scope(
         if hasattr(layer, "__dict__") and not isinstance(layer.forward, Rerouted)
     ]
     swap = _swap_for(tensors, [array for _, array in slots], layers)
-    scope = dataclasses.replace(outer, **{"recording": None} | settings)
+    scope = Scope(**vars(outer) | {"recording": None} | settings)
     scope.surveys = outer.surveys | {id(model): survey for model, survey in models}
     scope.layers = outer.layers.union(layers)
-    roots, depth = [function, *arguments, *layers.values()], len(_may_hold_tensors)
+    roots, depth = [*arguments, *layers.values()], len(_searches)
     around = current_scope.get()
 
     def put_back() -> None:
@@ -95,8 +96,9 @@ def run_in_scope(
             values.pop("forward", None) if earlier is None else values.update(forward=earlier)
         if depth == 0:
             arrays = {id(tensors[id(a)]): a for _, a in slots if id(a) in tensors}
-            Replacement(lambda t: _plain(t, arrays), [Tensor]).apply_to(_may_hold_tensors)
-            _may_hold_tensors.clear()
+            for search in _searches:
+                search.go_on(lambda tensor: _plain(tensor, arrays), [Tensor])
+            _searches.clear()
 
     fast.keep_memory()  # each step frees its graph, and the next needs as much again
     suits_our_threads = any(survey.suits_our_threads for _, survey in models)
@@ -104,13 +106,13 @@ def run_in_scope(
         try:
             try:
                 open_tapes.update([tape] if tape else [])
-                _may_hold_tensors.extend(roots)
+                _searches.append(swap)
                 swap.apply_to(roots)
                 scope.reached = outer.reached | swap.reached
                 for values, _, shadow in shadows:
                     values["forward"] = shadow
                 current_scope.set(scope)
-                return roots[0](*roots[1 : 1 + len(arguments)])
+                return function(*roots[: len(arguments)])
             finally:
                 put_back()
                 slots, shadows, depth = [], [], -1  # so there is nothing left to do
