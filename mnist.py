@@ -1,4 +1,4 @@
-"""MNIST as four NumPy arrays. From fishbook-mnist 0.4.0, under the MIT licence at the file's end.
+"""MNIST as four NumPy arrays. From fishbook-mnist 0.5.0, under the MIT licence at the file's end.
 
 Example::
 
@@ -7,8 +7,8 @@ Example::
 
 It needs only NumPy: copy it anywhere, or paste it into a notebook. To read it, start with the
 sections "Loading" and "IDX files", where bytes become arrays. The rest of the file gets those
-bytes and verifies them: "Checks", "The plan", "The search", "The cache", "Pickles, without running
-them" and "The download".
+bytes and verifies them: "Checks", "The plan", "Which data is meant", "The search", "The cache",
+"Pickles, without running them" and "The download".
 """
 
 from __future__ import annotations
@@ -37,7 +37,7 @@ from typing import Any, NamedTuple, Union
 import numpy as np
 from numpy.typing import NDArray
 
-__version__ = "0.4.0"
+__version__ = "0.5.0"
 _Array = NDArray[Any]
 _Arrays = dict[str, _Array]  # by the keys of FILE_NAMES; images are (N, H, W)
 _Path = Union[str, "os.PathLike[str]"]
@@ -148,9 +148,15 @@ def load_mnist(
         data_dir: The folder to search, and to keep the cache in.
         download: Whether the network may be used when the data is not on disk.
         mirrors: Addresses or folders to download from, in place of the data set's own.
-        verify: False loads your own files from the folder, without checksums or a cache.
+        verify: False loads your own files from data_dir, without checksums or a cache.
         cache: False writes no cache.
     """
+    for flag in (normalize, flatten, one_hot_label):
+        if flag not in (True, False, None):
+            raise MnistError(
+                f"normalize, flatten and one_hot_label are True or False, not {flag!r}. Choose the "
+                'data by keyword, as in load_mnist(name="fashion") or load_mnist(data_dir="data").'
+            )
     plan = Plan(name, data_dir, mirrors)
     if verify:
         found = _gather(plan, download)
@@ -331,13 +337,6 @@ def _require_complete(plan: Plan, found: Found) -> None:
             f"Passed over damaged data, and used another copy:\n  {_INDENT.join(found.damage)}",
             stacklevel=4,
         )
-    elif found.own_data:
-        warnings.warn(
-            f"This is the official {plan.dataset.title}: {found.own_data[0]} was NOT used. To load "
-            "your own files, give them MNIST's names, and pass their folder and verify=False. For "
-            "a CSV, install fishbook-mnist and run: python -m dataset import SOURCE",
-            stacklevel=4,
-        )
 
 
 # ========================================== The plan ==========================================
@@ -380,6 +379,7 @@ class Plan:
         self.mirrors = _mirrors(self.name, mirrors)
         folders = _named_folders(data_dir)
         self.folder_is_named = bool(folders)
+        self.program_names_folder = data_dir is not None or dataset_dir != _DEFAULT_DIR
         self.search_folders = _search_folders(self.name, folders)
         self.folder = self.download_folder = self.search_folders[0]
         if os.path.isfile(self.folder):
@@ -456,23 +456,14 @@ def _letters_and_digits(name: str) -> str:
     return re.sub(r"[\W_]", "", name.lower())
 
 
-# ========================================= The search =========================================
-# Data is known by its checksum, so it is found under any name. The search changes no file.
+# ==================================== Which data is meant ====================================
+# verify=True means the official data. So it is an error if a named folder holds other data, either
+# under MNIST's own names and places, or anywhere in place of the official files.
+# verify=False means the one set of your own in the folder.
 
-_MAX_UNKNOWN_BYTES = 2**27  # a larger file is read only if its name or footer says what it is
-# The limits of one walk:
-_MOST_FOLDERS = 300
-_DEEPEST = 4  # levels below the top
-_MOST_ENTRIES = 1000  # of each folder below the top
-_MOST_UNLIKELY_FILES = 500  # after so many files, only likely names are read
-
-
-class _Contents(NamedTuple):
-    """What one file holds."""
-
-    ours: _Arrays  # of the data set that is being loaded
-    others: list[_Array]
-    damage: list[str]
+_PARTS = ("train", "test", "training", "testing")
+_ARRAY_FILE = re.compile(r"[^/]*(train|mnist)[^/]*\.(npy|parquet|arff|csv\.gz)")
+_PICTURE_OF_A_CLASS = re.compile(rf"(({'|'.join(_PARTS)})/)?[^/]+/[^/]+\.(png|jpe?g|bmp)")
 
 
 class Found:
@@ -485,7 +476,7 @@ class Found:
         self.origins: dict[str, object] = {}  # each array's path or address
         self.damage: list[str] = []  # a sentence about each file that was passed over
         self.failures: list[str] = []  # and about each download that failed
-        self.own_data: list[Path] = []  # in a named folder that has nothing official
+        self.seen = {plan.cache_path}  # the files that have been read
 
     @property
     def missing(self) -> list[str]:
@@ -495,30 +486,24 @@ class Found:
         if key not in self.arrays:
             self.arrays[key], self.origins[key] = array, origin
 
-    def take(self, contents: _Contents, path: Path) -> None:
-        for key, array in contents.ours.items():
-            self.add(key, array, path)
-        self.damage += contents.damage
-
 
 def find_on_disk(plan: Plan) -> Found:
-    """The requested files, unless the cache is up to date with them; the cache; then a search."""
-    found, requested = Found(plan), requested_files(plan)
-    is_edited = found.cache.state is CacheState.PLAIN and not found.cache_is_usable
-    if is_edited and plan.dataset.checksums:
+    """The folder's files, unless the cache is up to date with them; the cache; then a search."""
+    found = Found(plan)
+    is_plain = found.cache.state is CacheState.PLAIN
+    if is_plain and not found.cache_is_usable and plan.dataset.checksums:
         _refuse_other_data(plan, plan.cache_path, list(found.cache.arrays.values()))
-    is_current = found.cache_is_usable and found.cache.footer.get("stamp") == _stamp(requested)
-    if not is_current:
-        for path in requested:
-            contents = _examine(plan, path)
-            if contents.others:
-                _refuse_other_data(plan, path, contents.others)
-            found.take(contents, path)
+    if not (found.cache_is_usable and found.cache.footer.get("stamp") == _stamp(plan)):
+        for path in requested_files(plan):
+            if others := _take_from(path, plan, found):
+                _refuse_other_data(plan, path, others)
+        if found.missing and not (is_plain and found.cache_is_usable):
+            _require_no_data_in_its_place(plan, found)
     if found.cache_is_usable:
         for key, array in found.cache.arrays.items():
             found.add(key, array, plan.cache_path)
     if found.missing and plan.dataset.checksums:  # without them, a find could be anything
-        _search(plan, found, seen={*requested, plan.cache_path})
+        _search(plan, found, plan.search_folders)
     return found
 
 
@@ -533,46 +518,168 @@ def requested_files(plan: Plan) -> list[Path]:
     return [path for path in paths if os.path.isfile(path)]
 
 
-def _examine(plan: Plan, path: Path) -> _Contents:
-    checksums = plan.dataset.checksums
-    try:
-        arrays = read_arrays(path).values()
-    except MnistError as error:
-        is_meant = _has_usual_name(path) or not checksums
-        return _Contents(ours={}, others=[], damage=[str(error)] if is_meant else [])
-
-    ours: _Arrays = {}
-    others = []
-    for array in arrays:
-        if checksums:  # which of the four it is goes by its checksum
-            checksum = _checksum(array)
-            keys = [key for key, wanted in checksums.items() if wanted == checksum]
-        else:  # or, without any, by its file's name
-            keys = [key for key, name in plan.file_names.items() if Path(name).name == path.name]
-        for key in keys:
-            ours.setdefault(key, array)
-        if checksums and not keys:
-            others.append(array)
-    return _Contents(ours, others, damage=[])
-
-
 def _refuse_other_data(plan: Plan, path: Path, arrays: list[_Array]) -> None:
     title, owner = plan.dataset.title, identify(*arrays) if arrays else None
-    what = f"not {title}: it is damaged, or other data. To load your own data, pass verify=False"
+    what = (
+        f"not {title}: it is damaged, or other data. To load your own data, pass its folder as "
+        "data_dir, and verify=False"
+    )
     if owner and owner != plan.name:
         what = f'{DATASETS[owner].title}, not {title}. To load it, pass name="{owner}"'
     raise MnistError(f"{path}: it is {what}. For {title}, move it away or use another folder.")
 
 
-def _search(plan: Plan, found: Found, seen: set[Path]) -> None:
-    unknown = []  # files with arrays of no data set that we know
-    for path in (path for folder in plan.search_folders for path in walk(folder)):
-        if path not in seen and _is_worth_reading(path):
-            seen.add(path)
-            contents = _examine(plan, path)
-            found.take(contents, path)
-            if any(identify(array) is None for array in contents.others):
-                unknown.append(path)
+def _require_no_data_in_its_place(plan: Plan, found: Found) -> None:
+    """The official data does not come from elsewhere while the named folder holds other data."""
+    paths = _data_files(plan)
+    unknown = _search(plan, found, [plan.folder]) if paths else []
+    for path in paths if found.missing else ():
+        if path in unknown and _has_usual_name(path):
+            _refuse_other_data(plan, path, [])
+        if path in unknown or not _is_for_the_loader(path):
+            raise MnistError(
+                f"{path} looks like your own data, but load_mnist cannot read it as it is. With "
+                f'fishbook-mnist installed, run: python -m dataset import "{plan.folder}"\n'
+                f"For the official {plan.dataset.title}, use another folder or leave out data_dir."
+            )
+
+
+def _data_files(plan: Plan, most: int | None = None) -> list[Path]:
+    """The images in a named folder, in any usual form, but for those named as another data set."""
+    if not (plan.folder_is_named and plan.dataset.checksums):
+        return []
+    paths = [path for path in itertools.islice(walk(plan.folder), most) if path != plan.cache_path]
+    files, pictures = [], []
+    for path in paths:
+        place = path.relative_to(plan.folder).as_posix().lower()
+        if _is_for_the_loader(path) or _ARRAY_FILE.fullmatch(place) or _has_rows_of_pixels(path):
+            files.append(path)
+        elif _PICTURE_OF_A_CLASS.fullmatch(place):
+            pictures.append(path)
+    if len(pictures) > len(paths) / 2 and len({path.parent for path in pictures}) > 1:
+        files.append(pictures[0])  # fewer would be a project's figures
+    return [path for path in files if not _is_set_apart(plan, path)]
+
+
+def _is_for_the_loader(path: Path) -> bool:
+    return _has_usual_name(path) or re.search(r"idx\d|ubyte|\.npz$", path.name.lower()) is not None
+
+
+def _has_rows_of_pixels(path: Path) -> bool:
+    """Whether it is a CSV as wide as an image of 16x16, or a zip that holds one or an IDX file."""
+
+    def is_wide(name: str, file: Any) -> bool:
+        with file:
+            lines = file.read(2**16).splitlines() if name.lower().endswith(".csv") else []
+        return any(line.count(mark) >= 255 for line in lines for mark in b",;\t")
+
+    with contextlib.suppress(Exception):  # zipfile and zlib have errors of their own
+        if path.suffix.lower() == ".csv":
+            return is_wide(path.name, path.open("rb"))
+        if path.suffix == ".zip" and path.stat().st_size < _MAX_UNKNOWN_BYTES:
+            import zipfile  # slow to import, and seldom needed
+
+            with zipfile.ZipFile(path) as archive:
+                names = archive.namelist()[:20]
+                return any(key_of_name(Path(n).name) or is_wide(n, archive.open(n)) for n in names)
+    return False
+
+
+def _is_set_apart(plan: Plan, path: Path) -> bool:
+    """Whether `dataset import` put it aside, or its path names another data set, such as KMNIST."""
+    place = path.relative_to(plan.folder).as_posix().lower()
+    is_named_for_ours = plan.name != "mnist" and plan.name.lower() in place
+    others = [r"(?<![a-z])[a-z]mnist", *(re.escape(k.lower()) for k in DATASETS if k != plan.name)]
+    is_named_for_another = re.search("|".join(others), place) is not None
+    return place.startswith("imported/") or (is_named_for_another and not is_named_for_ours)
+
+
+def _read_own_data(plan: Plan) -> _Arrays:
+    """Your set in the folder, or your edited cache, or your one set below the folder."""
+    sets = _sets_of_files(plan)
+    arrays = _read_set(sets.pop(plan.folder, []))
+    if _is_own(arrays):
+        return _require_four(arrays, plan.folder)
+    cache = read_cache(plan.cache_path, largest_plain=2 * MAX_BYTES)
+    if _is_own(cache.arrays):
+        return cache.arrays
+    if not plan.program_names_folder:
+        raise MnistError(
+            "verify=False loads your own IDX files, but no data_dir says where they are. Pass "
+            "their folder as data_dir. For the official data, leave out verify=False."
+        )
+    below = {folder: _read_set(paths) for folder, paths in sets.items()}
+    own = [folder for folder in below if _is_own(below[folder])]
+    if len(own) > 1:
+        raise MnistError(f"{own[0]} and {own[1]} hold different sets. Pass one as data_dir.")
+    if own:
+        return _require_four(below[own[0]], own[0])
+    # With nothing of your own, the official files will do, if they are those of `name`.
+    plain = cache.arrays if cache.state is CacheState.PLAIN else {}
+    for official in (arrays, *below.values(), plain):
+        if len(official) == len(FILE_NAMES) and identify(*official.values()) == plan.name:
+            return official
+    if arrays and plan.name != "mnist":
+        raise MnistError(f"{plan.folder} does not hold {plan.dataset.title}. Leave out name=.")
+    return _require_four(arrays, plan.folder)
+
+
+def _sets_of_files(plan: Plan) -> dict[Path, list[Path]]:
+    """The files with MNIST's names, by their folders. Subfolders such as `train` do not count."""
+    sets: dict[Path, list[Path]] = {}
+    for path in walk(plan.folder):
+        if _has_usual_name(path) and not _is_set_apart(plan, path):
+            name = path.parent.name.lower()
+            is_a_part = path.parent != plan.folder and (name in _PARTS or key_of_name(name))
+            sets.setdefault(path.parents[1 if is_a_part else 0], []).append(path)
+    return sets
+
+
+def _read_set(paths: list[Path]) -> _Arrays:
+    """Of two files of one kind, your own beats an official copy."""
+    arrays: _Arrays = {}
+    for path in paths:
+        for key, array in read_arrays(path).items():
+            if key not in arrays or identify(arrays[key]):
+                arrays[key] = array
+            elif not (identify(array) or np.array_equal(array, arrays[key])):
+                raise MnistError(f"{path} and another file of its kind differ. Keep just one.")
+    return arrays
+
+
+def _is_own(arrays: _Arrays) -> bool:
+    return any(identify(array) is None for array in sorted(arrays.values(), key=np.size))
+
+
+def _require_four(arrays: _Arrays, folder: Path) -> _Arrays:
+    if missing := [name for key, name in FILE_NAMES.items() if key not in arrays]:
+        raise MnistError(
+            f"verify=False loads your own IDX files, but {folder} lacks {', '.join(missing)}. Put "
+            "them there, packed or not. For CSV, pictures or a zip, install fishbook-mnist and "
+            f'run: python -m dataset import "{folder}"'
+        )
+    return arrays
+
+
+# ========================================= The search =========================================
+# Data is known by its checksum, so it is found under any name. The search changes no file.
+
+_MAX_UNKNOWN_BYTES = 2**27  # a larger file is read only if its name or footer says what it is
+# The limits of one walk:
+_MOST_FOLDERS = 300
+_DEEPEST = 4  # levels below the top
+_MOST_ENTRIES = 1000  # of each folder below the top
+_MOST_UNLIKELY_FILES = 500  # after so many files, only likely names are read
+_MOST_FILES_STAMPED = 50  # so many are looked at when there is a cache
+
+
+def _search(plan: Plan, found: Found, folders: list[Path]) -> list[Path]:
+    """Adds what is official to `found`, and returns the files with data that we do not know."""
+    unknown = []
+    for path in (path for folder in folders for path in walk(folder)):
+        if path not in found.seen and _is_worth_reading(path):
+            others = _take_from(path, plan, found)
+            unknown += [path] if any(identify(array) is None for array in others) else []
         if not found.missing:
             break
 
@@ -584,16 +691,30 @@ def _search(plan: Plan, found: Found, seen: set[Path]) -> None:
                 f"{path}: its checksum is wrong, so it is damaged or was edited. To load it as it "
                 "is, pass its folder as data_dir, and verify=False."
             )
-    has_official = any(plan.folder in Path(str(path)).parents for path in found.origins.values())
-    if plan.name == "mnist" and plan.folder_is_named and not has_official:
-        tables = [path for path in seen if re.search(r"(?i)mnist.*\.csv", path.name)]
-        found.own_data = [path for path in unknown + sorted(tables) if _may_be_meant(plan, path)]
+    return unknown
 
 
-def _may_be_meant(plan: Plan, path: Path) -> bool:
-    """Not what `dataset import` has put aside, or another data set such as KMNIST."""
-    place = path.relative_to(plan.folder).as_posix() if plan.folder in path.parents else ""
-    return bool(place) and not re.search(r"(?i)^imported/|\b[a-z]mnist|fashion", place)
+def _take_from(path: Path, plan: Plan, found: Found) -> list[_Array]:
+    """Adds the file's arrays of our data set to `found`, and returns its other arrays."""
+    checksums, others = plan.dataset.checksums, []
+    found.seen.add(path)
+    try:
+        arrays = read_arrays(path).values()
+    except MnistError as error:
+        if _has_usual_name(path) or not checksums:
+            found.damage.append(str(error))
+        return []
+    for array in arrays:
+        if checksums:  # which of the four it is goes by its checksum
+            checksum = _checksum(array)
+            keys = [key for key, wanted in checksums.items() if wanted == checksum]
+        else:  # or, without any, by its file's name
+            keys = [key for key, name in plan.file_names.items() if Path(name).name == path.name]
+        for key in keys:
+            found.add(key, array, path)
+        if checksums and not keys:
+            others.append(array)
+    return others
 
 
 def _is_worth_reading(path: Path) -> bool:
@@ -641,18 +762,13 @@ def _looks_like_data(name: str) -> bool:
     return bool(re.search("|".join(words), name, re.IGNORECASE))
 
 
-def _files_in(folder: Path) -> list[Path]:
-    """The files that lie directly in the folder under MNIST's names."""
-    # The first letter is looked at first, since a folder may hold very many files.
-    paths = [folder / name for name in _names_in(folder) if name[0] in "tTm"]
-    return [path for path in paths if _has_usual_name(path) and os.path.isfile(path)]
-
-
 def _mnist_files(folder: Path, depth: int = 0) -> list[Path]:
-    """Those, and the ones in subfolders that are MNIST's too: MNIST/raw, but not KMNIST/raw."""
-    paths = _files_in(folder)
+    """The files with MNIST's names, in the folder and in MNIST/raw, but not in KMNIST/raw."""
+    # The first letter is looked at first, since a folder may hold very many files.
+    names = [name for name in _names_in(folder) if name[0] in "tTmMrR"]
+    paths = [folder / n for n in names if _has_usual_name(Path(n)) and os.path.isfile(folder / n)]
     subfolder = re.compile(r"mnist(.?data)?|raw" + ("|train|test" if depth else ""), re.IGNORECASE)
-    for name in _names_in(folder) if depth < _DEEPEST else ():
+    for name in names if depth < _DEEPEST else ():
         if subfolder.fullmatch(name) or (name[0] == "t" and key_of_name(name)):  # as on Kaggle
             paths += _mnist_files(folder / name, depth + 1)
     return paths
@@ -694,39 +810,6 @@ def _names_in(folder: Path, limit: int | None = None) -> list[str]:
         return []
 
 
-def _read_own_data(plan: Plan) -> _Arrays:
-    """For verify=False: the one set of four files in the folder or, failing that, below it."""
-    direct = _files_in(plan.folder)
-    if plan.name != "mnist":  # another data set's own subfolder comes first
-        direct = _files_in(plan.download_folder) or direct
-    elif (usual := _mnist_files(plan.folder)) != direct:
-        direct = _if_any_is_own(direct) or _if_any_is_own(usual) or direct
-    idx_files = [path for path in direct or walk(plan.folder) if key_of_name(path.name)]
-    arrays: _Arrays = {}
-    for path in idx_files or direct:  # the second may be Keras's mnist.npz
-        for key, array in read_arrays(path).items():
-            if not direct and identify(array) not in (plan.name, None):
-                continue  # another known data set, which shares the folder
-            if key not in arrays or identify(arrays[key]):  # own data beats an official copy
-                arrays[key] = array
-            elif not (identify(array) or np.array_equal(array, arrays[key])):
-                raise MnistError(f"{path} and another file of its kind differ. Keep just one.")
-
-    cache = read_cache(plan.cache_path, largest_plain=2 * MAX_BYTES)
-    if not arrays or (cache.state is CacheState.PLAIN and identify(*arrays.values())):
-        arrays = cache.arrays  # an edited cache is own data too
-    if missing := [name for key, name in FILE_NAMES.items() if key not in arrays]:
-        raise MnistError(
-            f"verify=False loads your own IDX files, but {plan.folder} lacks {', '.join(missing)}. "
-            "Put them there, packed or not, or leave out verify=False."
-        )
-    return arrays
-
-
-def _if_any_is_own(paths: list[Path]) -> list[Path]:
-    return [] if all(identify(*read_arrays(path).values()) for path in paths) else paths
-
-
 # ========================================= The cache =========================================
 # A pickle of the book's dict, then a footer, which pickle.load never reaches:
 #     <pickle> _MAGIC <JSON: source, checksums, stamp, types and shapes> <CRC-32 of all that>
@@ -764,17 +847,17 @@ def _is_of_this_data(cache: Cache, plan: Plan) -> bool:
     return False
 
 
-def _stamp(paths: list[Path]) -> str:
-    """Changes when one of the files does, so that a stale cache is noticed."""
+def _stamp(plan: Plan) -> str:
+    """Changes with the folder's data, so that a stale cache is noticed. Every load pays for it."""
     facts = []
-    for path in paths:
+    for path in dict.fromkeys(requested_files(plan) + _data_files(plan, most=_MOST_FILES_STAMPED)):
         stat = path.stat()
         facts.append((path.name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
 
 def _update_cache(plan: Plan, found: Found, may_write: bool, renew: bool = False) -> None:
-    cache, requested = found.cache, requested_files(plan)
+    cache = found.cache
     has_footer = cache.state is CacheState.OURS
     is_ours = found.cache_is_usable or (has_footer and cache.footer["source"] == plan.source)
     if not (is_ours or cache.state is CacheState.INVALID):
@@ -786,9 +869,10 @@ def _update_cache(plan: Plan, found: Found, may_write: bool, renew: bool = False
                 stacklevel=3,
             )
         return
-    is_stale = has_footer and bool(requested) and cache.footer["stamp"] != _stamp(requested)
+    has_read_files = len(found.seen) > 1
+    is_stale = has_footer and has_read_files and cache.footer["stamp"] != _stamp(plan)
     if may_write and (renew or is_stale or not found.cache_is_usable):
-        _keep(plan.cache_path, _pickle_with_footer(plan, found.arrays, _stamp(requested)))
+        _keep(plan.cache_path, _pickle_with_footer(plan, found.arrays, _stamp(plan)))
 
 
 def read_cache(path: Path, largest_plain: int = _MAX_UNKNOWN_BYTES) -> Cache:
@@ -1192,13 +1276,22 @@ __all__ = [
 
 
 def _report() -> None:
-    """`python mnist.py` loads the data, and says where it came from."""
-    origins = find_on_disk(Plan()).origins
-    train, test = load_mnist()
+    """What `python mnist.py` does."""
+    import argparse
+
+    parser = argparse.ArgumentParser(description="Load the data, and say where it came from.")
+    parser.add_argument("--name", default="mnist", help=" or ".join(DATASETS))
+    parser.add_argument("--data-dir", metavar="FOLDER", help="the loader's folder")
+    parser.add_argument("--no-verify", dest="verify", action="store_false", help="your own files")
+    options = parser.parse_args()
+    plan = Plan(options.name, options.data_dir)
+    origins = find_on_disk(plan).origins if options.verify else {}
+    train, test = load_mnist(**vars(options))
     labels = ("x_train", "t_train", "x_test", "t_test")
     for key, label, array in zip(FILE_NAMES, labels, (*train, *test)):
-        facts = f"{array.shape!s:<13} {array.dtype!s:<8} {array.min():g} to {array.max():g}"
-        print(f"{label:<8} {facts}   from {origins.get(key, 'a mirror')}")
+        values = f"{array.min():g} to {array.max():g}" if array.size else "empty"
+        origin = origins.get(key, "a mirror" if options.verify else plan.folder)
+        print(f"{label:<8} {array.shape!s:<13} {array.dtype!s:<8} {values}   from {origin}")
 
 
 if __name__ == "__main__" and _HERE and "get_ipython" not in globals():

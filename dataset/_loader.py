@@ -37,7 +37,21 @@ def _import_loader() -> ModuleType:
     assert spec is not None and spec.loader is not None
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
     spec.loader.exec_module(module)
+    if copy := _users_copy("mnist") or _users_copy("dataset.mnist"):
+        # So that `except mnist.MnistError` catches our errors, and we see the copy's own rows.
+        vars(module).update(MnistError=copy.MnistError, DATASETS=copy.DATASETS)
     return module
+
+
+def _users_copy(name: str) -> ModuleType | None:
+    """The module of this name, if it is a copy of the loader, from any release."""
+    try:
+        file = getattr(importlib.util.find_spec(name), "origin", None) or ""
+        with open(file, "rb") as source:
+            is_a_copy = b"From fishbook-mnist" in source.read(1024) and not _is_loader(file)
+    except (OSError, ValueError):  # it has no file
+        return None
+    return importlib.import_module(name) if is_a_copy else None
 
 
 if TYPE_CHECKING:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import os
 import re
@@ -65,6 +66,8 @@ def import_source(
 
     _print_origins(account, data)
     _print_problems(data)
+    if not len(data[1][0]):
+        print("To measure a network, hold some out with dataset.subsets.split_validation(x, t).")
     verdict = f"the official {DATASETS[name].title}" if name else "not a whole official data set"
     print(f"This is {verdict}. It is now in {plan.download_folder}. Load it with:")
     print(f"  {call_to_load(plan.name, data_dir, verify=name is not None)}")
@@ -195,12 +198,25 @@ def copy(dest: Path, with_data: bool, force: bool) -> None:
     folder, file = (dest.parent, dest.name) if dest.suffix == ".py" else (dest, original.name)
     with staged(folder, force) as stage:
         shutil.copyfile(original, stage / file)
+        kept = _keep_old_copy(folder / file, stage) if force else None
         if with_data:
             (stage / bundled).mkdir(parents=True)
             for name in (*loader.FILE_NAMES.values(), "README.md"):
                 shutil.copyfile(original.parent / bundled / name, stage / bundled / name)
     and_data = f", and MNIST in {folder / bundled}" if with_data else ""
     print(f"Wrote {folder / file}{and_data}")
+    if kept:
+        print(f"The old file is now {kept}. If you added rows to its DATASETS, copy them over.")
+
+
+def _keep_old_copy(old: Path, stage: Path) -> Path | None:
+    """It may hold the user's own rows."""
+    if not old.is_file() or old.read_bytes() == (stage / old.name).read_bytes():
+        return None
+    paths = (old.with_stem(f"{old.stem}_old_{number}") for number in itertools.count(1))
+    kept = next(itertools.filterfalse(os.path.lexists, paths))
+    shutil.copy2(old, stage / kept.name)
+    return kept
 
 
 def call_to_load(name: str, data_dir: Path | None, verify: bool = True) -> str:

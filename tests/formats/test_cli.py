@@ -189,7 +189,7 @@ def test_doctor_names_each_file_and_changes_nothing(cli, as_mnist, bundled):
     }
     assert report["cache"]["state"] == "damaged"
     text = cli("doctor", folder, code=1)
-    assert all(words in text for words in ("Delete", "dataset import", "raw", "works offline"))
+    assert all(words in text for words in ("Delete", "dataset import", "raw", "would fail"))
     assert snapshot(Path()) == before
 
 

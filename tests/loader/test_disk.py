@@ -120,10 +120,12 @@ def test_one_changed_byte_in_a_file_is_named(mnist, bundled, folder, digits):
     changed[5000] ^= 1
     for place in (folder / "a", folder / "b" / "downloads"):
         put(put_official(place, bundled) / NAMES[2], changed)
-    with pytest.raises(mnist.MnistError, match=f"{NAMES[2]}.*damaged"):
-        mnist.load_mnist(data_dir=folder / "a")
+    for named in ("a", "b"):
+        with pytest.raises(mnist.MnistError, match=f"{NAMES[2]}.*damaged"):
+            mnist.load_mnist(data_dir=folder / named)
+    put(put_official(Path(mnist.dataset_dir), bundled) / NAMES[2], changed)
     with pytest.warns(UserWarning, match=f"{NAMES[2]}.*checksum"):
-        assert_holds(mnist.load_mnist(False, data_dir=folder / "b"), digits)
+        assert_holds(mnist.load_mnist(False), digits)
 
 
 @pytest.mark.slow
@@ -168,14 +170,6 @@ def test_own_files_in_mnists_subfolder_are_meant_too(
     with pytest.raises(mnist.MnistError, match=r"it is not MNIST.*verify=False"):
         mnist.load_mnist(data_dir=folder)
     assert_holds(mnist.load_mnist(False, data_dir=folder, verify=False), own_data())
-
-
-@pytest.mark.parametrize("name", [f"mine/{NAMES[1]}", f"my-{NAMES[1]}", "mnist_train.csv"])
-def test_a_folder_with_only_other_data_gets_one_warning(mnist, folder, name, digits):
-    put(folder / name, b"7,0,0" if name.endswith("csv") else mnist.idx_bytes(digits[1][:9]))
-    with pytest.warns(UserWarning, match=f"official MNIST: .*{Path(name).name} was NOT used"):
-        assert_holds(mnist.load_mnist(False, data_dir=folder), digits)
-    mnist.load_mnist(False, data_dir=folder)
 
 
 def test_own_files_in_any_subfolder_beat_torchvisions(mnist, bundled, folder):

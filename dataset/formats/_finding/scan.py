@@ -20,7 +20,7 @@ from pathlib import Path
 from typing import Union
 
 from dataset._console import user_path
-from dataset._loader import MnistError
+from dataset._loader import MnistError, loader
 from dataset.formats._account import Account, File
 from dataset.formats._content import NAME_THE_FILES, LeftOut, NotRead, OnlyLabels, Reading
 from dataset.formats._finding.assembly import assemble
@@ -37,17 +37,26 @@ _DIM_PIXEL = 64  # if none is as bright as this, the data has another scale
 class Rank(enum.Enum):
     DATA = 1  # files of data, and pictures in folders named for a part or a digit
     PICTURES = 2  # other pictures: five or more, or in several folders
-    STRAY = 3  # fewer pictures, or a table of a few columns. Read only if there is nothing else
+    CACHE = 3  # what load_mnist has left in the folder
+    STRAY = 4  # fewer pictures, or a table of a few columns. Read only if there is nothing else
 
 
 def rank_of(files: list[File]) -> Rank:
     if all(file.form is FORM["csv"] and file.is_only_named_so and _size(file) for file in files):
         return Rank.STRAY
+    if all(map(_is_our_cache, files)):
+        return Rank.CACHE
     is_labelled = any(file.part or (file.class_name or "").isdecimal() for file in files)
     if is_labelled or files[0].form is not FORM["picture"]:
         return Rank.DATA
     has_classes = len({file.class_name for file in files}) > 1
     return Rank.PICTURES if has_classes or len(files) >= 5 else Rank.STRAY
+
+
+def _is_our_cache(file: File) -> bool:
+    if file.problem or file.form is not FORM["pickle"]:
+        return False
+    return loader.read_cache(file.location, largest_plain=0).state is loader.CacheState.OURS
 
 
 def _size(file: File) -> int:
@@ -93,8 +102,9 @@ class Scan:
     def _by_rank(self) -> Account:
         names = {r: [n for n, files in self.groups.items() if rank_of(files) is r] for r in Rank}
         found = self._the_one_among(names[Rank.DATA])
-        if names[Rank.PICTURES] and not (found.error or found.of_kind("images")):
-            return self._the_one_among(names[Rank.PICTURES])
+        for rank in (Rank.PICTURES, Rank.CACHE):
+            if names[rank] and not (found.error or found.of_kind("images")):
+                return self._the_one_among(names[rank])
         if not (names[Rank.DATA] or self._unreadable):
             return self._the_one_among(names[Rank.STRAY])
         return found
@@ -127,7 +137,7 @@ class Scan:
             other = self.sets.get(name)
             if other is None:
                 is_beside_pictures = is_of_pictures and files[0].form is FORM["picture"]
-                if is_beside_pictures or rank_of(files) is not Rank.STRAY:
+                if is_beside_pictures or rank_of(files) not in (Rank.CACHE, Rank.STRAY):
                     reason = LeftOut(f'it belongs to another set. To read that, choose "{name}"')
                     yield from (file.unused(reason) for file in files)
             elif other.arrays and not other.of_kind("images") and not other.has_same_data(found):
