@@ -1,24 +1,24 @@
-"""Lets a reader's own folder of this package's name come before ours, module by module.
+"""Makes way for a reader's own package of this name, and gives only the modules that it lacks.
 
 The book's scripts append their root to `sys.path`, so Python finds an installed `common` or
 `dataset` first. Both have this very file, since neither may import the other.
 
-A program gets the reader's module wherever there is one. So do our own modules, unless it only
-shares its name with ours, as a later volume's `util.py` does. Names that it lacks, such as
-`AdamW`, they take from ours.
+Our own modules use the reader's too, unless one only shares its name with ours, as a later
+volume's `util.py` does. Names that theirs lacks, such as `AdamW`, they take from ours.
 """
 
 from __future__ import annotations
 
+import atexit
 import builtins
 import os
 import re
 import sys
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
 from importlib import import_module
-from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
-from importlib.util import spec_from_file_location
+from importlib.machinery import PathFinder, SourceFileLoader
+from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -27,66 +27,88 @@ _OURS = Path(__file__).resolve().parent
 _PACKAGE = __name__.rpartition(".")[0]
 _ALIAS = f"{_PACKAGE}._our_"  # common._our_util is our util.py, while common.util is theirs
 _BOTH_PACKAGES = ("common", "dataset")
-_LIBRARIES = ("site-packages", "dist-packages")
-_ADDS_ITS_PARENT = re.compile(rb"""(?m)^[^#\n]*sys\.path\.\w+\([^#\n]*(pardir|["']\.\./?["'])""")
 
-_folders_in_use: list[Path] = []  # they stay, even if ".." later leads somewhere else
 _our_modules: list[str] = []  # the public ones that have been imported
 _checked_path: list[str] = []  # sys.path, when it last hid none of those
 
 
 def step_aside() -> None:
+    """Turn this package into the one that Python would have found without it, if there is one."""
+    package: Any = sys.modules[_PACKAGE]
+    if not _is_ours(package.__file__):  # theirs is an edited copy of ours, and is running now
+        return
     if not any(isinstance(finder, _Finder) for finder in sys.meta_path):
         sys.meta_path.insert(0, _Finder())
-    vars(sys.modules[_PACKAGE])["__getattr__"] = _name_in_their_init
-    sys.modules[_PACKAGE].__class__ = _Package
+        atexit.register(require_none_hidden_here)  # for a script that imports nothing more
+    spec = _their_package()
+    if spec is None:
+        package.__class__ = _Package
+        return
+    # The same module object and spec, since another thread may be waiting for just these.
+    names, their_names = vars(package), vars(module_from_spec(spec))
+    vars(package.__spec__).update(vars(spec))
+    for name in ("_step_aside", "__file__", "__cached__"):
+        names.pop(name, None)
+    # A lone dataset.py gets a __path__, or Python would ask no finder for dataset.mnist.
+    names.update({"__path__": []} | their_names | {"__spec__": package.__spec__})
+    exec(spec.loader.get_code(_PACKAGE) or "", names)
 
 
-def _roots(look_ahead: bool) -> list[Path]:
-    """The folders on `sys.path`, and then those that the script means to have there."""
-    roots = [Path(str(entry)) for entry in sys.path]
-    script = getattr(sys.modules.get("__main__"), "__file__", None)
-    if script:  # its ".." is the folder above it, even if an editor starts it from elsewhere
-        meant = [root for root in roots if os.pardir in root.parts]
-        meant += [Path(os.pardir)] if look_ahead and _adds_its_parent(script) else []
-        roots += [Path(os.path.normpath(Path(script).parent / root)) for root in meant]
-    return roots
+def _is_ours(file: str | None) -> bool:
+    return file is not None and _OURS in Path(file).resolve().parents
 
 
-@cache
-def _adds_its_parent(script: str) -> bool:
-    """That line may not have run yet, since editors sort the imports above it."""
-    try:
-        return bool(_ADDS_ITS_PARENT.search(Path(script).read_bytes()))
-    except OSError:  # such as <stdin>
-        return False
+def _their_package() -> Any:
+    """What Python finds without us. A script's ".." holds even if it is started from elsewhere."""
+    roots = [entry for entry in sys.path if isinstance(entry, str)]
+    script = getattr(sys.modules.get("__main__"), "__file__", None) or ""
+    as_typed = [os.pardir if root == os.path.abspath(os.pardir) else root for root in roots]
+    meant = [Path(script).parent / root for root in as_typed if os.pardir in Path(root).parts]
+    for folders in (roots, map(os.path.normpath, meant)):
+        if spec := PathFinder.find_spec(_PACKAGE, list(filter(_is_not_this_project, folders))):
+            return spec
+    return None
 
 
-def _their_folders(look_ahead: bool = True) -> list[Path]:
-    """Looked for at each import, since `sys.path` may have changed."""
-    folders = list(_folders_in_use)
-    for root in _roots(look_ahead):
-        if os.path.isdir(root / _PACKAGE) or os.path.isfile(root / f"{_PACKAGE}.py"):
-            # Between two checkouts of this project, Python's own order holds.
-            is_spare = os.path.isdir(root / "ch_examples") and _OURS.parent.name not in _LIBRARIES
-            if not (is_spare or root.name in _LIBRARIES):
-                folders.append((root / _PACKAGE).resolve())
-    return [folder for folder in dict.fromkeys(folders) if folder != _OURS]
+def _is_not_this_project(root: str) -> bool:
+    """Between two copies of the project Python's order holds, but an installed one comes last."""
+    if os.path.isdir(Path(root, "ch_examples")):
+        return _OURS.parent.name.endswith("-packages") and not root.endswith("-packages")
+    return not _is_ours(os.path.join(root, _PACKAGE, "__init__.py"))
 
 
-def _file_in(folders: list[Path], name: str) -> Path | None:
-    spec = PathFinder.find_spec(name, list(map(str, folders)))
-    return Path(spec.origin) if spec and spec.origin else None
+def _their_folders() -> list[str]:
+    package = sys.modules[_PACKAGE]
+    folders = [path for path in package.__path__ if Path(path).resolve() != _OURS]
+    file = getattr(package, "__file__", None)
+    if (file is None or _is_ours(file)) and (spec := _their_package()):  # sys.path may have grown
+        folders += spec.submodule_search_locations or []
+    return folders
+
+
+def _their_module(name: str) -> Any:
+    """Its spec. A folder with no code, such as dataset/mnist/ with the data, hides none of ours."""
+    spec = PathFinder.find_spec(name, _their_folders())
+    if spec and not spec.origin and _our_file(name):
+        folder = Path(next(iter(spec.submodule_search_locations or ())))
+        if folder.is_dir() and not (any(folder.glob("*.py")) or any(folder.glob("*/*.py"))):
+            return None
+    return spec
+
+
+def _our_file(name: str) -> str | None:
+    spec = PathFinder.find_spec(name, [str(_OURS)])
+    return spec.origin if spec else None
 
 
 def _is_namesake(name: str) -> bool:
-    """Whether we both have this module, and theirs has none of our functions and classes."""
-    theirs, ours = _file_in(_their_folders(), name), _file_in([_OURS], name)
-    if not (theirs and ours):
-        return False
+    """Whether their module of this name has none of the functions and classes of ours."""
+    theirs, ours = _their_module(name).origin or "", _our_file(name) or ""
+    if not os.path.isfile(theirs):
+        return True
     definition = re.compile(rb"(?m)^(?:def|class) (\w+)")
-    our_names = set(definition.findall(ours.read_bytes()))
-    return bool(our_names) and our_names.isdisjoint(definition.findall(theirs.read_bytes()))
+    our_names = set(definition.findall(Path(ours).read_bytes()))
+    return bool(our_names) and our_names.isdisjoint(definition.findall(Path(theirs).read_bytes()))
 
 
 class _Finder:
@@ -96,40 +118,32 @@ class _Finder:
             _require_none_hidden()
         if not name.startswith(f"{_PACKAGE}."):
             return None
-        if name.startswith(_ALIAS):
-            file = str(_file_in([_OURS], name.removeprefix(_ALIAS)))
+        if name.count(".") > 1:  # a subpackage is never mixed
+            file = getattr(PathFinder.find_spec(name, path), "origin", None)
+        elif theirs := _their_module(name):
+            return None if theirs == PathFinder.find_spec(name, path) else theirs
+        else:
+            file = _our_file(name.removeprefix(_ALIAS))
+        if file and file.endswith(".py") and _is_ours(file):
             return spec_from_file_location(name, file, loader=_Ours(name, file))
-        theirs = []
-        if name.count(".") == 1:  # a subpackage is never mixed
-            theirs = _their_folders(look_ahead=not _is_namesake(name))
-        for folder in theirs:
-            if found := _file_in([folder], name):
-                loader = _Theirs(name, str(found), folder) if found.suffix == ".py" else None
-                return spec_from_file_location(name, found, loader=loader)
-        spec = PathFinder.find_spec(name, [*(path or ()), *map(str, theirs)])
-        if spec is None and (with_code := [f for f in theirs if any(f.glob("*.py"))]):
-            raise ModuleNotFoundError(f"No module named {name!r} in {with_code[0]}, or in {_OURS}")
-        is_source = spec and isinstance(spec.loader, SourceFileLoader)
-        if spec and spec.origin and is_source and _OURS in Path(spec.origin).resolve().parents:
-            spec.loader = _Ours(name, spec.origin)
-        return spec
+        return None if name.count(".") > 1 else PathFinder.find_spec(name, [str(_OURS)])
 
 
 class _Ours(SourceFileLoader):
     """Runs one of our modules, beside whatever the reader has."""
 
     def exec_module(self, module: ModuleType) -> None:
-        if _their_folders():
+        if theirs := _their_folders():
             vars(module)["__builtins__"] = vars(builtins) | {"__import__": _import_for_ours}
         try:
             super().exec_module(module)
         except ImportError as error:
             folder = Path(error.path or "").parent
-            if folder not in _folders_in_use or "._" in self.name:  # a public name says more
+            if folder not in map(Path, theirs) or "._" in self.name:  # a public name says more
                 raise
             raise ImportError(
-                f"Your {folder} has no {self.name}, and the one in {_OURS} does not work with "
-                f"your modules: {error}. Write that module too, or rename your folder to use "
+                f"Your {folder.resolve()} has no {self.name}, and the one in {_OURS} does not work "
+                f"with your modules: {error}. Write that module too, or rename your folder to use "
                 "only fishbook-mnist's."
             ) from None
         if "._" not in self.name and self.name.count(".") == 1:
@@ -143,18 +157,14 @@ def _import_for_ours(
 ) -> Any:
     if name == _PACKAGE and fromlist:
         return SimpleNamespace(**{one: _module_for_ours(f"{name}.{one}") for one in fromlist})
-    if name.rpartition(".")[0] == _PACKAGE and fromlist and _we_both_have(name):
-        return _module_for_ours(name)
+    if name.rpartition(".")[0] == _PACKAGE and fromlist:
+        return _module_for_ours(name, fromlist)
     return __import__(name, globals, locals, fromlist, level)
 
 
-def _we_both_have(name: str) -> bool:
-    return bool(_file_in(_their_folders(), name) and _file_in([_OURS], name))
-
-
-def _module_for_ours(name: str) -> Any:
-    if not _we_both_have(name):
-        return import_module(name)
+def _module_for_ours(name: str, fromlist: Sequence[str] = ("__name__",)) -> Any:
+    if not (_their_module(name) and _our_file(name)):
+        return __import__(name, fromlist=fromlist)
     alias = _ALIAS + name.rpartition(".")[2]
     return import_module(alias) if _is_namesake(name) else _Completed(import_module(name), alias)
 
@@ -205,52 +215,11 @@ def _require_none_hidden() -> None:
 
 def require_none_hidden_here() -> None:
     """Python imports a module once, so ours would go on running in the place of theirs."""
-    theirs = _their_folders()
-    for name in filter(sys.modules.get, _our_modules if theirs else ()):
-        if (file := _file_in(theirs, name)) and not _is_namesake(name):
+    is_beside_theirs = _PACKAGE in sys.modules and _our_modules and _their_folders()
+    for name in filter(sys.modules.get, _our_modules if is_beside_theirs else ()):
+        if (theirs := _their_module(name)) and not _is_namesake(name):
             raise ImportError(
-                f"{name} was imported from {_OURS} before your own {file} could be found. Add "
-                "your folder to sys.path before the first import, and restart Python or the "
+                f"{name} was imported from {_OURS} before your own {theirs.origin} could be found. "
+                "Add your folder to sys.path before the first import, and restart Python or the "
                 "notebook's kernel."
             )
-
-
-class _Theirs(SourceFileLoader):
-    """Runs their `__init__.py` first, which may itself import the module."""
-
-    def __init__(self, name: str, path: str, folder: Path) -> None:
-        super().__init__(name, path)
-        self.folder = folder
-        self.imported: ModuleType | None = None
-
-    def create_module(self, spec: ModuleSpec) -> ModuleType | None:
-        _begin_to_use(self.folder)
-        self.imported = sys.modules.get(self.name)
-        return self.imported
-
-    def exec_module(self, module: ModuleType) -> None:
-        if module is not self.imported:
-            super().exec_module(module)
-
-
-def _begin_to_use(folder: Path) -> None:
-    """Until something is asked of a folder, it may be unrelated, so none of its code runs."""
-    if folder in _folders_in_use:
-        return
-    _folders_in_use.append(folder)
-    file = next(filter(os.path.isfile, [folder / "__init__.py", folder.with_suffix(".py")]), None)
-    if file:
-        names = vars(sys.modules[_PACKAGE])
-        names["__file__"] = str(file)
-        exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), names)
-
-
-def _name_in_their_init(name: str) -> Any:
-    names = vars(sys.modules[_PACKAGE])
-    if name == "__all__" or not (name.startswith("_") or _file_in([_OURS], name)):
-        for folder in _their_folders():
-            if name not in names:
-                _begin_to_use(folder)
-    if name not in names:
-        raise AttributeError(f"module {_PACKAGE!r} has no attribute {name!r}")
-    return names[name]

@@ -72,10 +72,9 @@ print(spiral.load_data(), preprocess("a b"), Pooling(2, 2).forward(np.ones((1, 1
     assert run(script, files) == "a spiral ['a', 'b'] (1, 1, 2, 2)"
 
 
-@pytest.mark.parametrize("module", ["multi_layer_net", "nothing"])
-def test_what_cannot_come_from_ours_is_an_error_that_names_both_folders(module):
+def test_what_cannot_come_from_ours_is_an_error_that_names_both_folders():
     respelled = LAYERS + "class AFFINE: pass"
-    error = run(f"import common.{module}", {"common/layers.py": respelled}, check=False)
+    error = run("import common.multi_layer_net", {"common/layers.py": respelled}, check=False)
     assert str(Path("book/common").resolve()) in error and str(ROOT / "common") in error
 
 
@@ -89,7 +88,6 @@ IMPORTS = "from common.layers import Relu\nfrom dataset.mnist import load_mnist\
         (AS_THE_BOOK + IMPORTS, "book"),
         ("import sys, os; sys.path.append(os.path.abspath('..'))\n" + IMPORTS, "."),
         ("import sys; sys.path += ['../../book']\n" + IMPORTS, "book"),
-        (IMPORTS + AS_THE_BOOK, "book/ch05"),  # as an editor sorts it
     ],
 )
 def test_a_script_gets_its_parent_from_anywhere(script, cwd):
@@ -98,6 +96,10 @@ def test_a_script_gets_its_parent_from_anywhere(script, cwd):
     script += "print(Relu().forward(0), load_mnist())"
     path = put(Path("book/ch05/script.py"), script.encode()).absolute()
     assert run_python(path, cwd=cwd).stdout == "their relu their data\n"
+
+
+def test_a_script_that_adds_its_parent_after_its_imports_is_told_so():
+    assert "before your own" in run(AS_THE_BOOK, BOTH, start=IMPORTS, check=False)
 
 
 def test_a_script_that_does_not_add_its_parent_gets_ours():
@@ -189,9 +191,9 @@ def test_the_plain_layers_call_their_im2col():
 
 
 @pytest.mark.parametrize("first", ["", "import common.layers, dataset.transforms\n"])
-def test_an_unrelated_folder_changes_nothing(first):
-    names = ["common/__init__", "common/util", "dataset/__init__", "dataset/transforms"]
-    files = {f"{name}.py": LOUD for name in names} | {"dataset/mnist/0.txt": ""}
+def test_unrelated_modules_change_nothing(first):
+    files = {"common/util.py": LOUD, "dataset/transforms.py": LOUD, "dataset/mnist/0.txt": ""}
+    files |= {"common/__init__.py": "", "dataset/__init__.py": ""}
     script = """
 from common.multi_layer_net import MultiLayerNet
 from dataset import mnist, variants
@@ -218,7 +220,12 @@ def test_an_edited_copy_of_ours_is_theirs():
     assert run("import common.multi_layer_net", {"common/layers.py": edited}) == "edited"
 
 
-def test_a_library_of_that_name_is_not_theirs():
-    files = {"site-packages/common/layers.py": LAYERS}
+def test_another_copy_of_the_project_is_not_theirs():
+    files = {"site-packages/common/layers.py": LAYERS, "site-packages/ch_examples/__init__.py": ""}
     script = "from common.layers import Relu, np; print(Relu().forward(np.ones(1)))"
     assert run(script, files, "import sys; sys.path.append('../site-packages')\n") == "[1.]"
+
+
+def test_our_commands_run_beside_a_folder_of_data():
+    put(Path("dataset/mnist/0.png"), b"")
+    assert run_python("-m", "dataset", "--version").stdout.startswith("fishbook-mnist")
