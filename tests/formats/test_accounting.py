@@ -132,7 +132,11 @@ def test_files_named_outright(few):
 def test_ids_are_not_labels_and_a_label_is_not_an_index(few):
     x, t = few[0][:9], few[1][:9]
     header = ",".join(HEADERS["kaggle"])
-    assert_reads(save([f"image_id,{header}", *lines_of(x, t)]), [x, None, None, None])
+    assert_reads(
+        save([f"image_id,{header}", *lines_of(x, t + 200 * np.arange(9))]), [x, *[None] * 3]
+    )
+    with pytest.raises(MnistError, match=r"'writer_id'\) holds labels or other numbers"):
+        read(save([f"writer_id,{header}", *lines_of(x, t)]))
     with_fold = [f"{line},{n % 3}" for n, line in enumerate(lines_of(x, t))]
     for lines, label in [(with_fold, 0), ([f"Ziffer,{header},fold", *with_fold], "Ziffer")]:
         with pytest.raises(MnistError, match="label="):

@@ -147,13 +147,89 @@ def test_what_cannot_be_known_is_an_error(digits):
         (lines_of(x, t * 0), "line 1: it is ambiguous.*header"),
         (lines_of(x[:, 1:], t), "757 values are not square"),
         ([header, *lines_of(x, t / 2)], "line 2: 2.5 is not a label"),
-        ([header[6:] + ",label,note", lines_of(x, t)[0] + ",1"], "line 1.*label among the pixels"),
+        ([header.replace("label,1x1", "1x1,label"), *lines_of(x, t)], "line 1.*side by side"),
         ([header], "no row follows"),
         ([header, *lines_of(x, t), header], "line 5, column 1"),
         ([], "empty"),
     ]:
         with pytest.raises(MnistError, match=words):
             read(save(lines))
+
+
+def table(x, before=(), after=(), header=True):
+    """`before` and `after` are columns beside the pixels, each a name and its values."""
+    columns = [*before, *zip(HEADERS["kaggle"], x.reshape(len(x), -1).T), *after]
+    rows = zip(*([name] * header + list(values) for name, values in columns))
+    return save([",".join(map(str, row)) for row in rows])
+
+
+@settings(max_examples=100)
+@given(
+    label=st.sampled_from([None, "class_id", "category", "label", "数字"]),
+    index=st.sampled_from([None, "row", "image_id", "", "序号"]),
+    numbering=st.sampled_from(["in order", "shuffled", "a sample"]),
+    index_first=st.booleans(),
+    count_before=st.integers(0, 2),
+    header=st.booleans(),
+    count=st.sampled_from([30, 200]),
+)
+def test_a_label_repeats_and_an_index_does_not(
+    digits, label, index, numbering, index_first, count_before, header, count
+):
+    x, t, rng = digits[0][:count], digits[1][:count], np.random.default_rng(0)
+    numbers = {
+        "in order": range(1, count + 1),
+        "shuffled": rng.permutation(count),
+        "a sample": rng.permutation(60000)[:count],
+    }[numbering]
+    spare = [column for column in [(index, numbers), (label, t)] if column[0] is not None]
+    spare = spare if index_first else spare[::-1]
+    if header and spare[count_before:] and spare[-1][0] == "":
+        return  # a row that ends in a comma has no further column
+    path = table(x, spare[:count_before], spare[count_before:], header)
+    assert_reads(path, [x, t if label else None, None, None])
+
+
+def test_file_names_are_no_labels(few):
+    x, t = few[:2]
+    names = ("file", [f"scan{n}.png" for n in range(len(x))])
+    assert_reads(table(x, [names]), [x, None, None, None])
+    assert_reads(table(x, [names, ("kind", t)]), [x, t, None, None])
+
+
+def test_more_classes_than_the_first_rows_show(digits):
+    x, t = digits[0][:1500], np.arange(1500) % 400
+    assert_reads(table(x, [("character", t)]), [x, t, None, None])
+
+
+def test_two_readings_are_both_named(digits):
+    x, t = digits[0][:300], digits[1][:300]
+    path = table(x, [("writer_id", np.arange(300) // 20), ("class_id", t)])
+    with pytest.raises(MnistError, match=r"'writer_id'.* or .*'class_id'.*label="):
+        read(path)
+    assert np.array_equal(read(path, label="class_id")[0][1], t)
+    for rows, numbers in [(x, np.arange(300) % 200), (x[:5], [3, 1, 0, 2, 4])]:
+        with pytest.raises(MnistError, match=r"'row'\) holds labels or other numbers.*label="):
+            read(table(rows, [("row", numbers)]))
+
+
+@pytest.mark.parametrize("scale", [1, 255])
+@pytest.mark.parametrize("rounded", [False, True])
+@pytest.mark.parametrize("rows_after", [0, 1])
+def test_a_row_of_averages_is_no_image(few, scale, rounded, rows_after):
+    x = few[0]
+    summary = np.array([x.mean(axis=0), x.std(axis=0)][: 1 + rows_after])
+    rows = np.concatenate([x, summary.round() if rounded else summary]) / scale
+    with pytest.raises(MnistError, match="line 122 is the average of the rows above"):
+        read(table(rows))
+
+
+@pytest.mark.parametrize("scaled", [lambda x: (x / 255 - 0.13) / 0.31, lambda x: x * 257.0])
+def test_pixels_on_another_scale_are_not_blamed_on_a_line(few, scaled):
+    np.savez("a.npz", x=scaled(few[0]), y=few[1])
+    for path in ("a.npz", save(lines_of(scaled(few[0]), few[1]))):
+        with pytest.raises(MnistError, match=r"standardised or have another scale\. Save all"):
+            read(path)
 
 
 WORDS = np.array(["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine"])

@@ -26,6 +26,7 @@ from dataset.formats._readers.csv_columns import find_columns
 from dataset.formats._readers.text_table import Table, bad_line, find_table, numbered_lines
 from dataset.formats._readers.values import scale_of, to_bytes
 
+_MOST_SUMMARY_ROWS = 5  # such as a mean, a deviation, a minimum and a maximum
 _SPLIT_NAME = re.compile(r"(?i)split|(sub|data)?set|partition|usage|phase|(is.?)?(train|test)")
 
 
@@ -58,10 +59,12 @@ def _read_table(table: Table, reading: Reading) -> list[Piece]:
     spare = np.delete(np.arange(table.width), pixel_columns).tolist()
     other_columns = [column for column in spare if column != label_column]
     pixels, labels, others, size = [], [], [], 0
+    last_lines: list[int] = []
     for lines, rows in counted(table.blocks(), "Reading", "rows", lambda block: len(block[0])):
         reading.reserve_memory(rows.size, so_far_in_file=size)
         size += rows.size
         others.append(rows[:, other_columns])
+        last_lines = [*last_lines, *lines][-_MOST_SUMMARY_ROWS:]
         try:
             pixels.append(to_bytes(rows[:, pixel_columns], scale))
             if label_column is not None:
@@ -76,11 +79,22 @@ def _read_table(table: Table, reading: Reading) -> list[Piece]:
     if t is not None and label_column == table.word_column:
         t = np.array(list(table.words))[t - 1]
     x = np.concatenate(pixels).reshape(-1, side, side)
+    _refuse_averages(x, last_lines)
     for column, values in zip(other_columns, np.concatenate(others).T):
         if parts := _parts_by_row(table, column, values):
             rows_of = {part: np.array(parts) == part for part in dict.fromkeys(parts)}
             return [Piece(x[r], None if t is None else t[r], part) for part, r in rows_of.items()]
     return [Piece(x, t)]
+
+
+def _refuse_averages(x: Array, last_lines: list[int]) -> None:
+    """A spreadsheet's row of averages has the shape of an image, but is none."""
+    total = x.sum(axis=0, dtype=np.int64)
+    for row, line in zip(range(len(x) - 1, 1, -1), reversed(last_lines)):
+        total -= x[row]
+        mean = total / row  # of the rows above
+        if np.abs(x[row] - mean).max() <= 1 and np.abs(x[0] - mean).max() > 4:
+            raise bad_line(line, " is the average of the rows above it, and not an image")
 
 
 def _parts_by_row(table: Table, column: int, values: Array) -> list[str] | None:

@@ -1,50 +1,51 @@
-"""Which of a table's columns are the pixels, and which is the label."""
+"""Which of a table's columns are the pixels, and which is the label.
+
+The pixels are a square number of columns side by side, named alike, with numbers in them. That
+leaves up to two spare columns at the ends. Of those, a label repeats, and an index does not.
+"""
 
 from __future__ import annotations
 
-import itertools
 import math
 import re
+from collections.abc import Sequence
 
 import numpy as np
 
 from dataset._arrays import Array
 from dataset.formats._content import NeedsArgument, NotData
+from dataset.formats._finding.names import part_of_folder
 from dataset.formats._readers.text_table import Table
 
 _LABEL_NAMES = {"label", "labels", "class", "target", "digit", "y", "t", "标签", "类别"}
-_INDEX_NAME = re.compile(r"|unnamed: 0|index|idx|imageid|(.*[ _-])?id")
+_INDEX_NAMES = {"", "unnamed: 0", "index", "idx", "id", "imageid"}
 _ASK = "Name the label's column with label= (--label on the command line), such as 0 for the first"
+_FEW_ROWS = 20  # in fewer, labels may all differ by chance
+_USUAL_CLASSES = 100  # EMNIST has 62
 
 
 def find_columns(table: Table, asked: str | int | None) -> tuple[slice | list[int], int | None]:
     """The pixels' columns in the image's order, and the label's column if there is one."""
     pixel_count = math.isqrt(table.width) ** 2
-    spare = table.width - pixel_count
-    if pixel_count < 4 or spare > 2:
+    if pixel_count < 4 or table.width - pixel_count > 2:
         raise NotData(
             f"line {table.first_line}: rows of {table.width} values are not square images. "
             "Give 784 pixels to a row, with a label first or last",
             names_a_line=True,
         )
     names = [name.lower() for name in table.names]
-    if asked is None or not spare:
-        extra, label = _find_roles(table, names, spare)
+    if asked is not None and table.width > pixel_count:
+        named = [_asked_column(table, names, asked)]
     else:
-        label = _asked_column(table, names, asked)
-        extra = [] if spare == 1 else [_other_spare_column(table, names, label)]
-    columns = [column for column in range(table.width) if column not in (*extra, label)]
-    header = f"line {table.first_line - 1}: the header" if names else "its first row"
-    if len(columns) != pixel_count or table.word_column in columns:
-        raise NeedsArgument(
-            f"{header} does not leave a square of {pixel_count} pixels. {_ASK}",
-            names_a_line=bool(names),
-        )
-    if columns[-1] - columns[0] >= pixel_count:
-        raise NeedsArgument(
-            f"{header} puts the label among the pixels. {_ASK}", names_a_line=bool(names)
-        )
-    return _in_image_order(columns, names), label
+        named = [column for column, name in enumerate(names) if name in _LABEL_NAMES]
+
+    start = _first_pixel(table, names, named, pixel_count)
+    spare = [*range(start), *range(start + pixel_count, table.width)]
+    labels = named or _possible_labels(table, names, spare)
+    if len(labels) > 1:
+        raise _two_readings(table, *(f"the label is {_shown(table, c)}" for c in labels))
+    pixels = list(range(start, start + pixel_count))
+    return _in_image_order(pixels, names), labels[0] if labels else None
 
 
 def _asked_column(table: Table, names: list[str], asked: str | int) -> int:
@@ -55,48 +56,48 @@ def _asked_column(table: Table, names: list[str], asked: str | int) -> int:
     raise NeedsArgument(f"it has no column {asked!r}. {_ASK}")
 
 
-def _other_spare_column(table: Table, names: list[str], label: int) -> int:
-    """It lies at an end, or beside the label."""
-    last = table.width - 1
-    if label not in (0, last):
-        return 0 if label == 1 else last
-    beside, far_end = (1, last) if label == 0 else (last - 1, 0)
-    if names and len(odd := set(_odd_names(names)) - {label}) == 1:
-        return odd.pop()
-    return beside if _counts_up(_first_rows(table)[:, beside], fewest=2) else far_end
+def _shown(table: Table, column: int) -> str:
+    return f"column {column}" + (f" ({table.names[column]!r})" if table.names else "")
 
 
-def _find_roles(table: Table, names: list[str], spare: int) -> tuple[list[int], int | None]:
-    """The columns of an index, and that of the label."""
-    index = list(itertools.takewhile(lambda c: _INDEX_NAME.fullmatch(names[c]), range(len(names))))
-    named = [column for column, name in enumerate(names) if name in _LABEL_NAMES]
-    if named and (index or spare < 2 or named[0] > 0):
-        return index or list(range(spare - 1)), named[0]
-    if spare <= len(index):
-        return index, None
+def _two_readings(table: Table, one: str, other: str, more: str = "") -> NeedsArgument:
+    return NeedsArgument(
+        f"line {table.first_line}: it is ambiguous whether {one} or {other}, and no header says. "
+        f"{_ASK}{more}",
+        names_a_line=True,
+    )
 
-    if named:
+
+def _first_pixel(table: Table, names: list[str], labels: list[int], pixel_count: int) -> int:
+    """Each kind of evidence rules out the places in which the pixels would cover a spare column."""
+    spare_count = table.width - pixel_count
+
+    def leaving(starts: list[int], spare: Sequence[int | None]) -> list[int]:
+        return [s for s in starts if not any(c in range(s, s + pixel_count) for c in spare)]
+
+    odd = _odd_names(names)
+    certain = [*labels, table.word_column, *(odd if len(odd) <= spare_count else ())]
+    starts = leaving(list(range(spare_count + 1)), certain)
+    if not starts:
+        header = f"line {table.first_line - 1}: the header" if names else "its first row"
         raise NeedsArgument(
-            f"line {table.first_line - 1}: the header has a column that is not the label, an index "
-            "or a pixel. Remove it or, if it holds numbers, name the label with label= (--label)",
-            names_a_line=True,
+            f"{header} does not leave {pixel_count} pixels side by side. Put the label first or "
+            "last, and remove the other columns that are not pixels",
+            names_a_line=bool(names),
         )
-    rows = _first_rows(table)
-    if spare == 2 and not index:
-        if not _counts_up(rows[:, 0], fewest=1):
-            raise NeedsArgument(
-                f"line {table.first_line}: two columns are not pixels, and the first is not an "
-                f"index that counts up. {_ASK}",
-                names_a_line=True,
-            )
-        index = [0]
-    ends = [len(index), table.width - 1]
-    odd = [column for column in ends if column in _odd_names(names)]
-    for column in odd or ends:
-        is_named_so = bool(names) and _INDEX_NAME.fullmatch(names[column])
-        if is_named_so or _counts_up(rows[:, column], fewest=20):
-            return [*index, column], None
-    return index, odd[0] if len(odd) == 1 else _label_by_values(table, ends)
+    if len(starts) > 1:
+        rows = next(table.blocks(), ([], np.zeros((0, table.width))))[1]
+        ends = [*range(spare_count), *range(pixel_count, table.width)]
+        indexes = [column for column in ends if _numbers_the_rows(rows[:, column])]
+        if spare_count == 2 and not indexes and np.all(np.diff(rows[:, 0]) > 0):
+            indexes = [0]  # in a few rows, that is all the sign that an index gives
+        starts = leaving(starts, indexes) or starts
+    if len(starts) > 2:
+        raise _two_readings(table, "the pixels start at column 0, 1", "2")
+    if len(starts) == 2:  # the two readings differ in one column at each end
+        spare = _unlike_a_corner(table, [starts[0], starts[0] + pixel_count])
+        starts = leaving(starts, [spare])
+    return starts[0]
 
 
 def _odd_names(names: list[str]) -> list[int]:
@@ -105,21 +106,22 @@ def _odd_names(names: list[str]) -> list[int]:
     return [c for c, pattern in enumerate(patterns) if pattern != patterns[len(names) // 2]]
 
 
-def _first_rows(table: Table) -> Array:
-    return next(table.blocks(), ([], np.zeros((0, table.width))))[1]
+def _numbers_the_rows(values: Array) -> bool:
+    """Whether all differ, in a way that pixels would not by chance."""
+    if len(values) < _FEW_ROWS or len(set(values)) < len(values):
+        return False
+    is_in_order = np.all(np.diff(values) > 0)
+    return bool(is_in_order or np.ptp(values) == len(values) - 1 or values.max() > 255)
 
 
-def _counts_up(values: Array, fewest: int) -> bool:
-    return len(values) >= fewest and bool(np.all(np.diff(values) > 0))
-
-
-def _label_by_values(table: Table, ends: list[int]) -> int:
+def _unlike_a_corner(table: Table, ends: list[int]) -> int:
     """A label varies and is small, where a corner pixel is nearly always background."""
     count, nonzero, could_be = 0, np.zeros(2), np.ones(2, bool)
     for _, rows in table.blocks():
         values = rows[:, ends]
         count, nonzero = count + len(rows), nonzero + np.count_nonzero(values, axis=0)
-        could_be &= np.all((values == np.rint(values)) & (values >= 0) & (values < 100), axis=0)
+        is_small = (values == np.rint(values)) & (values >= 0) & (values < _USUAL_CLASSES)
+        could_be &= np.all(is_small, axis=0)
         likely = could_be & (nonzero > count / 5)
         if likely.sum() == 1 and count >= 100:
             break
@@ -131,12 +133,46 @@ def _label_by_values(table: Table, ends: list[int]) -> int:
             other_is_bright = ~could_be[::-1] & (nonzero[::-1] > count / 5)
             likely = could_be & (other_is_blank | other_is_bright)
     if likely.sum() != 1:
-        raise NeedsArgument(
-            f"line {table.first_line}: it is ambiguous whether the label is first or last, and no "
-            f"header says. {_ASK}",
-            names_a_line=True,
-        )
+        raise _two_readings(table, *(f"the label is {_shown(table, end)}" for end in ends))
     return ends[0] if likely[0] else ends[1]
+
+
+def _possible_labels(table: Table, names: list[str], spare: list[int]) -> list[int]:
+    spare = [column for column in spare if not (names and names[column] in _INDEX_NAMES)]
+    values = np.zeros((0, len(spare)))
+    for _, rows in table.blocks() if spare else ():
+        values = np.concatenate([values, rows[:, spare]])
+        if all(map(_has_few_kinds, values.T)):
+            break  # the rest of the file would not change that
+    if table.words and all(map(part_of_folder, table.words)):  # "train" and "test" are no classes
+        values = values[:, [column != table.word_column for column in spare]]
+        spare = [column for column in spare if column != table.word_column]
+
+    labels = {}
+    for column, cells in zip(spare, values.T):
+        counts_up = column == 0 and len(spare) == 2 and np.all(np.diff(cells) > 0)
+        is_telling = counts_up or len(cells) >= _FEW_ROWS or cells.max(initial=0) >= _USUAL_CLASSES
+        if not (is_telling and len(set(cells)) == len(cells)):
+            labels[column] = cells
+    for column, cells in labels.items():
+        if len(labels) == 1 and _may_be_ids(cells, names[column] if names else ""):
+            label = f"{_shown(table, column)} holds labels"
+            raise _two_readings(
+                table, label, "other numbers", ". If there is none, head that one id"
+            )
+    return list(labels)
+
+
+def _may_be_ids(values: Array, name: str) -> bool:
+    """A writer's number repeats as a label does, and a few row numbers look like labels."""
+    *owner, last_word = re.split(r"[\W_]", name)
+    is_an_id = last_word == "id" and _LABEL_NAMES.isdisjoint(owner)
+    is_a_run = len(set(values)) == len(values) > 1 and np.ptp(values) == len(values) - 1
+    return bool(is_an_id or (name and is_a_run) or not _has_few_kinds(values))
+
+
+def _has_few_kinds(values: Array) -> bool:
+    return len(set(values)) <= max(_USUAL_CLASSES, len(values) / 3)
 
 
 def _in_image_order(columns: list[int], names: list[str]) -> slice | list[int]:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dataset._arrays import Array, as_nchw, chunks, in_chunks
-from dataset.formats._content import BadImage, Damaged, NotData, NotRead
+from dataset.formats._content import BadImage, BadValues, Damaged, NotData, NotRead
 
 Scale = tuple[int, int, float]  # the lowest pixel, the highest, and the factor to 0..255
 
@@ -29,7 +29,13 @@ def scale_of(blocks: Iterable[Array]) -> Scale:
 def to_bytes(block: Array, scale: Scale) -> Array:
     low, high, factor = scale
     if not low <= block.min() <= block.max() <= high:
-        row, column = np.argwhere(~((block >= low) & (block <= high)))[0]
+        is_outside = ~((block >= low) & (block <= high))
+        if len(block) > 1 and is_outside.any(axis=1).all():  # so no single image is at fault
+            raise BadValues(
+                f"its pixels run from {block.min():g} to {block.max():g}, so they were standardised "
+                "or have another scale. Save all the pixels as 0 to 255, or as 0 to 1"
+            )
+        row, column = np.argwhere(is_outside)[0]
         raise BadImage(f"{block[row, column]:g} is not a pixel from {low} to {high}", row)
     dim_rows = np.flatnonzero(block.max(axis=1) <= 1)
     if high > 1 and np.any(block[dim_rows] % 1):
