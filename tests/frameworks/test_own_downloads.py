@@ -1,6 +1,5 @@
 """From-scratch tutorials, which fetch MNIST's files for themselves, under `run`."""
 
-import gzip
 import http.server
 import threading
 from pathlib import Path
@@ -166,13 +165,15 @@ class Reply(http.server.BaseHTTPRequestHandler):
         if behaviour == "lacks-labels" and "idx1" in self.path:
             behaviour = "missing"
         body = b"<html>Log in</html>" if behaviour == "page" else b"theirs"
-        if behaviour == "repacks":
-            body = gzip.compress(gzip.decompress(packed(NAMES[3])), 1)
-            behaviour = "alive" if NAMES[3] in self.path else "missing"
-        statuses = {"missing": 404, "moved": 302, "401": 401, "403": 403}
-        self.send_response(statuses.get(behaviour, 200))
+        if behaviour == "busy-once":
+            behaviour = "alive" if hasattr(self.server, "was_busy") else "503"
+            self.server.was_busy = True
+        statuses = {"missing": 404, "moved": 302}
+        self.send_response(
+            int(behaviour) if behaviour.isdecimal() else statuses.get(behaviour, 200)
+        )
         self.send_header("Location", self.path.replace("moved", "alive"))
-        self.send_header("Content-Length", str(len(body) + 100 * (behaviour == "cut")))
+        self.send_header("Content-Length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
 
@@ -217,8 +218,10 @@ def test_a_server_that_is_alive_gives_its_own_file(get, url, path, capsys):
     assert get(f"{url}/{path}") == b"theirs" and capsys.readouterr().err == ""
 
 
-@pytest.mark.parametrize("behaviour", ["missing", "page", "cut", "stalls"])
-def test_our_copy_comes_when_the_server_fails(get, url, behaviour, capsys, monkeypatch):
+@pytest.mark.parametrize("behaviour", ["missing", "410", "stalls"])
+def test_our_copy_comes_when_the_server_or_the_file_is_gone(
+    get, url, behaviour, capsys, monkeypatch
+):
     if behaviour == "stalls":
         monkeypatch.setattr(_downloads, "STALL_SECONDS", 0.2)
     assert get(f"{url}/{behaviour}/mnist/{NAMES[3]}") == packed(NAMES[3])
@@ -233,17 +236,22 @@ def test_our_labels_never_join_someone_elses_images(get, url):
 
 def test_someone_elses_images_never_join_our_labels(get, url):
     assert get(f"{url}/lacks-labels/mnist/{NAMES[3]}") == packed(NAMES[3])
-    with pytest.raises(OSError, match="do not belong together"):
+    with pytest.raises(OSError, match="may not belong together"):
         get(f"{url}/lacks-labels/mnist/{NAMES[2]}")
 
 
-def test_the_official_data_in_another_packing_goes_with_ours(get, url):
-    for name in (NAMES[1], NAMES[3], NAMES[1]):
-        assert gzip.decompress(get(f"{url}/repacks/mnist/{name}")) == gzip.decompress(packed(name))
+def test_a_login_page_reaches_the_script(get, url):
+    assert get(f"{url}/page/mnist/{NAMES[3]}") == b"<html>Log in</html>"
 
 
-@pytest.mark.parametrize("status", ["401", "403"])
-def test_a_server_that_wants_a_login_is_not_answered_for(get, url, status):
+def test_a_script_that_tries_again_gets_its_servers_file(get, url):
+    with pytest.raises(OSError, match="503"):
+        get(f"{url}/busy-once/mnist/{NAMES[3]}")
+    assert get(f"{url}/busy-once/mnist/{NAMES[3]}") == b"theirs"
+
+
+@pytest.mark.parametrize("status", ["401", "403", "416", "429", "500"])
+def test_a_servers_own_answer_reaches_the_script(get, url, status):
     with pytest.raises(OSError, match=f"^(HTTP Error )?{status}"):
         get(f"{url}/{status}/mnist/{NAMES[3]}")
 
