@@ -29,9 +29,10 @@ class Batches:
             tuple of arrays; a batch's x is then a tuple too, and `transform` gets the first.
         t: Labels, which come out as int64 (N,), or one-hot rows, which come out as float32. Without
             t, a batch is just x.
+        shuffle: Pass False to predict, or the answers come in another order than the images.
         drop_last: Leave out a last batch that is not full.
         seed: None takes one from np.random, so np.random.seed repeats it. It is kept in `.seed`.
-            Shards need the same one, so they get 0.
+            With `shard`, None means 0, since all the processes must shuffle alike.
         transform: A function of a batch of images; see dataset.transforms and dataset.augment.
         shard: (rank, world): this process's part of each epoch. Parts are disjoint and equally
             long, so each epoch leaves out up to world - 1 samples.
@@ -142,7 +143,7 @@ class Batches:
         """A worker gets a mapped file's name, not a copy of its content."""
         state, x = {**vars(self), "_order": None}, self.x
         if isinstance(x, np.memmap) and isinstance(x.base, mmap.mmap) and x.mode == "r":
-            order = "F" if np.isfortran(x) else "C"
+            order = "F" if x.flags.fnc else "C"
             state["x"] = (x.filename, x.dtype, "r", x.offset, x.shape, order)
         return state
 

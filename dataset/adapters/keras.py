@@ -18,7 +18,7 @@ from types import SimpleNamespace
 from dataset._arrays import Array
 from dataset._extras import needs
 from dataset._loader import loader as _loader
-from dataset.adapters._shared import framework_batch, load_parts
+from dataset.adapters._shared import EpochKeys, framework_batch, load_parts
 from dataset.batches import Batches
 from dataset.transforms import ToNHWC
 
@@ -74,13 +74,16 @@ class _EpochDataset(PyDataset):  # type: ignore[misc]  # Keras ships no types
         return len(self.batches)
 
     def __getitem__(self, index: int) -> tuple[Array, ...]:
-        x, *t = framework_batch(self.batches, self.batches.epoch, index)
         self._served.add(index)
-        return x if x.ndim < 3 else ToNHWC()(x), *t
+        return self._batch(self.batches.epoch, index)
 
     def __iter__(self) -> Iterator[tuple[Array, ...]]:
-        yield from (self[index] for index in range(len(self)))
-        self.on_epoch_end()
+        self._served.clear()
+        return (self._batch(*key) for key in EpochKeys(self.batches))
+
+    def _batch(self, epoch: int, index: int) -> tuple[Array, ...]:
+        x, *t = framework_batch(self.batches, epoch, index)
+        return x if x.ndim < 3 else ToNHWC()(x), *t
 
     def on_epoch_end(self) -> None:
         # Before it starts, Keras peeks at a batch and calls this from `reset`. That is no epoch,

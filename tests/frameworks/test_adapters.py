@@ -71,6 +71,14 @@ def test_two_epochs_are_bit_identical_to_numpys(framework, options, make_batches
     )
 
 
+@pytest.mark.parametrize("framework", ["torch", "paddle", "keras"])
+def test_a_look_at_one_batch_takes_an_epoch_everywhere(framework, make_batches):
+    loader, batches = adapter(framework).loader(make_batches()), make_batches()
+    for source in (loader, batches):
+        next(iter(source))
+    assert batches.epoch == 1 and as_bytes(loader) == as_bytes(batches)
+
+
 def test_keras_fit_sees_each_epoch_in_turn(make_batches):
     loader, batches = adapter("keras").loader(make_batches()), make_batches()
     import keras
@@ -84,6 +92,8 @@ def test_keras_fit_sees_each_epoch_in_turn(make_batches):
 
     model = Watching([keras.layers.Flatten(), keras.layers.Dense(10, "softmax")])
     model.compile("sgd", "sparse_categorical_crossentropy")
+    for source in (loader, batches):
+        next(iter(source))
     model.fit(loader, epochs=2, shuffle=False, verbose=0)
     model.fit(loader, epochs=1, verbose=0)
     assert as_bytes(seen[:10]) == as_bytes(batches) + as_bytes(batches)
