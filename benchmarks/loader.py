@@ -1,10 +1,14 @@
-"""load_mnist beside a plain loader that checks nothing: python -m benchmarks.loader"""
+"""load_mnist beside a plain loader that checks nothing: python -m benchmarks.loader [CHECKOUT]
+
+With another CHECKOUT, it compares a warm, verified load with that checkout's instead.
+"""
 
 from __future__ import annotations
 
 import gzip
 import inspect
 import pickle
+import runpy
 import shutil
 import struct
 import subprocess
@@ -62,6 +66,19 @@ def write_copies(folder: Path, copies: int) -> None:
         (folder / name[:-3]).write_bytes(header + one.tobytes() * copies)
 
 
+def beside_another_checkout(checkout: Path) -> None:
+    """Each side has a folder of its own, so that neither renews the other's cache."""
+    loads = mnist.load_mnist, runpy.run_path(str(checkout / "mnist.py"))["load_mnist"]
+    for work, has_files in (("warm load, the cache alone", False), ("with the four files", True)):
+        with tempfile.TemporaryDirectory() as temporary:
+            folders = [Path(temporary, side) for side in ("ours", "theirs")]
+            for folder in folders if has_files else ():
+                shutil.copytree(BUNDLED, folder)
+            jobs = [partial(load, data_dir=folder) for load, folder in zip(loads, folders)]
+            ours, theirs = median_seconds(*jobs, rounds=50)
+            report(work, ours, theirs, "ms", at_most=1.05)
+
+
 def main() -> None:
     with tempfile.TemporaryDirectory() as temporary:
         folder = Path(shutil.copytree(BUNDLED, Path(temporary, "data")))
@@ -96,4 +113,7 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    if sys.argv[1:]:
+        beside_another_checkout(Path(sys.argv[1]))
+    else:
+        main()

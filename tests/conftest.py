@@ -33,8 +33,16 @@ SERIAL = itertools.count()  # no folder gets the name of one that is gone
 def pytest_addoption(parser):
     parser.addoption("--forbid-skips", action="store_true", help="fail for a missing library")
     parser.addoption("--slow", action="store_true", help="also run the tests that take long")
+    text = "fail where our code uses something that is deprecated"
+    parser.addoption("--forbid-deprecated", action="store_true", help=text)
     text = "leave out the tests that FILE lists, and add to it those that pass"
     parser.addoption("--passed", type=Path, metavar="FILE", help=text)
+
+
+def pytest_configure(config):
+    if config.getoption("--forbid-deprecated"):
+        ours = r"(mnist|mnist_under_test|common|dataset|ch_examples|benchmarks|tests)(\..*)?$"
+        config.addinivalue_line("filterwarnings", f"error::DeprecationWarning:{ours}")
 
 
 def pytest_collection_modifyitems(config, items):
