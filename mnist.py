@@ -383,7 +383,10 @@ class Plan:
         self.search_folders = _search_folders(self.name, folders)
         self.folder = self.download_folder = self.search_folders[0]
         if os.path.isfile(self.folder):
-            raise MnistError(f"{self.folder} is a file. Name the folder that holds the data.")
+            raise MnistError(
+                f"{self.folder} is a file. Name the folder that holds the data. For a CSV or a "
+                f'zip, install fishbook-mnist and run: python -m dataset import "{self.folder}"'
+            )
         self.cache_path = self.folder / f"{self.name}.pkl"
         if self.name == "mnist":
             self._follow_the_books_names(data_dir, mirrors)
@@ -531,7 +534,7 @@ def _refuse_other_data(plan: Plan, path: Path, arrays: list[_Array]) -> None:
 
 def _require_no_data_in_its_place(plan: Plan, found: Found) -> None:
     """The official data does not come from elsewhere while the named folder holds other data."""
-    paths = _data_files(plan)
+    paths = sorted(_data_files(plan), key=lambda path: "train" not in path.name)  # the one to name
     unknown = _search(plan, found, [plan.folder]) if paths else []
     for path in paths if found.missing else ():
         if path in unknown and _has_usual_name(path):

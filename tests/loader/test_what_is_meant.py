@@ -37,7 +37,7 @@ def zipped(name, content):
 
 
 OTHER_FORMS = {  # the file that the error names comes first
-    "Kaggle's files": {"train.csv": TABLE, "sample_submission.csv": b"ImageId,Label\n1,0"},
+    "Kaggle's files": {"train.csv": TABLE, "test.csv": TABLE, "submission.csv": b"Id,Label\n1,0"},
     "Kaggle's folder": {"digit-recognizer/train.csv": TABLE},
     "Kaggle's zip": {"digit-recognizer.zip": zipped("train.csv", TABLE)},
     "arrays": {"x_train.npy": b""},
@@ -116,7 +116,7 @@ def test_data_in_another_form_is_named_with_its_remedy(mnist, folder, form, name
 
 def test_own_idx_files_under_other_names(mnist, folder):
     put_arrays(folder, own_data(), [f"my-{name}" for name in NAMES])
-    with pytest.raises(mnist.MnistError, match=r"my-t10k.*dataset import"):
+    with pytest.raises(mnist.MnistError, match=r"my-train.*dataset import"):
         mnist.load_mnist(data_dir=folder)
 
 

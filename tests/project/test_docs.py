@@ -7,6 +7,7 @@ import shlex
 import shutil
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
@@ -34,6 +35,10 @@ def run_examples(page):
 def test_examples(page, digits):
     shutil.make_archive("archive", "zip", BUNDLED)  # the reader's own files
     Image.fromarray(255 - digits[2][0]).resize((200, 200)).save("my_digit.png")
+    images = digits[0][:200].reshape(200, 784)
+    Path("kaggle").mkdir()
+    np.savetxt("kaggle/train.csv", np.column_stack([digits[1][:200], images]), "%d", ",")
+    np.savetxt("kaggle/test.csv", images[:9], "%d", ",")
     run_examples(page)
 
 

@@ -32,8 +32,8 @@ def to_bytes(block: Array, scale: Scale) -> Array:
         is_outside = ~((block >= low) & (block <= high))
         if len(block) > 1 and is_outside.any(axis=1).all():  # so no single image is at fault
             raise BadValues(
-                f"its pixels run from {block.min():g} to {block.max():g}, so they were standardised "
-                "or have another scale. Save all the pixels as 0 to 255, or as 0 to 1"
+                f"its pixels run from {block.min():g} to {block.max():g}, so they were "
+                "standardised or have another scale. Save all the pixels as 0 to 255, or as 0 to 1"
             )
         row, column = np.argwhere(is_outside)[0]
         raise BadImage(f"{block[row, column]:g} is not a pixel from {low} to {high}", row)
