@@ -15,6 +15,7 @@ from __future__ import annotations
 
 import contextlib
 import enum
+import functools
 import gzip
 import hashlib
 import heapq
@@ -393,6 +394,10 @@ class Plan:
         else:
             self.download_folder = self.folder / self.name
 
+    @functools.cached_property
+    def files_in_folder(self) -> list[Path]:
+        return list(walk(self.folder))
+
     def _follow_the_books_names(self, data_dir: _Path | None, mirrors: Any) -> None:
         self.file_names = FILE_NAMES | key_file
         if self.file_names != FILE_NAMES or (mirrors is None and url_base != _DEFAULT_URL):
@@ -506,7 +511,8 @@ def find_on_disk(plan: Plan) -> Found:
         for key, array in found.cache.arrays.items():
             found.add(key, array, plan.cache_path)
     if found.missing and plan.dataset.checksums:  # without them, a find could be anything
-        _search(plan, found, plan.search_folders)
+        others = map(walk, plan.search_folders[1:])
+        _search(plan, found, itertools.chain(plan.files_in_folder, *others))
     return found
 
 
@@ -534,8 +540,9 @@ def _refuse_other_data(plan: Plan, path: Path, arrays: list[_Array]) -> None:
 
 def _require_no_data_in_its_place(plan: Plan, found: Found) -> None:
     """The official data does not come from elsewhere while the named folder holds other data."""
-    paths = sorted(_data_files(plan), key=lambda path: "train" not in path.name)  # the one to name
-    unknown = _search(plan, found, [plan.folder]) if paths else []
+    paths = _data_files(plan, plan.files_in_folder)
+    paths.sort(key=lambda path: "train" not in path.name)  # the first is named in the error
+    unknown = _search(plan, found, plan.files_in_folder) if paths else []
     for path in paths if found.missing else ():
         if path in unknown and _has_usual_name(path):
             _refuse_other_data(plan, path, [])
@@ -547,11 +554,11 @@ def _require_no_data_in_its_place(plan: Plan, found: Found) -> None:
             )
 
 
-def _data_files(plan: Plan, most: int | None = None) -> list[Path]:
+def _data_files(plan: Plan, all_files: Iterable[Path]) -> list[Path]:
     """The images in a named folder, in any usual form, but for those named as another data set."""
     if not (plan.folder_is_named and plan.dataset.checksums):
         return []
-    paths = [path for path in itertools.islice(walk(plan.folder), most) if path != plan.cache_path]
+    paths = [path for path in all_files if path != plan.cache_path]
     files, pictures = [], []
     for path in paths:
         place = path.relative_to(plan.folder).as_posix().lower()
@@ -630,7 +637,7 @@ def _read_own_data(plan: Plan) -> _Arrays:
 def _sets_of_files(plan: Plan) -> dict[Path, list[Path]]:
     """The files with MNIST's names, by their folders. Subfolders such as `train` do not count."""
     sets: dict[Path, list[Path]] = {}
-    for path in walk(plan.folder):
+    for path in plan.files_in_folder:
         if _has_usual_name(path) and not _is_set_apart(plan, path):
             name = path.parent.name.lower()
             is_a_part = path.parent != plan.folder and (name in _PARTS or key_of_name(name))
@@ -676,10 +683,10 @@ _MOST_UNLIKELY_FILES = 500  # after so many files, only likely names are read
 _MOST_FILES_STAMPED = 50  # so many are looked at when there is a cache
 
 
-def _search(plan: Plan, found: Found, folders: list[Path]) -> list[Path]:
+def _search(plan: Plan, found: Found, paths: Iterable[Path]) -> list[Path]:
     """Adds what is official to `found`, and returns the files with data that we do not know."""
     unknown = []
-    for path in (path for folder in folders for path in walk(folder)):
+    for path in paths:
         if path not in found.seen and _is_worth_reading(path):
             others = _take_from(path, plan, found)
             unknown += [path] if any(identify(array) is None for array in others) else []
@@ -852,8 +859,8 @@ def _is_of_this_data(cache: Cache, plan: Plan) -> bool:
 
 def _stamp(plan: Plan) -> str:
     """Changes with the folder's data, so that a stale cache is noticed. Every load pays for it."""
-    facts = []
-    for path in dict.fromkeys(requested_files(plan) + _data_files(plan, most=_MOST_FILES_STAMPED)):
+    facts, first_files = [], itertools.islice(walk(plan.folder), _MOST_FILES_STAMPED)
+    for path in dict.fromkeys(requested_files(plan) + _data_files(plan, first_files)):
         stat = path.stat()
         facts.append((path.name, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns))
     return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]

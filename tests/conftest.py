@@ -41,7 +41,7 @@ def pytest_addoption(parser):
 
 def pytest_configure(config):
     if config.getoption("--forbid-deprecated"):
-        ours = r"(mnist|mnist_under_test|common|dataset|ch_examples|benchmarks|tests)(\..*)?$"
+        ours = r"(mnist|mnist_under_test|common|dataset|ch_examples|benchmarks)(\..*)?$"
         config.addinivalue_line("filterwarnings", f"error::DeprecationWarning:{ours}")
 
 

@@ -46,8 +46,8 @@ PATHS = {
     "a library's folder": "sys.path.append(os.path.abspath('../../site-packages'))",
     "a zip": "sys.path.append('../../project.zip')",
 }
+TWO_THREADS = "with ThreadPoolExecutor(2) as pool: print(*pool.map(is_ready, [0, 0.02]))"
 QUESTIONS = [
-    "with ThreadPoolExecutor(2) as pool: print(*pool.map(is_ready, [0, 0.02]))",
     "import NAME; print(sorted(vars(NAME).keys() - {'__path__', '__builtins__'}), type(NAME))",
     "print(NAME.__version__)",
     "print(NAME.__doc__, NAME.__package__, getattr(NAME, '__file__', None))",
@@ -94,7 +94,8 @@ def test_a_project_with_packages_of_our_names(project, path):
             put(file, text.replace("NAME", package).encode())
     shutil.copytree("project", "site-packages")
     shutil.make_archive("project", "zip", "project")
-    questions = QUESTIONS + QUESTIONS_TO_A_FOLDER * (project != "a module")
+    questions = [TWO_THREADS] * (path != "a zip")  # for which Python 3.9 itself does not wait
+    questions += QUESTIONS + QUESTIONS_TO_A_FOLDER * (project != "a module")
     put(Path("project/ch05/a.py"), SCRIPT.format(path=PATHS[path], questions=questions).encode())
 
     without, with_us = (
