@@ -197,6 +197,18 @@ def test_file_names_are_no_labels(few):
     assert_reads(table(x, [names, ("kind", t)]), [x, t, None, None])
 
 
+def test_a_header_sets_any_number_of_columns_apart(few):
+    x, t = few[:2]
+    before, after = [("row", range(120)), ("label", t)], [("fold", np.arange(120) % 5)]
+    assert_reads(table(x, before, after), [x, t, None, None])
+
+
+def test_a_label_never_stands_in_for_a_lost_pixel(few):
+    lines = table(few[0], [("kind", few[1])]).read_text().splitlines()
+    with pytest.raises(MnistError, match="does not leave 784 pixels"):
+        read(save([line.rpartition(",")[0] for line in lines]))
+
+
 def test_more_classes_than_the_first_rows_show(digits):
     x, t = digits[0][:1500], np.arange(1500) % 400
     assert_reads(table(x, [("character", t)]), [x, t, None, None])

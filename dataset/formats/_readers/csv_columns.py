@@ -1,7 +1,7 @@
 """Which of a table's columns are the pixels, and which is the label.
 
 The pixels are a square number of columns side by side, named alike, with numbers in them. That
-leaves up to two spare columns at the ends. Of those, a label repeats, and an index does not.
+leaves a few spare columns at the ends. Of those, a label repeats, and an index does not.
 """
 
 from __future__ import annotations
@@ -27,13 +27,14 @@ _USUAL_CLASSES = 100  # EMNIST has 62
 def find_columns(table: Table, asked: str | int | None) -> tuple[slice | list[int], int | None]:
     """The pixels' columns in the image's order, and the label's column if there is one."""
     pixel_count = math.isqrt(table.width) ** 2
-    if pixel_count < 4 or table.width - pixel_count > 2:
+    names = [name.lower() for name in table.names]
+    # Two spare columns can be found by their values. Any more need a header that sets them apart.
+    if pixel_count < 4 or table.width - pixel_count not in (0, 1, 2, len(_odd_names(names))):
         raise NotData(
             f"line {table.first_line}: rows of {table.width} values are not square images. "
             "Give 784 pixels to a row, with a label first or last",
             names_a_line=True,
         )
-    names = [name.lower() for name in table.names]
     if asked is not None and table.width > pixel_count:
         named = [_asked_column(table, names, asked)]
     else:
@@ -76,7 +77,7 @@ def _first_pixel(table: Table, names: list[str], labels: list[int], pixel_count:
         return [s for s in starts if not any(c in range(s, s + pixel_count) for c in spare)]
 
     odd = _odd_names(names)
-    certain = [*labels, table.word_column, *(odd if len(odd) <= spare_count else ())]
+    certain = [*labels, table.word_column, *(odd if len(odd) <= max(spare_count, 2) else ())]
     starts = leaving(list(range(spare_count + 1)), certain)
     if not starts:
         header = f"line {table.first_line - 1}: the header" if names else "its first row"
