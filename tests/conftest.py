@@ -185,10 +185,14 @@ def digits():
 
 
 @pytest.fixture(scope="session")
-def project(pytestconfig, tmp_path_factory):
-    """mnist.py and its bundled data, in which "MNIST" is only 3,000 images. With --slow, ours."""
-    if pytestconfig.getoption("--slow"):
-        return ROOT
+def project(pytestconfig, request):
+    """The small project or, with --slow, ours."""
+    return ROOT if pytestconfig.getoption("--slow") else request.getfixturevalue("small_project")
+
+
+@pytest.fixture(scope="session")
+def small_project(tmp_path_factory):
+    """mnist.py and its bundled data, in which "MNIST" is only 3,000 images."""
     project = tmp_path_factory.mktemp("project")
     few = [array[:count] for array, count in zip(official(), (2000, 2000, 1000, 1000))]
     bundled, code = put_arrays(project / "dataset/data", few), (ROOT / "mnist.py").read_bytes()

@@ -12,6 +12,8 @@ from hypothesis import strategies as st
 
 from dataset.cli import main
 from mnist import load_mnist
+from tests import support
+from tests.loader.conftest import import_afresh
 from tests.support import (
     NAMES,
     ROOT,
@@ -67,9 +69,10 @@ def put_files(folder, files):
     verifies=st.tuples(st.booleans(), st.booleans()),
 )
 def test_two_loads_from_any_mixture(
-    mnist, bundled, digits, official, own, table, damaged, unrelated, was_used_before, verifies
+    small_project, official, own, table, damaged, unrelated, was_used_before, verifies
 ):
-    folder = Path(f"folder {next(SERIAL)}")
+    mnist, bundled = import_afresh(small_project / "mnist.py"), small_project / "dataset/data"
+    folder, digits = Path(f"folder {next(SERIAL)}"), support.official(bundled)
     if was_used_before:
         mnist.load_mnist(False, data_dir=folder)
     if official:
