@@ -54,6 +54,25 @@ def test_accuracy_on_synthetic_pictures(digits, name):
         assert score >= (clean - 0.0201 if "enlarged" in name else 0.9), name
 
 
+@pytest.mark.parametrize(
+    ("digit", "corners"),
+    [
+        (6, "6,0 1,0 0.5,5 1,9 3,10 5,9 5.5,7 4,5 0.6,5"),
+        (6, "6,0 1,0 0.8,5 0.8,8 1.5,10 4,10 5.5,8.5 5.5,6 4,4.7 2,4.8"),
+        (6, "7,0 2,0 0.5,5 0.5,8.5 2.5,10 5,9 5.3,6.5 3.5,5.3 0.7,6.3"),
+        (5, "6,0 1,0 0.5,4.5 3,4 5.5,5.5 5.5,8 3,10 0.7,9.3 0,8"),
+    ],
+)
+def test_a_flat_top_does_not_decide_between_5_and_6(digit, corners):
+    network, rng = predict.load_network(), np.random.default_rng(0)
+    for _ in range(10):
+        points = np.array([corner.split(",") for corner in corners.split()], float)
+        points = (points + rng.normal(0, 0.15, points.shape)) * (rng.uniform(12, 22), 20) + 30
+        pad = Image.new("L", (220, 280), 255)
+        ImageDraw.Draw(pad).line(points.ravel().tolist(), 0, 10, joint="curve")
+        assert answer_to(network, np.asarray(pad)) == (str(digit), False)
+
+
 def test_the_result_is_made_as_mnists_were(digits, seven):
     image = to_mnist(np.asarray(seven))
     assert_alike(image, digits[2][0])
