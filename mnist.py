@@ -511,8 +511,8 @@ def find_on_disk(plan: Plan) -> Found:
         for key, array in found.cache.arrays.items():
             found.add(key, array, plan.cache_path)
     if found.missing and plan.dataset.checksums:  # without them, a find could be anything
-        others = map(walk, plan.search_folders[1:])
-        _search(plan, found, itertools.chain(plan.files_in_folder, *others))
+        elsewhere = map(walk, plan.search_folders[1:])
+        _search(plan, found, itertools.chain(plan.files_in_folder, *elsewhere))
     return found
 
 
