@@ -33,8 +33,16 @@ SERIAL = itertools.count()  # no folder gets the name of one that is gone
 def pytest_addoption(parser):
     parser.addoption("--forbid-skips", action="store_true", help="fail for a missing library")
     parser.addoption("--slow", action="store_true", help="also run the tests that take long")
+    text = "fail where our code uses something that is deprecated"
+    parser.addoption("--forbid-deprecated", action="store_true", help=text)
     text = "leave out the tests that FILE lists, and add to it those that pass"
     parser.addoption("--passed", type=Path, metavar="FILE", help=text)
+
+
+def pytest_configure(config):
+    if config.getoption("--forbid-deprecated"):
+        ours = r"(mnist|mnist_under_test|common|dataset|ch_examples|benchmarks)(\..*)?$"
+        config.addinivalue_line("filterwarnings", f"error::DeprecationWarning:{ours}")
 
 
 def pytest_collection_modifyitems(config, items):
@@ -177,10 +185,14 @@ def digits():
 
 
 @pytest.fixture(scope="session")
-def project(pytestconfig, tmp_path_factory):
-    """mnist.py and its bundled data, in which "MNIST" is only 3,000 images. With --slow, ours."""
-    if pytestconfig.getoption("--slow"):
-        return ROOT
+def project(pytestconfig, request):
+    """The small project or, with --slow, ours."""
+    return ROOT if pytestconfig.getoption("--slow") else request.getfixturevalue("small_project")
+
+
+@pytest.fixture(scope="session")
+def small_project(tmp_path_factory):
+    """mnist.py and its bundled data, in which "MNIST" is only 3,000 images."""
     project = tmp_path_factory.mktemp("project")
     few = [array[:count] for array, count in zip(official(), (2000, 2000, 1000, 1000))]
     bundled, code = put_arrays(project / "dataset/data", few), (ROOT / "mnist.py").read_bytes()
