@@ -78,6 +78,8 @@ class Trainer:
         rng: Seed = None,
     ) -> None:
         require_network(network)
+        if x_test is not None and t_test is not None and not sample_count(x_test):
+            x_test = t_test = None  # as load_mnist gives an imported set that has no test part
         require_data(x_train, t_train, x_test, t_test, record_loss)
         self.network, self.epochs, self.verbose = network, epochs, verbose
         self.x_train, self.t_train, self.x_test, self.t_test = x_train, t_train, x_test, t_test

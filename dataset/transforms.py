@@ -34,6 +34,7 @@ from dataset._arrays import (
     pad_with_background,
 )
 from dataset._loader import loader
+from dataset._saving import save
 
 Transform = Callable[..., Array]
 
@@ -241,7 +242,7 @@ def save_transform(path: str | os.PathLike[str], transform: Transform) -> None:
     """Write preprocessing to a JSON file, to keep beside a model's weights."""
     content = {"format": 1, "steps": _describe(transform)}
     text = json.dumps(content, indent=2, default=lambda number: number.item())
-    loader.write_whole(Path(path), [text.encode()])
+    save(Path(path), text.encode())
 
 
 def _describe(transform: Any) -> list[dict[str, Any]]:

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from dataset._saving import replaceable
 from dataset.formats._streams import unpacked
 
 
@@ -55,6 +56,8 @@ def _moves(stage: Path, folder: Path, force: bool) -> Iterator[tuple[Path, Path]
         elif new.is_dir() or target.is_dir():
             raise FileExistsError(f"{target} is in the way. Move it, or choose another folder.")
         elif force:
+            if (target := replaceable(target)).exists():
+                shutil.copymode(target, new)
             yield new, target
         elif not _same_content(new, target):
             raise FileExistsError(f"{target} exists, and differs. Pass --force to overwrite it.")

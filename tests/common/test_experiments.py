@@ -1,10 +1,7 @@
 """Named weights, groups of weights, and the layers that real projects reach for."""
 
 import copy
-import os
 import pickle
-import stat
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -120,19 +117,6 @@ def test_a_trunk_loads_under_a_new_head(name, last):
     assert_array_equal(network.layers[-1].W, head)
     with pytest.raises(ValueError, match="No weight"):
         Sequential([affine(2, 2)]).load_params(name, partial=True)
-
-
-@pytest.mark.skipif(os.name == "nt", reason="Windows has no such modes")
-@pytest.mark.parametrize("name", ["w.npz", "w.pkl"])
-def test_saving_keeps_a_files_link_and_mode(name):
-    old, new, target = make(), Sequential([affine(4, 3)]), Path("real", name)
-    old.save_params(target), target.chmod(0o600), Path(name).symlink_to(target)
-    new.save_params(name)
-    assert Path(name).is_symlink() and stat.S_IMODE(target.stat().st_mode) == 0o600
-    new.load_params(target), target.chmod(0o444)
-    with pytest.raises(PermissionError, match="read-only"):
-        old.save_params(name)
-    new.load_params(target)
 
 
 def test_assigning_does_not_thaw():

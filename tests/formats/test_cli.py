@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from common.multi_layer_net import MultiLayerNet
+from common.trainer import Trainer
 from dataset.cli import main
 from dataset.formats._forms import WRITERS
 from dataset.formats._readers import idx
@@ -329,3 +331,12 @@ def test_a_changed_framework_is_an_error_and_not_a_download():
     put(Path("main.py"), b"import sklearn.datasets as d; print('imported'); d.fetch_openml('a')")
     result = run_python("-m", "dataset", "run", "main.py", check=False)
     assert result.stdout == "imported\n" and "cannot serve this version" in result.stderr
+
+
+def test_a_training_set_alone_trains(cli):
+    call = cli("import", put_arrays(Path("mine"), own_data()[:2])).splitlines()[-1]
+    (x, t), (x_test, t_test) = eval(call.strip())
+    network = MultiLayerNet(35, [20], 3)
+    before = network.loss(x, t)
+    Trainer(network, x, t, x_test, t_test, 20, 10, "adam", verbose=False).train()
+    assert network.loss(x, t) < before

@@ -14,6 +14,7 @@ from ch_examples.workbook._course.chapter import Chapter
 from ch_examples.workbook._running.reports import Report
 from ch_examples.workbook._teacher.rows import Row
 from ch_examples.workbook.tasks import Status, Verdict
+from dataset._saving import replaceable
 
 
 def as_csv(rows: list[list[str]]) -> bytes:
@@ -25,10 +26,10 @@ def as_csv(rows: list[list[str]]) -> bytes:
 def write_keeping(path: Path, content: bytes, aside: Path | None = None) -> list[str]:
     """The teacher may have edited what is there, so that is kept. Returns what to tell them."""
     notes = []
-    if path.is_file() and path.read_bytes() not in (content, b""):
+    if replaceable(path).is_file() and path.read_bytes() not in (content, b""):
         (aside := aside or path.parent).mkdir(exist_ok=True)
         names = (aside / f"{path.stem}.kept-{n}{path.suffix}" for n in itertools.count(1))
-        kept = shutil.move(path, next(name for name in names if not name.exists()))
+        kept = shutil.copy(path, next(name for name in names if not name.exists()))
         notes.append(f"{path} was there already, with other content. That is kept as {kept}.")
     path.write_bytes(content)
     return notes

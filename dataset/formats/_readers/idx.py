@@ -15,6 +15,7 @@ import numpy as np
 from dataset._arrays import Array
 from dataset._console import counted
 from dataset._loader import loader
+from dataset._saving import save
 from dataset.formats._content import Data, Piece, Reading
 from dataset.formats._readers.values import as_images, as_labels
 from dataset.formats._streams import cause_of, unpacked
@@ -53,7 +54,7 @@ def write_idx(path: str | os.PathLike[str], array: Array, *, overwrite: bool = F
     content = loader.idx_bytes(array)
     if path.suffix == ".gz":
         content = gzip.compress(content, compresslevel=6, mtime=0)
-    loader.write_whole(path, [content])
+    save(path, content)
 
 
 def _in_an_idx_type(array: Array) -> Array:
