@@ -25,8 +25,8 @@ from ch_examples.workbook._course.checks import TASKS
 from ch_examples.workbook._course.progress import Progress, progress_in, what_is_left
 from ch_examples.workbook._course.recorded import recorded_chapter
 from ch_examples.workbook._course.unmarked import verdict_on_case, verdict_on_milestone
-from ch_examples.workbook._display import display_verdict, translate_errors_in_cells
-from ch_examples.workbook._inspection import helpers_of
+from ch_examples.workbook._judge.display import display_verdict, translate_errors_in_cells
+from ch_examples.workbook._judge.inspection import helpers_of
 from ch_examples.workbook._language import current_language, say, speak
 from ch_examples.workbook._loop import evaluate, train_epoch, train_step
 from ch_examples.workbook.tasks import Status, Task, Verdict, blaming_helpers, judge

@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
-from ch_examples.workbook._comparing import matches, usual_size_of
-from ch_examples.workbook._hints import NOTHING_CAME_BACK, explaining_hint, hint_for
-from ch_examples.workbook._hints import Attempt as Attempt
-from ch_examples.workbook._hints import Slips as Slips
-from ch_examples.workbook._inspection import borrowed_from, place_of
+from ch_examples.workbook._judge.comparing import matches, usual_size_of
+from ch_examples.workbook._judge.hints import NOTHING_CAME_BACK, explaining_hint, hint_for
+from ch_examples.workbook._judge.hints import Attempt as Attempt
+from ch_examples.workbook._judge.hints import Slips as Slips
+from ch_examples.workbook._judge.inspection import borrowed_from, place_of
 from ch_examples.workbook._language import Text as Text
 from ch_examples.workbook._language import current_language, say
 

@@ -11,7 +11,7 @@ pytest.importorskip("nbformat")
 
 from ch_examples import workbook as in_a_notebook
 from ch_examples.workbook._course.checks import TASKS, TASKS_BY_CHAPTER
-from ch_examples.workbook._display import as_html
+from ch_examples.workbook._judge.display import as_html
 from ch_examples.workbook._language import speaking
 from ch_examples.workbook.tasks import Mistake, Status, judge
 from tests.examples.solutions import SOLVED, solution, verdicts_on_changes

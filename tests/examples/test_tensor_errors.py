@@ -6,8 +6,8 @@ import inspect
 import numpy as np
 import pytest
 
+from ch_examples.workbook._judge.tensor_errors import translation_of
 from ch_examples.workbook._language import speaking
-from ch_examples.workbook._tensor_errors import translation_of
 from ch_examples.workbook.tasks import Task, judge
 from common import autograd
 from common._arrays import tensor_errors

@@ -14,7 +14,7 @@ import numpy as np
 
 from ch_examples.workbook._course.chapter import Chapter
 from ch_examples.workbook._course.checks import TASKS
-from ch_examples.workbook._plain import decoded, encoded
+from ch_examples.workbook._judge.plain import decoded, encoded
 from ch_examples.workbook.tasks import Task, examples_of, run_layer
 
 FORMAT, EXAMPLES_OF_EACH_SIZE = 1, 3

@@ -17,12 +17,13 @@ import numpy as np
 
 import ch_examples
 from ch_examples import workbook
-from ch_examples.workbook import _comparing, _inspection, _loop, tasks
+from ch_examples.workbook import _loop, tasks
+from ch_examples.workbook._judge import comparing, inspection
 from ch_examples.workbook._running.hand_ins import HandIn, Notebook
 
-_JUDGE = (tasks, _comparing, _inspection)
+_JUDGE = (tasks, comparing, inspection)
 _PRYING = re.compile(
-    r"\bworkbook\W+(?:import +)?(?:_\w+|chapters)|\bch\d\d_\w+\.md\b|\b_(?:course|running)\b"
+    r"\bworkbook\W+(?:import +)?(?:_\w+|chapters)|\bch\d\d_\w+\.md\b|\b_(?:course|judge|running)\b"
     r"|__(?:globals|self|closure|code)__|\b(?:_getframe|currentframe|f_back|get_objects)\b"
     r"|\b(?:get_referrers|send_bytes)\b"
 )

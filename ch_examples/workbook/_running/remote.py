@@ -13,8 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from ch_examples.workbook._inspection import place_of
-from ch_examples.workbook._plain import decoded, encoded
+from ch_examples.workbook._judge.inspection import place_of
+from ch_examples.workbook._judge.plain import decoded, encoded
 
 Ask = Callable[..., Any]  # sends a request, and returns the reply
 _SPECIAL = ("__call__", "__len__", "__getitem__")  # the only such methods that a stand-in has

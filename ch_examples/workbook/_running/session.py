@@ -23,7 +23,7 @@ from pathlib import Path
 from typing import Any
 
 from ch_examples.workbook._course.checks import TASKS
-from ch_examples.workbook._inspection import variables_of
+from ch_examples.workbook._judge.inspection import variables_of
 from ch_examples.workbook._language import say, speak
 from ch_examples.workbook._running import guard, walls
 from ch_examples.workbook._running.remote import Calls

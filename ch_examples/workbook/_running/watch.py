@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from ch_examples.workbook._inspection import names_for
+from ch_examples.workbook._judge.inspection import names_for
 
 _REFUSED = {"socket.__new__", "socket.getaddrinfo", "subprocess.Popen", "os.system", "os.fork"}
 _WATCHED = {*_REFUSED, "open", "compile", "exec"}

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ch_examples.workbook._hints import NOTHING_CAME_BACK
-from ch_examples.workbook._inspection import place_of
+from ch_examples.workbook._judge.hints import NOTHING_CAME_BACK
+from ch_examples.workbook._judge.inspection import place_of
 from ch_examples.workbook._language import Text, say
 from ch_examples.workbook.tasks import Attempt, Mistake, Rng, Slips, Task, close, run_layer, show
 from common.autograd import Tensor

@@ -7,8 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from types import SimpleNamespace
 from typing import Union
 
+from ch_examples.workbook._judge.tensor_errors import translation_of
 from ch_examples.workbook._language import Text
-from ch_examples.workbook._tensor_errors import translation_of
 
 Slips = Mapping[Union[str, Text], Callable[["Attempt"], object]]
 

@@ -6,8 +6,8 @@ import html
 import sys
 from typing import Any
 
+from ch_examples.workbook._judge.tensor_errors import translation_of
 from ch_examples.workbook._language import say
-from ch_examples.workbook._tensor_errors import translation_of
 from ch_examples.workbook.tasks import Status, Verdict
 
 # The mark says it too, for those who cannot tell the colours apart.

@@ -1,0 +1,1 @@
+"""What `tasks.judge` is made of, and how its verdict is shown."""
