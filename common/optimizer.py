@@ -229,9 +229,6 @@ class Groups:
         rest: The optimizer of the weights that are in no group.
         groups: Pairs of members and an optimizer. Members are a layer, a pattern for names such as
             "*.gamma", or a list of those. A weight belongs to the first group that has it.
-
-    Attributes:
-        lr: The rate of `rest`. When a schedule changes it, the others follow in proportion.
     """
 
     def __init__(self, rest: Any, *groups: tuple[Any, Any]) -> None:
@@ -239,14 +236,26 @@ class Groups:
         self.optimizers = SimpleNamespace(
             **{f"group{n}": one for n, (_, one) in enumerate(groups)}, rest=rest
         )
-        self.lr = rest.lr
-        self.ratios = [one.lr / rest.lr for one in vars(self.optimizers).values()]
+        self.ratios = self._ratios_now()
+
+    @property
+    def lr(self) -> float:
+        """The rate of `rest`. When a schedule changes it, the others follow in proportion."""
+        return self.optimizers.rest.lr
+
+    @lr.setter
+    def lr(self, rate: float) -> None:
+        self.ratios = self._ratios_now() if self.lr else self.ratios
+        for optimizer, ratio in zip(vars(self.optimizers).values(), self.ratios):
+            optimizer.lr = rate * ratio
+
+    def _ratios_now(self) -> list[float]:
+        return [optimizer.lr / self.lr for optimizer in vars(self.optimizers).values()]
 
     def update(self, params: _Values, grads: _Gradients) -> None:
         grads = under_the_keys_of(params, grads)
-        optimizers = vars(self.optimizers).values()
-        for optimizer, ratio, keys in zip(optimizers, self.ratios, self.members(params)):
-            part, optimizer.lr = part_of(params, keys), self.lr * ratio
+        for optimizer, keys in zip(vars(self.optimizers).values(), self.members(params)):
+            part = part_of(params, keys)
             optimizer.update(part, {key: grads[key] for key in keys})
             params.update(part)
 

@@ -47,8 +47,6 @@ _MADE_OF_OTHERS: dict[Any, Callable[..., Any]] = {
     np.log10: lambda x: np.log(x) / math.log(10),
     np.logaddexp: lambda a, b: np.maximum(a, b) + np.log1p(np.exp(-abs(a - b))),
     np.arctan2: lambda a, b: 2 * np.pi * (b < 0) * (0.5 - (a < 0)) + np.arctan(a / b),
-    np.floor_divide: lambda a, b: np.floor(a / b).astype(np.result_type(*values_of([a, b]))),
-    np.remainder: lambda a, b: a - a // b * b,
     np.trunc: lambda x: np.sign(x) * np.floor(abs(x)),
     **dict.fromkeys(
         [np.round, np.around], lambda x, decimals=0: np.rint(x * 10.0**decimals) / 10**decimals
@@ -135,6 +133,19 @@ def _simple(trace: Trace, result: Any, function: Any, arguments: list[Any]) -> A
     if function in _ELEMENTWISE and result.dtype.kind == "b":  # as for mask * mask
         return trace.cast(trace.node(name, inputs, result.astype(int)), "b")
     return trace.node(name, inputs, result)
+
+
+def _remainder(trace: Trace, result: Any, a: Any, b: Any) -> Any:
+    if result.dtype.kind == "f":
+        return a - a // b * b
+    return trace.node("Mod", [trace.cast(a, "i"), trace.cast(b, "i")], result)
+
+
+def _floor_divide(trace: Trace, result: Any, a: Any, b: Any) -> Any:
+    """float32 holds integers only up to 2**24, and ONNX's Div rounds them towards 0."""
+    if result.dtype.kind == "f":
+        return np.floor(a / b)
+    return trace.node("Div", [a - a % b, trace.cast(b, "i")], result)
 
 
 def _clipped(x: Any, *bounds: Any) -> Any:
@@ -269,6 +280,8 @@ _WRITERS: dict[Any, Callable[..., Any]] = {
     np.sum: _reduction("ReduceSum"),
     np.mean: _reduction("ReduceMean"),
     **dict.fromkeys([np.max, np.amax], _reduction("ReduceMax")),
+    np.remainder: _remainder,
+    np.floor_divide: _floor_divide,
     np.argmax: _argmax,
     np.argsort: _argsort,
     np.reshape: _reshape,

@@ -28,7 +28,7 @@ _CANNOT = (
 
 def build(model: Any, example: Batch) -> bytes:
     """The file's content, once it has given the model's outputs at two other batch sizes."""
-    rows = np.arange(13) % sample_count(example)
+    rows = np.arange(263) % sample_count(example)  # 2, 3, 1, and enough to meet a cap like x[:256]
     small, large, *others = (
         for_each_part(in_onnx_type, rows_of(example, part)) for part in np.split(rows, [2, 5, 6])
     )

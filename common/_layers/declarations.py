@@ -102,7 +102,7 @@ def own_names(layer: Any, kind: str) -> tuple[str, ...]:
 
 
 def _is_float_array(value: Any) -> bool:
-    return hasattr(value, "dtype") and value.dtype.kind == "f" and not np.isscalar(value)
+    return hasattr(value, "ndim") and value.dtype.kind == "f" and not np.isscalar(value)
 
 
 def _is_number(value: Any) -> bool:

@@ -78,25 +78,34 @@ class NamedWeights(LiveDict):
 
 
 def keys_by_name(stored: Names, own: Names) -> dict[str, str]:
-    """For each stored key whose array has a name of this model's, this model's key."""
-    keys = {name: key for key, names in own.items() for name in names}
-    return {key: keys[name] for key, names in stored.items() for name in names if name in keys}
+    """For each key of this model, the stored key whose array has the same name."""
+    keys = {name: key for key, names in stored.items() for name in names}
+    return {key: keys[name] for key, names in own.items() for name in names if name in keys}
 
 
-def matching_keys(stored: Names, own: Names, source: object) -> dict[str, str]:
-    """This model's key for each stored one. Where layers have moved in a list, or attributes have
-    new names, the keys decide, unless the names that are left say otherwise."""
+def matching_keys(
+    stored: Names, own: Names, shapes: Mapping[str, Any], source: object
+) -> dict[str, str]:
+    """The stored key for each of this model's. Where layers have moved in a list, their order
+    decides. Where attributes have new names, the keys do, unless two arrays could change places."""
     for pair in ((stored, own), (_without_places(stored), _without_places(own))):
         matches = keys_by_name(*pair)
-        if len(set(matches.values())) == len(stored):
+        left = [key for key in stored if key not in matches.values()]
+        if not left:
             return matches
-    for key, own_key in matches.items():
-        if key != own_key and key in own:
+    for names in own.values():
+        if sum(not set(names).isdisjoint(others) for others in stored.values()) > 1:
             raise ValueError(
-                f"{source} has {stored[key][0]} where this model has {own[key][0]}, and other "
-                "names differ too. Give the attributes the names that they were saved with, or "
-                "load what does fit with partial=True."
+                f"{source} has two arrays, {names[0]} and {names[1]}, where this model shares one. "
+                "Load the file first, and tie the weights afterwards."
             )
+    has_moved = any(key != other and other in own for key, other in matches.items())
+    if has_moved or len({shapes.get(key) for key in left}) < len(left):
+        raise ValueError(
+            f"{source} has {stored[left[0]][0]}, and this model has no place for it. Build the "
+            "model with the layers and the attribute names that it was saved with. load_params "
+            "can also load only what fits, with partial=True."
+        )
     return {key: key for key in stored}
 
 

@@ -47,7 +47,7 @@ class Replacement:
             self._look_into(*self._waiting.pop())
 
     def go_on(self, replace: Callable[[Any], Any], kinds: Collection[type]) -> None:
-        """Another replacement, in the same places and in any that have come since. It is for good."""
+        """Replace again, for good, in the same places and in any that have come since."""
         self._replace, self._kinds, self._passed_over = replace, kinds, ATOMS.difference(kinds)
         for holder, keys in list(self._places):
             self._scan(holder, keys)

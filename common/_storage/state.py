@@ -119,7 +119,8 @@ def restore_network(network: Network, saved: dict[str, Any], path: Path) -> None
         )
     shapes = {key: np.shape(value) for key, value in (now["params"] | now["frozen"]).items()}
     require_same_shapes(weights, shapes, path)
-    if any(a != b for a, b in matching_keys(saved.get("names", {}), now["names"], path).items()):
+    keys = matching_keys(saved.get("names", {}), now["names"], shapes, path)
+    if any(own != stored for own, stored in keys.items()):
         raise ValueError(
             f"{path} is from a model that makes its layers in another order. Build the network "
             "alike. To carry only the weights over, use save_params and load_params."

@@ -157,30 +157,28 @@ def load_weights(params: Params, path: Path, partial: bool) -> LeftOut | None:
     if "contents" in stored:
         raise ValueError(f"{path} holds a whole run, from save_state. Use trainer.load_state.")
     names = _names_in(path)
+    stored_shapes = {key: np.shape(value) for key, value in stored.items()}
+    same_keys = {key: key for key in stored}
     if not partial:
-        keys = matching_keys(names, own_names, path)
-        assign_weights(params, {keys.get(key, key): value for key, value in stored.items()}, path)
+        keys = matching_keys(names, own_names, stored_shapes, path) if names else same_keys
+        assign_weights(params, {to: stored[key] for to, key in keys.items()}, path)
         return None
 
-    keys, own = (
-        keys_by_name(names, own_names) if names else {k: k for k in stored},
-        weights_of(params),
-    )
-    shapes = {
-        key: _shape_of(slot) for key, slot in (params.slots | state_slots(params.layers)).items()
-    }
+    own, slots = weights_of(params), params.slots | state_slots(params.layers)
     keys = {
-        key: to for key, to in keys.items() if to in own and shapes.get(to) == stored[key].shape
+        to: key
+        for to, key in (keys_by_name(names, own_names) if names else same_keys).items()
+        if to in own and to in slots and _shape_of(slots[to]) == stored_shapes[key]
     }
     if not keys:
         raise ValueError(
             f"No weight in {path} has the name and the shape of one of this model's. Its first is "
             f"{_first_name(names or stored)}, and this model's is {_first_name(own_names)}."
         )
-    assign_weights(params, own | {to: stored[key] for key, to in keys.items()}, path)
+    assign_weights(params, own | {to: stored[key] for to, key in keys.items()}, path)
     return LeftOut(
-        not_loaded=[own_names[key][0] for key in own if key not in keys.values()],
-        not_used=[names.get(key, [key])[0] for key in stored if key not in keys],
+        not_loaded=[own_names[key][0] for key in own if key not in keys],
+        not_used=[names.get(key, [key])[0] for key in stored if key not in keys.values()],
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fnmatch
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -25,10 +26,11 @@ class Members:
                 "Groups takes an optimizer, and then pairs of members and an optimizer, as in "
                 'Groups(Adam(0.01), (trunk, Adam(0.001)), ("*.b", SGD(0.1))).'
             )
-        if len(set(map(id, optimizers))) < len(optimizers) or not rest.lr > 0:
+        if len(set(map(id, optimizers))) < len(optimizers):
+            raise ValueError("Two groups share an optimizer. Give each an object of its own.")
+        if not rest.lr > 0:
             raise ValueError(
-                "Give each group an optimizer object of its own, and the first one a rate above 0. "
-                "To stop a layer's training, freeze it."
+                "The first optimizer needs a rate above 0. To stop a layer, freeze it."
             )
         self.groups = [members(chosen) for chosen, _ in groups]
 
@@ -52,9 +54,8 @@ class Members:
 def _keys_of(member: Any, arrays: dict[str, Any], names: dict[str, list[str]]) -> list[str]:
     """Frozen ones too, so that a group may wait for its turn."""
     if isinstance(member, str):
-        keys = [
-            k for k in arrays if any(fnmatch.fnmatchcase(n, member) for n in [k, *names.get(k, ())])
-        ]
+        fits = re.compile(fnmatch.translate(member)).match  # "*.b" fits the model's own b too
+        keys = [k for k in arrays if any(fits(n) or fits(f".{n}") for n in [k, *names.get(k, ())])]
     else:
         held = (
             [slot.get() for slot in Survey([member]).slots.values()]

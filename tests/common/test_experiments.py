@@ -89,8 +89,26 @@ def test_without_the_same_names_weights_load_by_key_unless_the_names_object():
     renamed = Pair(order=("q", "key"))
     renamed.load_params("w.npz")
     assert_array_equal(renamed.q.W, saved.query.W)
-    with pytest.raises(ValueError, match=r"has key\.W where this model has q\.W.*partial=True"):
-        Pair(order=("key", "q")).load_params("w.npz")
+    for order in [("key", "q"), ("k", "q")]:
+        with pytest.raises(ValueError, match=r"has query\.W, and this.*partial=True"):
+            Pair(order).load_params("w.npz")
+
+
+def test_a_tied_file_fills_both_layers_and_an_untied_one_is_not_halved():
+    tied, untied = Pair(), Pair()
+    tied.key.W = tied.query.W
+    untied.save_params("untied.npz"), tied.save_params("tied.npz")
+    with pytest.raises(ValueError, match="shares one"):
+        tied.load_params("untied.npz")
+    untied.load_params("tied.npz")
+    assert_array_equal(untied(X), tied(X))
+
+
+def test_a_network_may_be_kept_under_the_name_of_a_bias():
+    pair = Pair()
+    pair.b = Sequential([affine(3, 3)])
+    assert pair.named_weights()["b.layers.0.W"] is pair.b.layers[0].W
+    assert len(pair.params) == 6
 
 
 def test_a_run_of_a_reordered_model_is_refused():
@@ -183,6 +201,16 @@ def test_groups_have_their_own_rate_and_decay_under_a_schedule():
             one.lr = ratio * WarmupCosine(0.04)((step + 0.5) / 6)
             one.update({key: network.params[key] for key in keys.split()}, grads)
     assert_same(trainer.network.snapshot(), network.snapshot())
+
+
+def test_a_groups_rate_can_be_set_by_hand_and_a_pattern_fits_the_models_own_weight():
+    layer, of_biases = affine(2, 2), SGD(1.0)
+    groups = Groups(SGD(0.5), ("*.b", of_biases))
+    of_biases.lr = 4.0
+    for rate, total in [(0.5, 4), (0, 4), (1, 12)]:
+        groups.lr = rate
+        groups.update(layer.params, {"W1": np.ones((2, 2)), "b1": np.ones(2)})
+        assert_array_equal(layer.b, [-total, -total])
 
 
 def test_a_run_with_groups_resumes():

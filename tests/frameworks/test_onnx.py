@@ -82,6 +82,7 @@ FORMULAS = {
         x[:, [2, 0], None, [1, 1]].sum(0) + x[:, 0, np.array([1, 0, 1, 0], bool)].T.sum()
     ),
     "look-up": lambda x: Tensor(np.eye(9))[(abs(x) * 2).astype(int) % 9],
+    "hash": lambda x: (((x > 0).astype(int) * 4 - 3) * 2654435761 // 7 % 11) * x,
     "pairs": lambda x: x[:, 0] @ x[:, 1].T * np.ones((len(x), len(x))),
     "several outputs": lambda x: (np.einsum("nij,nkj->nik", x, x), x.argmin(-1)),
     "a rule": lambda x: operation(lambda x: (np.round(x, 1), lambda d: d))(x),
@@ -120,6 +121,7 @@ def test_formulas(name):
         (lambda x: np.stack([row * 2 for row in x]), "other steps for another batch"),
         (lambda x: x + np.random.randn(*x.shape), "random numbers"),
         (lambda x: x * (1 / len(x)), "differs from predict"),
+        (lambda x: x - x[:64].mean(axis=0), "differs from predict"),
         (lambda x: np.linalg.inv(x[:, :, :3]), "no operator for inv"),
     ],
 )

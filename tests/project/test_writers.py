@@ -33,7 +33,7 @@ WRITERS = {
     "weights.pkl": NETWORK.save_params,
     "run.npz": lambda path: Trainer(NETWORK, np.eye(2), np.arange(2)).save_state(path),
     "preprocessing.json": lambda path: save_transform(path, ToSigned()),
-    "labels-idx1-ubyte": lambda path: formats.write_idx(path, np.zeros(2, np.uint8)),
+    "labels-idx1-ubyte": lambda path: formats.write_idx(path, np.zeros(2, "u1"), overwrite=True),
     "exported.csv": by_force,
     "marks.csv": marks,
 }
