@@ -66,7 +66,9 @@ METHODS = {"plain training": None, "fine-tuning": error_as_it_is, "MAML": error_
 def first_weights(method: str, steps: int) -> Sequential:
     model = Sequential([affine(1, 40), Relu(), affine(40, 40), Relu(), affine(40, 1)])
     optimizer, loss = Adam(), METHODS[method]
-    for step in range(steps if loss else 0):
+    if loss is None:
+        return model
+    for step in range(steps):
         optimizer.lr, waves = 0.01 * (1 - step / steps), [Wave() for _ in range(WAVES_IN_A_STEP)]
         grads = grad(lambda model, waves: sum(loss(model, wave) for wave in waves))(model, waves)
         optimizer.update(model.params, grads)

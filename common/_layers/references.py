@@ -75,13 +75,14 @@ class Replacement:
             items = list(dict.items(holder) if isinstance(holder, dict) else enumerate(holder))
         passed_over, reached = self._passed_over, self.reached
         for key, old in items:
-            is_news = type(old) not in passed_over and id(old) not in reached
-            if is_news and (new := self._replaced(old)) is not old:
+            if type(old) in passed_over or id(old) in reached:
+                continue
+            if (new := self._replaced(old)) is not old:
                 self._changes.append((holder, key, old, new))
                 holder[key] = new
 
     def _replaced(self, value: Any) -> Any:
-        kind = type(value)
+        kind: Any = type(value)
         if kind in self._kinds and (new := self._replace(value)) is not value:
             return new
         if kind in ATOMS or id(value) in self.reached or not (look_into := _way_into(kind)):
@@ -127,8 +128,8 @@ class Replacement:
                 for member in map(vars(kind).get, names):
                     self._replaced(getattr(member, "fget", None))  # a property's function
                 self._scan(_Attributes(kind), names)
-        elif _own_members(kind := type(holder)):
-            self._replaced(kind)
+        elif _own_members(holder.__class__):
+            self._replaced(holder.__class__)
 
     def _scan_variables(self, variables: dict[str, Any], names: frozenset[str]) -> None:
         self._scan(variables, names)
@@ -138,7 +139,7 @@ class Replacement:
 
 
 @functools.lru_cache(1024)
-def _way_into(kind: type) -> str | None:
+def _way_into(kind: Any) -> str | None:
     """How to look into a value of this class, if at all."""
     if issubclass(kind, (Bookkeeping, ModuleType)) or hasattr(kind, "tapes"):  # or a tensor
         return None
@@ -181,17 +182,18 @@ def _names_in(code: CodeType) -> frozenset[str]:
 
 
 @functools.lru_cache(1024)
-def _own_members(kind: type) -> list[tuple[type, list[str]]]:
-    """For a class and its parents: the methods that are not a library's, and the variables."""
-
-    def is_own(name: str, member: Any) -> bool:
-        function = getattr(member, "fget", getattr(member, "__func__", member))
-        if isinstance(function, FunctionType):
-            return not function.__code__.co_filename.startswith(_LIBRARIES)
-        return not (name.startswith("__") or name.endswith("_names") or hasattr(member, "__get__"))
-
-    members = [(one, [n for n, m in vars(one).items() if is_own(n, m)]) for one in kind.__mro__]
-    return [(one, names) for one, names in members if names]
+def _own_members(kind: Any) -> list[tuple[type, list[str]]]:
+    """The methods and variables of a class and its parents, but for those with a library's code."""
+    found = []
+    for one in kind.__mro__:
+        members = {n: getattr(m, "fget", getattr(m, "__func__", m)) for n, m in vars(one).items()}
+        functions = {n: m for n, m in members.items() if isinstance(m, FunctionType)}
+        own = [n for n, f in functions.items() if not f.__code__.co_filename.startswith(_LIBRARIES)]
+        has_methods = any(f.__qualname__.startswith(one.__qualname__) for f in functions.values())
+        variables = [n for n, m in members.items() if not (n[:2] == "__" or hasattr(m, "__get__"))]
+        if own or (variables and not has_methods):
+            found.append((one, own + variables))
+    return found
 
 
 def replace_arrays(layers: list[Any], new_arrays: dict[int, Array]) -> None:

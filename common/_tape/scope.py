@@ -80,7 +80,8 @@ def run_in_scope(
         if hasattr(layer, "__dict__") and not isinstance(layer.forward, Rerouted)
     ]
     swap = _swap_for(tensors, [array for _, array in slots], layers)
-    scope = Scope(**vars(outer) | {"recording": None} | settings)
+    settings = {"recording": None, **settings}
+    scope = Scope(**vars(outer) | settings)
     scope.surveys = outer.surveys | {id(model): survey for model, survey in models}
     scope.layers = outer.layers.union(layers)
     roots, depth = [*arguments, *layers.values()], len(_searches)
