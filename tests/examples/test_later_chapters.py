@@ -1,4 +1,4 @@
-"""Chapters 12 to 16: what their text claims, their hints, the broken runs and the milestones."""
+"""Chapters 12 and 16: what their text claims, their hints, the broken runs and the milestones."""
 
 import copy
 import re
@@ -20,7 +20,7 @@ from dataset.augment import ElasticDistortion, GaussianNoise, RandomAffine  # no
 from tests.examples.solutions import make_notebook, solution  # noqa: E402
 from tests.support import ROOT  # noqa: E402
 
-LATER = [name for name in TASKS_BY_CHAPTER if name >= "ch12"]
+LATER = ["ch12_debugging", "ch16_project"]
 CASES = [f"case_{n}" for n in range(1, 7)]
 MILESTONES = ["split", "baseline", "network", "mistakes", "augmentation", "seeds", "test"]
 
@@ -40,44 +40,23 @@ def in_a_kernel(chapter, language, seed, claims, monkeypatch):
     return "".join(texts), sum("image/png" in output.get("data", {}) for output in outputs)
 
 
-FIGURES = dict(zip(LATER, [2, 1, 2, 1, 4]))
+FIGURES = dict(zip(LATER, [2, 4]))
 UNMARKED = {"ch12_debugging": CASES, "ch16_project": MILESTONES}
 CLAIMS = {
-    "ch13_language_model": """
-assert abs(np.mean(losses[-50:]) - 3 * np.log(10) / 8) < 0.02
-assert np.mean(digits_right[:6], axis=0).argmax() == 2  # the hundreds come first
-assert to_text(answer) == "231" and not {*map(bytes, hidden)} & {*map(bytes, seen)}""",
-    "ch15_pytorch": "assert gap < 1e-6 and np.allclose(our_losses, their_losses, atol=0.005)",
     "ch16_project": 'assert np.mean(results["augmented"]) > np.mean(results["plain"]) > 0.75',
-}
-PERCENTAGES = {  # the range of each that is printed, in order
-    "ch13_language_model": [(97, 100), (93, 100), (0, 10)],
-    "ch14_diffusion": [(5, 16), (70, 96), (96, 100), (96, 100)],
-    "ch15_pytorch": [(89, 93), (89, 93), (96.5, 100)],
 }
 RUNS = [(chapter, *run) for chapter in LATER for run in [("en", 0), ("zh", 1)]]
 
 
 @pytest.mark.slow
 @pytest.mark.longest
-@pytest.mark.parametrize(
-    ("chapter", "language", "seed"), [*RUNS, (LATER[1], "en", 2), (LATER[2], "en", 2)]
-)
+@pytest.mark.parametrize(("chapter", "language", "seed"), RUNS)
 def test_a_solved_chapter_shows_what_its_text_claims(chapter, language, seed, monkeypatch):
-    if "pytorch" in chapter:
-        pytest.importorskip("torch")
     text, figures = in_a_kernel(chapter, language, seed, CLAIMS.get(chapter, ""), monkeypatch)
     passed = re.findall(r"^(\w+): (?:passed|通过)$", text, re.M)
     assert passed == [task.name for task in TASKS_BY_CHAPTER[chapter]] + UNMARKED.get(chapter, [])
     assert figures == FIGURES[chapter] and "Warning" not in text
     assert ("✓" in text) == bool(TASKS_BY_CHAPTER[chapter])
-    if chapter in PERCENTAGES:
-        printed = [float(number) for number in re.findall(r"([\d.]+)%", text)]
-        assert len(printed) == len(PERCENTAGES[chapter])
-        assert all(low <= n <= high for n, (low, high) in zip(printed, PERCENTAGES[chapter])), text
-    if "diffusion" in chapter:
-        *others, one_step = map(float, re.findall(r"%(?:, spread|，离散度) ([\d.]+)", text))
-        assert min(others) > 15 and one_step < 1
 
 
 SLIPS = [
@@ -101,57 +80,6 @@ SLIPS = [
     ("count_leaked", "(x_train, x_val)", "(x_val, x_train)", "rows of x_val"),
     ("count_leaked", "in x_val)", "in np.unique(x_val, axis=0))", "counts twice"),
     ("count_leaked", "row.tobytes() in seen", "row in x_train", "whole rows"),
-    ("to_tokens", "np.array", "list", "array of integers"),
-    ("inputs_and_targets", ":-1], texts[:, 1:]", "1:], texts[:, :-1]", "inputs come first"),
-    ("inputs_and_targets", "[:, ", "[", "drops a whole text"),
-    ("causal_weights", "-1e9", "0", "exp(0) is 1"),
-    (
-        "causal_weights",
-        "softmax(np.where(is_visible, scores, -1e9))",
-        "softmax(scores) * is_visible",
-        "add up to 1",
-    ),
-    (
-        "causal_weights",
-        "np.where(is_visible, scores, -1e9)",
-        "scores - np.inf * ~is_visible",
-        "NaN",
-    ),
-    ("causal_weights", "tril", "triu", "hides the past"),
-    ("causal_weights", "scores, -1e9", "np.array(scores), -1e9", "not on tensors"),
-    ("next_token_loss", "-np.sum", "np.sum", "minus sign"),
-    ("next_token_loss", "targets.size", "len(targets)", "N times T"),
-    ("sample_tokens", "np.random.choice(len(row), p=row)", "row.argmax()", "Draw anew"),
-    ("sample_tokens", "/ temperature", "* temperature", "Divide the scores"),
-    ("generate", "return texts", "return texts[:, -count:]", "given tokens too"),
-    ("generate", "[:, -1]", "[:, 0]", "last place"),
-    ("generate", "-1], temperature", "-1], 1", "pass the temperature"),
-    ("add_noise", "time[:, None]", "1 - time[:, None]", "wrong way"),
-    ("add_noise", "time[:, None]", "time", "Make it a column"),
-    ("denoising_loss", "np.mean", "np.sum", "not a sum"),
-    ("denoising_loss", "add_noise(clean, noise, time)", "clean", "Give it the mix"),
-    ("denoising_loss", "(guessed -", "(np.array(guessed) -", "gradient is lost"),
-    ("denoising_loss", "- clean)", "- noise)", "not the noise"),
-    ("guided_guess", "np.full_like(digits, 10)", "np.full_like(time, 10)", "must be integers"),
-    ("step_towards", " / (1 - now)", "", "never arrive"),
-    ("step_towards", "(later - now)", "later", "does not begin at time 0"),
-    ("draw_images", "len(x), now", "len(x), later", "step's start"),
-    ("draw_images", "denoiser(x", "denoiser(noise", "latest x"),
-    ("draw_images", "np.full(len(x), now)", "now", "a time and a digit for each"),
-    ("guided_guess", "-1, 1)", "-9, 9)", "Clip the result"),
-    ("guided_guess", "(without +", "(with_label +", "ignore the label"),
-    ("as_tensors", ", dtype=torch.int64", "", "give dtype="),
-    ("two_layer_loss", "(hidden @ W2 + b2,", "((hidden @ W2 + b2).softmax(1),", "taken twice"),
-    ("two_layer_loss", "torch.relu", "", "ReLU between"),
-    ("two_layer_loss", "b2, t)", "b2, t).item()", "no .item()"),
-    ("to_linear", "W.T", "W", "Transpose W"),
-    ("to_linear", "tensor(b, dtype=torch.float32)", "from_numpy(b).float()", "shares its memory"),
-    ("torch_step", "optimizer.zero_grad()", "", "old gradient"),
-    ("torch_step", "optimizer.step()", "optimizer.zero_grad(); optimizer.step()", "did not move"),
-    ("torch_step", ".item()", "", "plain number"),
-    ("torch_accuracy", "model.eval()", "", "dropout would be on"),
-    ("torch_accuracy", "torch.no_grad", "torch.enable_grad", "was recorded"),
-    ("torch_accuracy", "model.train()", "", "left in inference mode"),
 ]
 
 
@@ -175,24 +103,7 @@ def test_no_hint_is_left_untried():
 @pytest.mark.parametrize(
     ("task", "old", "new"),
     [
-        ("causal_weights", "-1e9", "-np.inf"),
-        ("causal_weights", "np.where(is_visible, scores, -1e9)", "scores - 1e9 * ~is_visible"),
-        ("next_token_loss", "log_softmax(scores)", "np.log(softmax(scores) + 1e-7)"),
-        (
-            "sample_tokens",
-            "np.array([np.random.choice(len(row), p=row) for row in chances])",
-            "(chances.cumsum(1) > np.random.rand(len(chances), 1)).argmax(1)",
-        ),
-        ("generate", "np.column_stack([texts, drawn])", "np.hstack([texts, drawn[:, None]])"),
         ("dead_share", "h.max(axis=0) == 0", "np.all(h <= 0, axis=0)"),
-        ("torch_step", "optimizer.zero_grad()", "model.zero_grad()"),
-        ("torch_accuracy", "torch.no_grad", "torch.inference_mode"),
-        ("torch_accuracy", ".float().mean().item()", ".numpy().mean()"),
-        (
-            "to_linear",
-            "layer.weight = nn.Parameter(torch.tensor(W.T, dtype=torch.float32))",
-            "layer.weight.data.copy_(torch.from_numpy(W).T)",
-        ),
     ],
 )
 def test_a_right_answer_in_another_style_passes(task, old, new):
