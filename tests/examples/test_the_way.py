@@ -1,6 +1,7 @@
 """The start page, the chapters' last cells, and the chapters that cannot always be marked."""
 
 import json
+import pkgutil
 import re
 import shutil
 from pathlib import Path
@@ -144,3 +145,14 @@ def test_a_printed_string_has_both_languages_and_other_strings_stay():
     source = '```python\nprint(f"loss {x} || 损失 {x}", "a || b")\n```'
     english, chinese = (markup.blocks_of(source, language)[0].text for language in ("en", "zh"))
     assert (english, chinese) == ('print(f"loss {x}", "a || b")', 'print(f"损失 {x}", "a || b")')
+
+
+def test_a_marked_notebook_imports_the_workbooks_files_but_not_its_folders():
+    modules = list(pkgutil.iter_modules(in_a_notebook.__path__))
+    lines = [f"from ch_examples.workbook import {m.name}" for m in modules if m.name[0] != "_"]
+    for folder in [module.name for module in modules if module.ispkg]:
+        lines += [f"try: import ch_examples.workbook.{folder}", "except ImportError: pass"]
+        lines += ["else: return None"]
+    notebook = make_notebook("ch02_perceptrons", True)
+    write("mine.ipynb", notebook, "return int", "\n    ".join([*lines, "return int"]))
+    assert "5 of 5 passed" in workbook("check", "mine.ipynb").stdout

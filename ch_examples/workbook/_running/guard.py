@@ -10,6 +10,7 @@ import copy
 import re
 import sys
 from collections.abc import Callable, Iterator
+from pkgutil import iter_modules
 from types import ModuleType
 from typing import Any
 
@@ -56,15 +57,13 @@ def restore() -> list[str]:
 
 
 def hide_the_workbook(check: Callable[[str, Any], None]) -> None:
-    """The notebook gets `check` and chapter 5's loop. No demonstration or question runs."""
-    public = (tasks.__name__, _loop.__name__)
-    for name in list(sys.modules):
-        if name.startswith(f"{workbook.__name__}.") and name not in public:
-            del sys.modules[name]
+    """The notebook can import the workbook's files, but not its folders. No demonstration runs."""
+    folders = [f"{workbook.__name__}.{m.name}" for m in iter_modules(workbook.__path__) if m.ispkg]
+    hidden: dict[str, Any] = {n: None for n in sys.modules if n.startswith(tuple(folders))}
+    sys.modules.update(hidden, **dict.fromkeys(folders))  # None forbids the import
     stand_in = ModuleType(workbook.__name__)
-    vars(stand_in).update(dict.fromkeys(workbook.__all__, lambda *_, **__: False))
-    vars(stand_in).update((n, f) for n, f in vars(_loop).items() if n in workbook.__all__)
-    vars(stand_in).update(check=check, tasks=tasks, __path__=[], __all__=workbook.__all__)
+    vars(stand_in).update((n, vars(_loop).get(n, lambda *_, **__: False)) for n in workbook.__all__)
+    vars(stand_in).update(check=check, tasks=tasks, __path__=workbook.__path__)
     sys.modules[workbook.__name__] = vars(ch_examples)["workbook"] = stand_in
 
 
