@@ -15,6 +15,7 @@ from ch_examples.workbook._course.checks import TASKS, TASKS_BY_CHAPTER
 from ch_examples.workbook.tasks import Task
 
 FOLDER = Path(__file__).parent / "chapters"
+EXERCISES = FOLDER / "exercises"  # for pen and paper, under their chapters' names
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,8 @@ def working_in(folder: Path) -> Iterator[None]:
 
 def built_in_chapter(name: str) -> Chapter:
     source = (FOLDER / f"{name}.md").read_text(encoding="utf-8")
+    if (exercises := EXERCISES / f"{name}.md").exists():
+        source = markup.with_exercises(source, exercises.read_text(encoding="utf-8"))
     return Chapter(name, source, TASKS_BY_CHAPTER[name])
 
 

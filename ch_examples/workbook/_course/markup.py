@@ -6,6 +6,7 @@
 English || Chinese     in a comment, a one-line docstring, a "string" or a line of a question
 ```question NAME       a question with its options and reasons, on the next cell's output
 ```numbers             expressions for the numbers in the prose above, which the tests compute
+<details><summary>     folds an exercise's answer, with a blank line on each side of the answer
 """
 
 from __future__ import annotations
@@ -18,6 +19,8 @@ from typing import NamedTuple, NoReturn
 
 from dataset._extras import needs
 
+_CHINESE_FOLLOWS = "\n<!-- zh -->\n"
+_NUMBERS = re.compile(r"^```numbers$.*?^```$", re.M | re.S)
 _OPENING = re.compile(r"```(python|question|numbers)\b *(.*)")
 _SOLUTION = re.compile(
     r"^(?P<indent>[ \t]*)# SOLUTION\n(?P<answer>.*?)\n"
@@ -109,8 +112,19 @@ def untagged_cells(source: str) -> list[str]:
 
 
 def _prose(text: str, language: str) -> str:
-    english, _, chinese = text.partition("\n<!-- zh -->\n")
+    english, _, chinese = text.partition(_CHINESE_FOLLOWS)
     return (chinese if chinese and language == "zh" else english).strip("\n")
+
+
+def with_exercises(source: str, exercises: str) -> str:
+    """Their prose goes before the last section, which is the further reading, in each language."""
+    stretches = _NUMBERS.split(exercises.strip())
+    parts = []
+    for language, text in zip(("en", "zh"), source.rsplit(_CHINESE_FOLLOWS, 1)):
+        before, heading, after = text.rpartition("\n## ")
+        prose = "\n\n".join(_prose(stretch, language) for stretch in stretches if stretch)
+        parts.append(f"{before}\n{prose}\n{heading}{after}")
+    return _CHINESE_FOLLOWS.join(parts)
 
 
 def require_paired_markers(source: str, file_name: str) -> None:
