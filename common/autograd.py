@@ -96,7 +96,7 @@ def grad(function: Callable[..., Any], has_aux: bool = False) -> Callable[..., A
 
 
 def functional_call(model: Any, params: Mapping[str, Any], *inputs: Any, **options: Any) -> Any:
-    """model(*inputs), on these weights in place of its own. A key that is left out keeps its own.
+    """`model(*inputs)`, on these weights in place of its own. A key left out keeps its own.
 
     Under `grad`, the gradient flows to `params`, and the model is then in training mode.
     """

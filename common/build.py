@@ -2,6 +2,10 @@
 
 Example::
 
+    from common.build import affine, batch_norm
+    from common.layers import Relu
+    from common.network import Sequential
+
     network = Sequential([affine(784, 100), batch_norm(100), Relu(), affine(100, 10)])
 
 `rng` is a seed or a Generator. By default the weights come from NumPy's global generator.

@@ -2,6 +2,11 @@
 
 Example::
 
+    from common.build import affine
+    from common.exchange import copy_weights, to_torch
+    from common.network import Sequential
+
+    network = Sequential([affine(784, 10)])
     model = to_torch(network)  # ... train it in torch ...
     copy_weights(model, network)
 

@@ -2,8 +2,15 @@
 
 Example::
 
-    net = Sequential([Affine(W1, b1), Relu(), Affine(W2, b2)])
-    optimizer.update(net.params, net.gradient(x, t))
+    from common.build import affine
+    from common.layers import Relu
+    from common.network import Sequential
+    from common.optimizer import SGD
+    from dataset.mnist import load_mnist
+
+    (x, t), _ = load_mnist()
+    net = Sequential([affine(784, 100), Relu(), affine(100, 10)])
+    SGD(lr=0.1).update(net.params, net.gradient(x[:100], t[:100]))  # one step of training
 
 Wherever `x` goes, a tuple of arrays gives the first layer several inputs.
 """

@@ -228,7 +228,7 @@ class Groups:
     Args:
         rest: The optimizer of the weights that are in no group.
         groups: Pairs of members and an optimizer. Members are a layer, a pattern for names such as
-            "*.gamma", or a list of those. A weight belongs to the first group that has it.
+            `"*.gamma"`, or a list of those. A weight belongs to the first group that has it.
 
     Attributes:
         lr: The rate of `rest`. When a schedule changes it, the others follow in proportion.

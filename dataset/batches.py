@@ -2,10 +2,14 @@
 
 Example::
 
+    from dataset.batches import Batches
+    from dataset.mnist import load_mnist
+
+    (x_train, t_train), _ = load_mnist()
     batches = Batches(x_train, t_train, 64)
     for epoch in range(3):
         for x, t in batches:  # each pass is the next epoch
-            ...
+            ...  # one step of training
 """
 
 from __future__ import annotations

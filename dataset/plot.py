@@ -2,7 +2,11 @@
 
 Example::
 
-    figure = grid(x, t)
+    from dataset.mnist import load_mnist
+    from dataset.plot import grid
+
+    _, (x_test, t_test) = load_mnist()
+    figure = grid(x_test, t_test)
     figure.savefig("digits.png")  # or matplotlib.pyplot.show()
 """
 

@@ -2,8 +2,12 @@
 
 Example::
 
+    from dataset.mnist import load_mnist
+    from dataset.transforms import Compose, Pad, Standardize, ToNCHW
+
+    _, (x_test, t_test) = load_mnist()
     prepare = Compose([Pad(2), Standardize.of("mnist"), ToNCHW()])
-    x = prepare(x)
+    x_test = prepare(x_test)  # (10000, 1, 32, 32)
 
 One rule keeps pixels from being divided by 255 twice: integers run from 0 to 255, and floats
 are already on [0, 1]. A transform is any function of a batch. One that has an `rng` argument is

@@ -49,7 +49,8 @@ _SHARED_METHODS = {
 def _is_left_out(app: Sphinx, what: str, name: str, value: Any, skip: bool, _: Any) -> bool | None:
     """A class's plain attributes are described in its docstring. None lets autodoc decide."""
     is_attribute = what == "class" and not (callable(value) or isinstance(value, property))
-    return True if is_attribute else None
+    is_for_the_tape = name == "replay"  # nobody calls it, or writes it for a layer of their own
+    return True if is_attribute or is_for_the_tape else None
 
 
 def _describe_shared_method(

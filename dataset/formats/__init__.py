@@ -2,7 +2,9 @@
 
 Example::
 
-    (x_train, t_train), (x_test, t_test) = read("archive.zip")
+    from dataset.formats import read
+
+    (x_train, t_train), (x_test, t_test) = read("archive.zip")  # a file or a folder of yours
 
 `_finding` goes from a path to the files of one data set, and `_readers` from a file to arrays.
 FORMS, in `_forms`, is the table by which a file is recognised and handed to its reader.
