@@ -13,8 +13,12 @@ from __future__ import annotations
 
 import difflib
 import inspect
+import io
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Callable, Mapping
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +26,16 @@ from ch_examples.workbook._course import markup
 from ch_examples.workbook._course.challenges import CHALLENGES, try_recipe
 from ch_examples.workbook._course.chapter import built_in_chapters
 from ch_examples.workbook._course.checks import TASKS
+from ch_examples.workbook._course.checks.ch16 import MILESTONES
 from ch_examples.workbook._course.progress import Progress, progress_in, what_is_left
 from ch_examples.workbook._course.recorded import recorded_chapter
 from ch_examples.workbook._course.unmarked import verdict_on_case, verdict_on_milestone
-from ch_examples.workbook._judge.display import display_verdict, translate_errors_in_cells
+from ch_examples.workbook._judge.display import display_verdict, explain_errors_in_cells
 from ch_examples.workbook._judge.inspection import helpers_of
-from ch_examples.workbook._language import current_language, say, speak
+from ch_examples.workbook._judge.printing import only_the_latest_try
+from ch_examples.workbook._language import Text, current_language, say, speak
 from ch_examples.workbook._loop import evaluate, train_epoch, train_step
-from ch_examples.workbook.tasks import Status, Task, Verdict, blaming_helpers, judge
+from ch_examples.workbook.tasks import Status, Verdict, blaming_helpers, judge
 
 __all__ = [
     "challenge",
@@ -51,25 +57,25 @@ __all__ = [
 _tasks = dict(TASKS)
 _latest: dict[str, Status] = {}
 _hints_asked_for: Counter[str] = Counter()
+_RUN_THE_CELLS_ABOVE = Text(
+    "After a restart, click this cell and choose Run > Run All Above Selected Cell.",
+    "如果内核重启过，请点一下本单元格，再选择 Run > Run All Above Selected Cell。",
+)
+
+explain_errors_in_cells()  # here, since after a restart any cell may be the first to run
 
 
 def set_language(language: str) -> None:
     """Make the checks answer in English, "en", or in Simplified Chinese, "zh"."""
     speak(language)
-    translate_errors_in_cells()
 
 
-def _task_called(name: str) -> Task:
-    if name not in _tasks:
-        near = difflib.get_close_matches(name, _tasks, n=1, cutoff=0.75)
-        raise ValueError(
-            say(
-                f"There is no task {name!r}. Have you run the notebook's first cell?",
-                f"没有名为 {name!r} 的练习。笔记本的第一个单元格运行过了吗？",
-            )
-            + "".join(say(f" Or do you mean {n!r}?", f"或者你是指 {n!r}？") for n in near)
-        )
-    return _tasks[name]
+def _no_task_called(name: str) -> str:
+    near = difflib.get_close_matches(name, _tasks, n=1, cutoff=0.75)
+    return say(
+        f"There is no task {name!r}. Have you run the notebook's first cell?",
+        f"没有名为 {name!r} 的练习。笔记本的第一个单元格运行过了吗？",
+    ) + "".join(say(f" Or do you mean {n!r}?", f"或者你是指 {n!r}？") for n in near)
 
 
 def check(name: str, answer: Any = None, *, language: str | None = None) -> None:
@@ -82,12 +88,16 @@ def check(name: str, answer: Any = None, *, language: str | None = None) -> None
     """
     if language:
         set_language(language)
-    task = _task_called(name)
+    if name not in _tasks:
+        raise ValueError(_no_task_called(name))
+    task = _tasks[name]
     answer = inspect.stack(0)[1].frame.f_globals.get(name) if answer is None else answer
-    verdict = _not_run(name) if answer is None else judge(task, answer)
+    with only_the_latest_try():
+        verdict = _not_run(name) if answer is None else judge(task, answer)
     if verdict.status is Status.FAILED:
         helpers = {n: helper for n, helper in helpers_of(answer).items() if _is_set_with(n, name)}
-        verdicts = {n: judge(_tasks[n], helper) for n, helper in helpers.items() if n != name}
+        with redirect_stdout(io.StringIO()):
+            verdicts = {n: judge(_tasks[n], helper) for n, helper in helpers.items() if n != name}
         verdict = blaming_helpers(verdict, verdicts)
     _latest[name] = verdict.status
     offer = say(
@@ -117,7 +127,11 @@ def _not_run(name: str) -> Verdict:
 
 def hint(name: str) -> None:
     """Print one more of a task's hints at each call, under those that you have had."""
-    hints = _task_called(name).hints
+    name = getattr(name, "__name__", str(name))  # for hint(Tanh), with no quotes
+    if name not in _tasks:
+        print(_help_with(name))
+        return
+    hints = _tasks[name].hints
     _hints_asked_for[name] += 1
     for number, text in enumerate(hints[: _hints_asked_for[name]], start=1):
         print(say(f"Hint {number} of {len(hints)}: {text}", f"提示 {number}/{len(hints)}：{text}"))
@@ -134,6 +148,30 @@ def hint(name: str) -> None:
         )
 
 
+def _help_with(name: str) -> str:
+    """For what is no task."""
+    if name in MILESTONES:
+        return say(
+            f"How to reach the milestone {name!r} is yours to choose. The text above it lists the "
+            "names to define. Run its cell, and it tells you the first thing that is missing.",
+            f"怎样达成里程碑 {name!r} 由你决定。它上方的正文列出了需要定义的名字。"
+            "运行它的单元格，它会指出首先缺少什么。",
+        )
+    if re.fullmatch(r"case_\d", name):
+        return say(
+            f"Run examine(healthy), and then examine({name}). Find the first line in which they "
+            f"clearly differ, and ask which line of {name} could cause that.",
+            f"先运行 examine(healthy)，再运行 examine({name})。找出两者明显不同的第一行，"
+            f"再想一想 {name} 的哪一行代码会造成这种差别。",
+        )
+    if _question_called(name):
+        return say(
+            "That is a question. Choose any letter, and you are told why it is right or wrong.",
+            "这是一道思考题。任选一个字母，就能看到它为什么对、为什么错。",
+        )
+    return _no_task_called(name)
+
+
 def passed(*names: str) -> bool:
     """Whether the latest checks of these tasks all passed. If not, it says which are left."""
     left = ", ".join(name for name in names if _latest.get(name) is not Status.PASSED)
@@ -144,16 +182,25 @@ def passed(*names: str) -> bool:
                 f"以下练习通过检查之后，这个单元格才会运行：{left}。",
             )
         )
+    if not _latest.keys() >= set(names):
+        print(_RUN_THE_CELLS_ABOVE)
     return not left
 
 
 def guess(name: str, letter: str) -> bool:
     """Say whether your answer to a question is right, and why. False if you gave none."""
+    if not (question := _question_called(name)):
+        raise ValueError(say(f"There is no question {name!r}.", f"没有名为 {name!r} 的思考题。"))
+    typed = unicodedata.normalize("NFKC", str(letter))  # a Chinese keyboard's letters are wide
+    return _comment_on(markup.options_of(question), re.sub(r"\W", "", typed).lower())
+
+
+def _question_called(name: str) -> markup.Block | None:
     for chapter in built_in_chapters().values():
         for block in markup.blocks_of(chapter.source, current_language()):
             if (block.kind, block.label) == ("question", name):
-                return _comment_on(markup.options_of(block), str(letter).strip().lower())
-    raise ValueError(say(f"There is no question {name!r}.", f"没有名为 {name!r} 的思考题。"))
+                return block
+    return None
 
 
 def _comment_on(options: list[markup.Option], letter: str) -> bool:
@@ -189,7 +236,9 @@ def mended(run: Callable[[], Any]) -> None:
 
 def milestone(name: str, names: Mapping[str, Any]) -> None:
     """Check a stage of chapter 16's project. `names` is the notebook's `globals()`."""
-    display_verdict(name, verdict_on_milestone(name, names))
+    verdict = verdict_on_milestone(name, names)
+    is_waiting = verdict.status is Status.UNWRITTEN
+    display_verdict(name, verdict, str(_RUN_THE_CELLS_ABOVE) if is_waiting else "")
 
 
 def tasks_left(*names: str) -> None:

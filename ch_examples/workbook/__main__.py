@@ -5,6 +5,7 @@ from __future__ import annotations
 import argparse
 import json
 import sys
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from ch_examples.workbook._course.recorded import record, recorded_chapter
 from ch_examples.workbook._language import LANGUAGES
 from ch_examples.workbook._running.archives import is_container, scratch_folder
 from ch_examples.workbook._running.hand_ins import HandIn
-from ch_examples.workbook._running.reports import Report
+from ch_examples.workbook._running.reports import Marks, Report
 from ch_examples.workbook._teacher.assignment import load_assignment, write_example
 from ch_examples.workbook._teacher.layouts import LAYOUTS
 from dataset._console import print_any_name, user_path
@@ -120,9 +121,10 @@ def _check(options: argparse.Namespace, scratch: Path) -> int:
     else:
         wanted = [_as_given(*pair, options.chapters) for pair in zip(hand_ins, options.folders)]
     try:
-        results = list(mark_all(hand_ins, wanted, rules))
+        results = _counted(mark_all(hand_ins, wanted, rules), options.folders)
     except walls.Refusal:  # a container may offer walls, and forbid the calls that raise them
-        results = list(mark_all(hand_ins, wanted, replace(rules, readable=None)))
+        unconfined = replace(rules, readable=None)
+        results = _counted(mark_all(hand_ins, wanted, unconfined), options.folders)
     reports = [Report(str(path), marks) for path, marks in zip(options.folders, results)]
     if options.json:
         print(json.dumps([report.as_json() for report in reports], indent=2))
@@ -131,6 +133,16 @@ def _check(options: argparse.Namespace, scratch: Path) -> int:
         if any(marks.stopped for report in reports for marks in report.chapters):
             print("To run your own notebooks without those limits, add --no-sandbox.")
     return 0 if all(report.points == report.total for report in reports) else 1
+
+
+def _counted(results: Iterator[list[Marks]], paths: list[Path]) -> list[list[Marks]]:
+    """Of several, each is named as the wait for it begins. The progress cell shows those lines."""
+    found = []
+    for number, path in enumerate(paths, 1):
+        if len(paths) > 1:
+            print(f"[{number}/{len(paths)}] {path.name}", file=sys.stderr, flush=True)
+        found.append(next(results))
+    return found
 
 
 def _as_given(hand_in: HandIn, path: Path, numbers: list[int] | None) -> list[Chapter]:

@@ -17,6 +17,7 @@ from ch_examples.workbook._judge.hints import NOTHING_CAME_BACK, explaining_hint
 from ch_examples.workbook._judge.hints import Attempt as Attempt
 from ch_examples.workbook._judge.hints import Slips as Slips
 from ch_examples.workbook._judge.inspection import borrowed_from, place_of
+from ch_examples.workbook._judge.printing import one_try
 from ch_examples.workbook._language import Text as Text
 from ch_examples.workbook._language import current_language, say
 
@@ -218,7 +219,8 @@ def _try_all(task: Task, answer: Any, rng: Rng) -> Verdict | None:
     remarks = [_compare(task, answer, examples[n:], size) for n in range(len(examples))]
     if task.also:
         try:
-            task.also(answer, rng)
+            with one_try():
+                task.also(answer, rng)
         except (NotImplementedError, Mistake):
             raise
         except (Exception, SystemExit) as error:
@@ -262,8 +264,9 @@ def _compare(task: Task, answer: Any, examples: list[Example], usual_size: float
             shown = [text.partition("\n")[0] + " ..." * ("\n" in text) for text in shown]
         return "\n".join([title, *shown, *lines])
 
-    (inputs, want), (attempt, given) = examples[0], _attempt(task, answer, examples[0])
-    got, error = attempt.got, attempt.error
+    with one_try():
+        attempt, given = _attempt(task, answer, examples[0])
+    (inputs, want), got, error = examples[0], attempt.got, attempt.error
     failures = itertools.chain([attempt], _failures(task, answer, examples[1:], usual_size))
     if isinstance(error, (NotImplementedError, Mistake)):
         raise error

@@ -21,9 +21,13 @@ def make_notebook(name, solved, language="en"):
     return chapter_notebook(built_in_chapter(name), solved, language, has_links=True)
 
 
+def chapter_of(task):
+    return next(name for name, tasks in TASKS_BY_CHAPTER.items() if TASKS[task] in tasks)
+
+
 def solution(task, old="", new=""):
     """A task's solved cell, with one change, among its chapter's other solutions."""
-    chapter = next(name for name, tasks in TASKS_BY_CHAPTER.items() if TASKS[task] in tasks)
+    chapter = chapter_of(task)
     if chapter in LIBRARIES:
         pytest.importorskip(LIBRARIES[chapter])
     namespace = {"__name__": "notebook"}

@@ -44,7 +44,9 @@ def test_the_links_lead_through_the_whole_course(language):
     assert f"Begin with {START_PAGE}" in workbook("start", "mine", "--lang", language).stdout
     notebooks = {path.name: nbformat.read(path, 4) for path in sorted(Path("mine").iterdir())}
     assert list(notebooks) == [f"{START_PAGE}.ipynb", *FILES]
-    page = notebooks.pop(f"{START_PAGE}.ipynb").cells[0].source
+    top, progress, rest = [cell.source for cell in notebooks.pop(f"{START_PAGE}.ipynb").cells]
+    assert progress.endswith("progress()") and len(top.splitlines()) < 12
+    page = top + rest
     assert links_in(page) == [FILES[0], *FILES]
     assert bool(re.search("[\u4e00-\u9fff]", page)) == (language == "zh")
     for n, notebook in enumerate(notebooks.values(), 1):
@@ -64,11 +66,12 @@ def test_a_chapter_ends_with_the_tasks_that_are_left(monkeypatch, capsys):
     in_a_notebook.check(names[0], solution(names[0]))
     in_a_notebook.check(names[1], lambda *_: 0)
     exec(last, {})
-    assert f"1 of 5 tasks are done. Still to do: {', '.join(names[1:])}." in capsys.readouterr().out
+    left = f"1 of {len(names)} tasks are done. Still to do: {', '.join(names[1:])}."
+    assert left in capsys.readouterr().out
     for name in names:
         in_a_notebook.check(name, solution(name))
     exec(last, {})
-    assert "All 5 tasks" in capsys.readouterr().out
+    assert f"All {len(names)} tasks" in capsys.readouterr().out
 
 
 @pytest.mark.slow
@@ -79,20 +82,36 @@ def test_the_start_page_shows_ones_own_progress():
     for name in (START_PAGE, "ch14_diffusion", "ch16_project"):
         shutil.copy(f"全部/{name}.ipynb", "我的 work")
     write("我的 work/ch12_debugging.ipynb", make_notebook("ch12_debugging", True))
-    write("我的 work/ch13_language_model.ipynb", make_notebook(FILES[12][:-6], True), "-1e9", "0")
+    write(
+        "我的 work/ch03_forward_pass.ipynb", make_notebook(FILES[2][:-6], True), "exp(-x)", "exp(x)"
+    )
     write("我的 work/answers/ch14_diffusion.ipynb", make_notebook("ch14_diffusion", True))
 
     page = nbformat.read(f"我的 work/{START_PAGE}.ipynb", 4)
     nbclient.NotebookClient(page, resources={"metadata": {"path": "我的 work"}}).execute()
-    (shown,) = [output.data for output in page.cells[-1].outputs]
+    (shown,) = [output.data for output in page.cells[1].outputs]
+    count = len(TASKS_BY_CHAPTER["ch14_diffusion"])
     assert shown["text/plain"].splitlines() == [
+        " 6/7  第 3 章：神经网络的前向传播  sigmoid",
         " 6/6  第 12 章：训练失败时  ✓",
-        " 5/6  第 13 章：语言模型  causal_weights",
-        " 0/5  第 14 章：扩散模型",
-        "共 17 题，已完成 11 题。接下来是第 13 章：语言模型。",
+        f" 0/{count:<2} 第 14 章：扩散模型",
+        f"共 {13 + count} 题，已完成 12 题。接下来是第 3 章：神经网络的前向传播。",
     ]
-    assert re.findall('href="(.*?)"', shown["text/html"]) == FILES[11:14]
+    assert re.findall('href="(.*?)"', shown["text/html"]) == [FILES[2], FILES[11], FILES[13]]
     assert "No chapter" in repr(in_a_notebook.progress("."))
+
+
+@pytest.mark.slow
+def test_progress_shows_that_it_is_working_and_names_the_task_that_hangs(monkeypatch, capsys):
+    monkeypatch.setattr("ch_examples.workbook._course.progress._SECONDS", 2)
+    endless = "def XOR(x1, x2):\n    while True: pass"
+    write(FILES[1], make_notebook(FILES[1][:-6], False), "def XOR(x1, x2):", endless)
+    write(FILES[2], make_notebook(FILES[2][:-6], False))
+    first, second, _ = repr(in_a_notebook.progress()).splitlines()
+    assert first.endswith("Out of time: XOR. Does a loop end?") and "Out of" not in second
+    lines = capsys.readouterr().out.splitlines()
+    assert all(line.startswith("Checking your work.") for line in lines)
+    assert lines[1].endswith(f"[1/2] {FILES[1]}") and lines[2].endswith(f"[2/2] {FILES[2]}")
 
 
 def without_torch(*words):
@@ -129,7 +148,10 @@ def test_torch_and_chapter_5s_loop_work_behind_the_walls():
     put(Path("class/bo/sorry.txt"), b"Next week.")
     workbook("mark", "class", "--chapters", 12, 15, "--feedback", "notes", "--timeout", 60)
     feedback = Path("notes/ann.txt").read_text(encoding="utf-8")
-    assert "10 of 11 passed" in feedback and "dropout would be on" in feedback, feedback
+    total = len(TASKS_BY_CHAPTER["ch12_debugging"] + TASKS_BY_CHAPTER["ch15_pytorch"])
+    assert f"{total - 1} of {total} passed" in feedback and "dropout would be on" in feedback, (
+        feedback
+    )
 
 
 def test_the_project_is_part_of_no_mark_whatever_its_functions_are_called():

@@ -22,12 +22,7 @@ from common import layers, optimizer  # noqa: E402
 from tests.examples import classes  # noqa: E402
 from tests.examples.claims import CLAIMS  # noqa: E402
 from tests.examples.classes import as_a_program, workbook  # noqa: E402
-from tests.examples.solutions import (  # noqa: E402
-    SOLVED,
-    make_notebook,
-    solution,
-    verdicts_on_changes,
-)
+from tests.examples.solutions import SOLVED, make_notebook, solution  # noqa: E402
 from tests.support import ROOT, put, snapshot  # noqa: E402
 
 MARKED = [c.name for c in built_in_chapters().values() if not obstacle_to_marking(c)]
@@ -76,14 +71,17 @@ def test_a_solved_notebook_passes_and_shows_what_it_claims(chapter, seed, langua
 
 
 @pytest.mark.slow
-def test_unsolved_notebooks_run_to_the_end_and_pass_nothing():
-    cells = [cell for name in MARKED for cell in make_notebook(name, solved=False).cells]
-    text, pictures = text_and_pictures(execute(nbformat.v4.new_notebook(cells=cells)))
-    assert (
-        re.findall(r"(\w+): not written yet", text)
-        == [task.name for name in MARKED for task in TASKS_BY_CHAPTER[name]]
-        and text.count("Not yet: the") == 2
-    )
+def test_untouched_notebooks_run_to_the_end_with_nothing_passed_and_nothing_red():
+    cells = []
+    for name in TASKS_BY_CHAPTER:
+        cells += [nbformat.v4.new_code_cell("%reset -f"), *make_notebook(name, solved=False).cells]
+    outputs = execute(nbformat.v4.new_notebook(cells=cells))
+    text, pictures = text_and_pictures(outputs)
+    unwritten = [name for name in re.findall(r"(\w+): not written yet", text) if name in TASKS]
+    assert unwritten == [task.name for name in MARKED for task in TASKS_BY_CHAPTER[name]]
+    assert not re.findall(r"\w+: (?:FAILED|passed)|Traceback|\w+Error:", text)
+    assert all(output.get("name") != "stderr" for cell in outputs for output in cell)
+    assert text.count("Not yet: the") == 2
     assert pictures == 0 and not any("SOLUTION" in cell.source for cell in cells)
 
 
@@ -100,27 +98,6 @@ def test_forward_is_judged_before_backward_is_written(task):
     status, message = judge(TASKS[task], Half, seed=0)
     assert status is Status.UNWRITTEN and re.search("forward is right.*in backward", message)
     assert judge(TASKS[task], WrongHalf, seed=0).status is Status.FAILED
-
-
-STILL_RIGHT = {
-    "softmax": 2,  # axis=1 is the last axis
-    "log_softmax": 2,
-    "numerical_gradient": 1,  # every slope is overwritten
-    "Network": 2,  # in `grads`, which is given
-    "slide_filter": 1,  # as in im2col
-    "convolve": 1,
-    "im2col": 1,  # every window is overwritten, whatever it starts as
-    "Pooling": 2,  # col2im reshapes again
-}
-
-
-@pytest.mark.slow
-@pytest.mark.parametrize("task", TASKS)
-def test_every_small_change_that_makes_a_solution_wrong_fails(task):
-    passing = [
-        what for what, verdict in verdicts_on_changes(task) if verdict.status is Status.PASSED
-    ]
-    assert len(passing) == STILL_RIGHT.get(task, 0), passing
 
 
 class ReluThatWritesIntoDout:

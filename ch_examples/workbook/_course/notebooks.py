@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 import textwrap
 from collections.abc import Mapping
 from pathlib import Path
@@ -25,6 +26,7 @@ with needs("nbformat", "The workbook"):
 
 START_PAGE = "00_start_here"  # first in a list of files
 _KERNEL = {"name": "python3", "display_name": "Python 3", "language": "python"}
+_CALL = re.compile(r"(?<![.\w])(challenge|guess|mended|milestone|passed|progress|tasks_left)\(")
 _PREDICT = Text("**Say what will happen.** ", "**思考题**　")
 _HOW = Text(
     "Put your letter in place of the `?` below, and then run the cell.",
@@ -40,27 +42,36 @@ def course_notebooks(chapters: list[Chapter], solved: bool, language: str) -> di
 
 
 def start_page(language: str) -> Any:
-    page = notebook_from((FOLDER / "start.md").read_text(encoding="utf-8"), FOLDER, False, language)
-    page.cells.append(_cell_that_calls("progress", [], language))
-    return page
+    cells = [
+        new_markdown_cell(block.text)
+        if block.kind == "prose"
+        else new_code_cell(_standing_alone(block.text, language))
+        for block in markup.blocks_of((FOLDER / "start.md").read_text(encoding="utf-8"), language)
+    ]
+    return _notebook(cells, False, language)
 
 
 def chapter_notebook(chapter: Chapter, solved: bool, language: str, has_links: bool) -> Any:
     notebook = notebook_from(chapter.source, FOLDER, solved, language)
     if chapter.tasks:  # by name, since a later release may give the chapter more
-        notebook.cells.append(_cell_that_calls("tasks_left", chapter.task_names, language))
+        call = f"tasks_left({json.dumps(chapter.task_names)[1:-1]})"
+        indent = " " * len("tasks_left(")
+        notebook.cells.append(_code_cell(textwrap.fill(call, 100, subsequent_indent=indent), "end"))
+    for cell in notebook.cells:
+        if cell.metadata.get("tags"):
+            cell.source = _standing_alone(cell.source, language)
     if has_links:
         notebook.cells.append(new_markdown_cell(_links_from(chapter, language)))
     return notebook
 
 
-def _cell_that_calls(function: str, arguments: list[str], language: str) -> Any:
-    """It needs no other cell, so it works after a restart."""
-    call = f"{function}({json.dumps(arguments)[1:-1]})"
-    call = textwrap.fill(call, 100, subsequent_indent=" " * (len(function) + 1))
+def _standing_alone(code: str, language: str) -> str:
+    """With its own import of our functions, so that after a restart they can say what to run."""
+    if not (names := sorted(set(_CALL.findall(code)))):
+        return code
     if language != "en":
-        function, call = f"set_language, {function}", f'set_language("{language}")\n{call}'
-    return _code_cell(f"from ch_examples.workbook import {function}\n\n{call}", "end")
+        names, code = [*names, "set_language"], f'set_language("{language}")\n{code}'
+    return f"from ch_examples.workbook import {', '.join(names)}\n\n{code}"
 
 
 def _links_from(chapter: Chapter, language: str) -> str:
@@ -92,15 +103,19 @@ def notebook_from(source: str, folder: Path, solved: bool, language: str, setup:
             cells.append(_code_cell(code, block.label))
             if block.task:
                 cells.append(_checking_cell(block.task, language))
+    return _notebook(cells, solved, language)
+
+
+def _notebook(cells: list[Any], solved: bool, language: str) -> Any:
     about = {"edition": latest_edition(), "language": language, "solved": solved}
     return new_notebook(cells=cells, metadata={"kernelspec": _KERNEL, "fishbook": about})
 
 
 def _checking_cell(task: str, language: str) -> Any:
-    """It needs no other cell, so after a restart it can still say what to do."""
+    """It needs no other cell, so after a restart it can say what to do, and offer `hint`."""
     setting = "" if language == "en" else f', language="{language}"'
     return _code_cell(
-        f'from ch_examples.workbook import check\n\ncheck("{task}"{setting})', "check"
+        f'from ch_examples.workbook import check, hint\n\ncheck("{task}"{setting})', "check"
     )
 
 

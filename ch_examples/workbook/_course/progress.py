@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import html
 import json
+import re
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,11 @@ from urllib.parse import quote
 
 from ch_examples.workbook._course.chapter import built_in_chapters
 from ch_examples.workbook._course.editions import obstacle_to_marking
+from ch_examples.workbook._judge.display import display_status
 from ch_examples.workbook._language import current_language, say
+from ch_examples.workbook.tasks import Status
+
+_SECONDS = 20  # for one task. Twice what a teacher's `mark` gives it
 
 
 @dataclass
@@ -24,6 +30,7 @@ class Standing:
     file: str
     passed: int
     left: list[str]
+    endless: list[str]  # those of them that ran out of time
 
     @property
     def total(self) -> int:
@@ -33,6 +40,10 @@ class Standing:
     def remark(self) -> str:
         if not self.left:
             return "✓"
+        if names := ", ".join(self.endless):
+            return say(
+                f"Out of time: {names}. Does a loop end?", f"超时：{names}。是不是有死循环？"
+            )
         return ", ".join(self.left) if self.passed else ""  # all of them would be clutter
 
 
@@ -81,8 +92,9 @@ def progress_in(folder: Path) -> Progress:
     for path, report in zip(paths, _checked(paths)):
         rows = [row for row in report["tasks"] if row["notebook"] == path.stem]
         left = [row["task"] for row in rows if row["status"] != "passed"]
+        endless = [row["task"] for row in rows if row["status"] == Status.TIMED_OUT.value]
         title = files[path].title(current_language())
-        standings.append(Standing(title, path.as_posix(), len(rows) - len(left), left))
+        standings.append(Standing(title, path.as_posix(), len(rows) - len(left), left, endless))
     return Progress(standings)
 
 
@@ -90,11 +102,25 @@ def _checked(paths: list[Path]) -> list[dict[str, Any]]:
     """It asks the command `check`, in a process of its own, so the two always agree."""
     if not paths:
         return []
-    command = [sys.executable, "-m", "ch_examples.workbook", "check", "--json", "--"]
-    result = subprocess.run([*command, *map(str, paths)], capture_output=True)
-    if not result.stdout:
-        raise RuntimeError(result.stderr.decode(errors="replace").strip())
-    return json.loads(result.stdout)
+    command = [sys.executable, "-m", "ch_examples.workbook", "check", "--json"]
+    command += ["--timeout", str(_SECONDS), "--", *map(str, paths)]
+    working = say(
+        f"Checking your work. A task with an endless loop takes {_SECONDS} seconds.",
+        f"正在检查你的作业。有死循环的练习每题要等 {_SECONDS} 秒。",
+    )
+    display_status(working)
+    errors = ""
+    with tempfile.TemporaryFile() as report:  # a second pipe could fill, and stop the process
+        with subprocess.Popen(command, stdout=report, stderr=subprocess.PIPE) as process:
+            for line in (raw.decode(errors="replace") for raw in process.stderr or ()):
+                if re.match(r"\[\d+/\d+\] ", line):
+                    display_status(f"{working} {line.strip()}")
+                else:
+                    errors += line
+        report.seek(0)
+        if not (content := report.read()):
+            raise RuntimeError(errors.strip())
+    return json.loads(content)
 
 
 def what_is_left(left: list[str], total: int) -> str:

@@ -6,7 +6,7 @@ import html
 import sys
 from typing import Any
 
-from ch_examples.workbook._judge.tensor_errors import translation_of
+from ch_examples.workbook._judge.hints import hint_for_a_cell
 from ch_examples.workbook._language import say
 from ch_examples.workbook.tasks import Status, Verdict
 
@@ -18,24 +18,37 @@ _WAITING = ("○", "#c98a00")
 def display_verdict(name: str, verdict: Verdict, footer: str = "") -> None:
     """In colour in a notebook, and as plain text anywhere else."""
     text = "\n".join(filter(None, [f"{name}: {verdict.status.text}", verdict.message, footer]))
-    ipython = sys.modules.get("IPython")
-    if ipython and hasattr(ipython.get_ipython(), "kernel"):
-        forms = {"text/plain": text, "text/html": as_html(name, verdict, footer)}
-        ipython.display.display(forms, raw=True)
+    if notebook := _notebooks_display():
+        notebook.display(
+            {"text/plain": text, "text/html": as_html(name, verdict, footer)}, raw=True
+        )
     else:
         print(text)
 
 
-def translate_errors_in_cells() -> None:
-    """From now on, below the traceback of any cell in this notebook."""
+def display_status(text: str) -> None:
+    """A line about work that is under way. In a notebook, the cell's next output replaces it."""
+    print(text, flush=True)
+    if notebook := _notebooks_display():
+        notebook.clear_output(wait=True)
+
+
+def _notebooks_display() -> Any:
+    ipython = sys.modules.get("IPython")
+    return ipython.display if ipython and hasattr(ipython.get_ipython(), "kernel") else None
+
+
+def explain_errors_in_cells() -> None:
+    """From now on, a hint stands below the traceback of any cell in this notebook."""
     ipython = sys.modules.get("IPython")
     if shell := ipython and ipython.get_ipython():
-        shell.events.register("post_run_cell", _print_translation)  # which takes it only once
+        shell.events.register("post_run_cell", _print_hint)  # which takes it only once
 
 
-def _print_translation(result: Any) -> None:
-    if translation := translation_of(getattr(result, "error_in_exec", None)):
-        print(f"提示：{translation}")
+def _print_hint(result: Any) -> None:
+    error = result and (result.error_before_exec or result.error_in_exec)
+    if error and (hint := hint_for_a_cell(error)):
+        print(say("Hint: ", "提示：") + hint)
 
 
 def as_html(name: str, verdict: Verdict, footer: str = "") -> str:

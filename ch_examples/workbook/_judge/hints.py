@@ -6,9 +6,11 @@ import re
 from collections.abc import Callable, Iterable, Mapping
 from types import SimpleNamespace
 from typing import Union
+from unicodedata import normalize
 
+from ch_examples.workbook._judge.inspection import place_of
 from ch_examples.workbook._judge.tensor_errors import translation_of
-from ch_examples.workbook._language import Text
+from ch_examples.workbook._language import Text, say
 
 Slips = Mapping[Union[str, Text], Callable[["Attempt"], object]]
 
@@ -22,6 +24,10 @@ _COMMON_ERRORS = {  # by a pattern for the error's name and text
         "cell above does so, perhaps the kernel was restarted: run the cells again, from the top.",
         "还没有这个名字。请检查拼写，并确认先给它赋了值。如果它是在上面的单元格里定义的，"
         "可能是内核重启过：请从第一个单元格起依次运行一遍。",
+    ),
+    r"SyntaxError: invalid character": Text(
+        "Python knows only the plain quotes, commas and brackets. Type that sign again.",
+        "代码中的引号、逗号和括号都必须是半角的。请切换到英文输入法，重新输入那个符号。",
     ),
     r"TypeError: only .* arrays can be converted": Text(
         "Functions such as int and math.exp take one number, and one of them got an array. "
@@ -68,3 +74,12 @@ def hint_for(error: BaseException) -> str:
     text = f"{type(error).__name__}: {error}"
     hints = (str(hint) for sign, hint in _COMMON_ERRORS.items() if re.match(sign, text))
     return next(hints, translation_of(error))
+
+
+def hint_for_a_cell(error: BaseException) -> str:
+    """As `hint_for`. A cell may also have left out the quotes, as in `guess("overflow", c)`."""
+    if isinstance(error, NameError):
+        bare = re.search(r"\b(?:guess\(.*,|hint\(|check\() *(\w+) *\)", place_of(error)[1])
+        if bare and f"'{(word := normalize('NFKC', bare[1]))}'" in str(error):
+            return say(f'Put it between quotes: "{word}".', f'请给它加上引号："{word}"。')
+    return hint_for(error)
