@@ -115,12 +115,12 @@ class LSTM(AutoLayer):
 class GRU(AutoLayer):
     """A recurrent layer with two gates, and no memory beside its state. Shapes as in `RNN`.
 
-    From Cho and others, 2014, in torch's form. With Wx, Wh and b each cut into three::
+    From Cho and others, 2014, in torch's form. With Wx, Wh and b each cut into three, a step finds:
 
-        reset = sigmoid(x @ Wx_1 + h @ Wh_1 + b_1)
-        keep = sigmoid(x @ Wx_2 + h @ Wh_2 + b_2)
-        new = np.tanh(x @ Wx_3 + reset * (h @ Wh_3 + bh) + b_3)
-        h = keep * h + (1 - keep) * new
+    1. A gate, `reset = sigmoid(x @ Wx_1 + h @ Wh_1 + b_1)`
+    2. Another, `keep = sigmoid(x @ Wx_2 + h @ Wh_2 + b_2)`
+    3. A proposal, `new = np.tanh(x @ Wx_3 + reset * (h @ Wh_3 + bh) + b_3)`
+    4. The next state, `h = keep * h + (1 - keep) * new`
     """
 
     param_names = ("Wx", "Wh", "b", "bh")

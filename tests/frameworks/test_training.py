@@ -10,7 +10,6 @@ from ch_examples import frameworks_numpy
 from ch_examples._lesson import Lesson
 from ch_examples.frameworks_numpy import Experiment
 from tests.examples.test_lessons import accuracy, run_lesson
-from tests.project.test_docs import run_examples
 
 FRAMEWORKS = ["torch", "paddle", "keras"]
 
@@ -42,10 +41,3 @@ def test_the_comparison():
         pytest.importorskip(framework)
     found = re.findall(r"test accuracy ([\d.]+)%.*within (\S+)", run_lesson("frameworks_compare"))
     assert len(found) == 4 and all(float(score) > 88 and float(gap) < 1e-4 for score, gap in found)
-
-
-@pytest.mark.slow
-def test_the_docs_examples():
-    for library in (*FRAMEWORKS, "torchvision", "sklearn", "jax"):
-        pytest.importorskip(library)
-    run_examples("docs/frameworks.md")

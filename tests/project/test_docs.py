@@ -5,6 +5,7 @@ import json
 import re
 import shlex
 import shutil
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -22,24 +23,67 @@ def text_of(page):
     return (ROOT / page).read_text(encoding="utf-8")
 
 
-def examples(page, language="python"):
-    return re.findall(rf"```{language}\n(.*?)```", text_of(page), re.S)
+def our_sources():
+    patterns = ["mnist.py", "common/**/*.py", "dataset/**/*.py", "ch_examples/workbook/**/*.py"]
+    return sorted(path for pattern in patterns for path in ROOT.glob(pattern))
 
 
-def run_examples(page):
-    run_python("-c", "\n".join(examples(page)))
+def fenced(text, language):
+    return re.findall(rf"```{language}\n(.*?)```", text, re.S)
+
+
+def examples(page, language):
+    return fenced(text_of(page), language)
+
+
+def page_programs():
+    """A page's examples run one after another. Where a reader picks one section, so do we."""
+    for page in PAGES:
+        is_picked_from = page in (*READMES, "docs/recipes.md")
+        parts = text_of(page).split("\n## ") if is_picked_from else [text_of(page)]
+        for number, part in enumerate(parts):
+            if blocks := fenced(part, "python"):
+                yield pytest.param("\n".join(blocks), id=f"{page}-{number}")
+
+
+def docstring_examples():
+    """The text of each `Example::`, with the name of its file."""
+    for path in our_sources():
+        for node in ast.walk(ast.parse(path.read_bytes())):
+            if isinstance(node, (ast.Module, ast.ClassDef, ast.FunctionDef)):
+                docstring = f"{ast.get_docstring(node)}\n"
+                for block in re.findall(r"Example::\n((?:\n|    .*\n)+)", docstring):
+                    yield path.relative_to(ROOT).as_posix(), textwrap.dedent(block).strip()
+
+
+def reference_programs():
+    for name, code in docstring_examples():
+        if not code.startswith("python -m"):  # test_commands runs the guides' own
+            yield pytest.param(code, id=name)
+
+
+def put_the_readers_files(digits):
+    shutil.make_archive("archive", "zip", BUNDLED)
+    Image.fromarray(255 - digits[2][0]).resize((200, 200)).save("my_digit.png")
+    images, labels = digits[0][:200], digits[1][:200]
+    Path("kaggle").mkdir()
+    np.savetxt("kaggle/train.csv", np.column_stack([labels, images.reshape(200, 784)]), "%d", ",")
+    np.savetxt("kaggle/test.csv", images[:9].reshape(9, 784), "%d", ",")
+    for label, name in enumerate(["cat", "dog"]):
+        Path("pictures", name).mkdir(parents=True)
+        for number, image in enumerate(images[labels == label]):
+            Image.fromarray(image).save(f"pictures/{name}/{number}.png")
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("page", [p for p in PAGES if examples(p) and p != "docs/frameworks.md"])
-def test_examples(page, digits):
-    shutil.make_archive("archive", "zip", BUNDLED)  # the reader's own files
-    Image.fromarray(255 - digits[2][0]).resize((200, 200)).save("my_digit.png")
-    images = digits[0][:200].reshape(200, 784)
-    Path("kaggle").mkdir()
-    np.savetxt("kaggle/train.csv", np.column_stack([digits[1][:200], images]), "%d", ",")
-    np.savetxt("kaggle/test.csv", images[:9], "%d", ",")
-    run_examples(page)
+@pytest.mark.parametrize("program", [*page_programs(), *reference_programs()])
+def test_examples_run_as_pasted(program, digits):
+    without_comments = ast.unparse(ast.parse(program))
+    for library in ("torch", "torchvision", "paddle", "keras", "sklearn", "jax", "onnx"):
+        if library in without_comments:
+            pytest.importorskip(library)
+    put_the_readers_files(digits)
+    run_python("-c", program)
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -100,9 +144,7 @@ def test_commands(page, digits):
 
 
 def our_strings():
-    paths = [ROOT / "mnist.py", *ROOT.glob("common/**/*.py"), *ROOT.glob("dataset/**/*.py")]
-    paths += ROOT.glob("ch_examples/workbook/**/*.py")
-    for path in paths:
+    for path in our_sources():
         for node in ast.walk(ast.parse(path.read_bytes())):
             if isinstance(node, ast.Constant) and isinstance(node.value, str):
                 yield node.value
@@ -124,3 +166,30 @@ def test_the_remedies_quote_real_messages_in_both_languages():
     for quote in quotes:
         is_found = all(words in source for words in FILLED_IN.split(quote))
         assert is_found or PYTHONS_OWN.match(quote), quote
+
+
+def numbers_in(text):
+    return [int(number) for number in re.findall(r"\d+", text)]
+
+
+def test_the_terms_plans_have_the_start_pages_hours_and_need_only_earlier_chapters():
+    start_page = text_of("ch_examples/workbook/_course/chapters/start.md")
+    hours = {int(n): int(h) for n, h in re.findall(r"(?m)^\| \[(\d+)\..* (\d+) \|$", start_page)}
+    needs, plans = {}, []
+    for section in text_of("docs/term.md").split("\n## ")[1:3]:
+        done = []
+        for week in re.findall(r"(?m)^\| \d+ \| (.*) \|$", section):
+            chapters, _, *first, estimate = week.split(" | ")
+            assert int(estimate) == sum(hours[n] for n in numbers_in(chapters)), week
+            assert set(needs.setdefault(chapters, numbers_in("".join(first)))) <= set(done), week
+            done += numbers_in(chapters)
+        assert f"about {sum(hours[n] for n in done)} hours" in section
+        plans.append(sorted(done))
+    assert plans[0] == list(hours) == list(range(1, 17))
+    assert f"--chapters {' '.join(map(str, plans[1]))}`" in section
+
+
+def test_the_terms_grade_and_its_rubric_add_up_to_100():
+    *_, grade, rubric = text_of("docs/term.md").split("\n## ")
+    assert sum(map(int, re.findall(r"(\d+)% \|", grade))) == 100
+    assert sum(map(int, re.findall(r"\| (\d+) \|", rubric))) == 100
