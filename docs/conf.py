@@ -15,14 +15,17 @@ from sphinx.application import Sphinx
 from sphinx.search.en import SearchEnglish
 from sphinx.util import logging
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
+sys.path[:0] = [str(Path(__file__).parent), str(Path(__file__).parents[1])]
 
 project = "fishbook-mnist"
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "gathering", "formulas"]
 myst_heading_anchors = 3
 html_theme = "furo"
 html_title = project
 html_show_copyright = False
+html_static_path = ["static"]
+html_css_files = ["manual.css"]
+html_math_renderer = "mathml"
 smartquotes_action = "D"  # only dashes. Curly quotes cannot be pasted into Python
 
 default_role = "code"
