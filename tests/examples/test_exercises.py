@@ -16,9 +16,9 @@ LANGUAGES = ("en", "zh")
 FOLDED = re.compile(
     r"(?P<question>.*)\n\n<details><summary>\w+</summary>\n\n(?P<answer>.*)\n\n</details>", re.S
 )
-NUMBER = re.compile(r"(?<![A-Za-z_\d.])-?\d+(?:,\d{3})*(?:\.\d+)?(?:e-?\d+)?")
+NUMBER = re.compile(r"(?<![A-Za-z_\d.])-?\d+(?:,\d{3})*(?:\.\d+)?")
 each_chapter = pytest.mark.parametrize(
-    "name", [c.name for number, c in built_in_chapters().items() if number <= 1]
+    "name", [c.name for number, c in built_in_chapters().items() if number <= 15]
 )
 
 
@@ -34,18 +34,17 @@ def exercises_of(name):
 def numbers_in(text):
     """Not those in names, such as uint8, x_1, chapter 3 and an exercise's heading."""
     text = re.sub(r"[Cc]hapter\s\d+|第\s\d+\s章|^\*\*\d\.", "", text, flags=re.M)
-    text = re.sub(r" \\times 10\^\{(-?\d+)\}", r"e\1", text)
     return [Decimal(number.replace(",", "")) for number in NUMBER.findall(text)]
 
 
 def without_algebra(text):
     """The 0, 1 and 2 of a formula such as 2 x (1 - x) are no results. An `assert` tries those."""
-    small = r"(?<![\d.,])-?[012](?![.,]?\d| \\times 10)"
+    small = r"(?<![\d.,])-?[012](?![.,]?\d)"
     return re.sub(r"\$+[^$]+\$+", lambda formula: re.sub(small, "", formula[0]), text)
 
 
 def computed_by(code, namespace):
-    """The numbers in the value of each line that is an expression, other than a bare None."""
+    """The numbers in the value of each line that is an expression, such as a call, unless that is None."""
     for statement in ast.parse(code).body:
         if isinstance(statement, ast.Expr):
             yield from flattened(eval(ast.unparse(statement), namespace))
@@ -67,15 +66,16 @@ def rounds_to(value, number):
 
 
 def require_computed(english, chinese, values):
-    rest = iter(numbers_in(FOLDED.fullmatch(english)["answer"]))
+    """The answer has all the values, in their order, and no other number but the question's."""
+    question, answer = FOLDED.fullmatch(english).groups()
+    rest = iter(numbers_in(answer))
     for value in values:
-        assert any(rounds_to(value, n) for n in rest), f"{value} is not next in: {english}"
-    for text in (english, chinese):
-        question, answer = FOLDED.fullmatch(text).groups()
-        for number in set(numbers_in(without_algebra(answer))) - set(numbers_in(question)):
-            assert any(rounds_to(v, number) for v in values), f"nothing computes {number}: {text}"
-    for en, zh in zip(FOLDED.fullmatch(english).groups(), FOLDED.fullmatch(chinese).groups()):
-        assert sorted(numbers_in(en)) == sorted(numbers_in(zh)), f"the languages differ: {zh}"
+        assert any(rounds_to(value, n) for n in rest), f"{value} is not next in: {answer}"
+    for number in set(numbers_in(without_algebra(answer))) - set(numbers_in(question)):
+        assert any(rounds_to(v, number) for v in values), f"nothing computes {number} in: {answer}"
+    question_zh, answer_zh = FOLDED.fullmatch(chinese).groups()
+    assert sorted(numbers_in(question_zh)) == sorted(numbers_in(question)), "the Chinese differs"
+    assert numbers_in(answer_zh) == numbers_in(answer), "the Chinese differs"
 
 
 @each_chapter
@@ -97,13 +97,14 @@ def test_each_number_in_an_answer_is_given_in_the_question_or_computed(name):
         ("0.67 and 6, or 7", "0.67 和 6，或 7", "nothing computes 7"),
         ("0.67 and 6, or 1", "0.67 和 6，或 1", "nothing computes 1"),
         ("0.67 and $6 = 1.5 x$", "0.67 和 $6 = 1.5 x$", "nothing computes 1.5"),
-        ("0.67 and 6", "0.67和6，或7", "nothing computes 7"),
-        ("0.67 and 6", "0.67 和 3", "the languages differ"),
+        ("0.67 and 6", "0.67和6，或7", "the Chinese differs"),
+        ("0.67 and 6", "6 和 0.67", "the Chinese differs"),
+        ("0.67 and 6", "0.67 和 3", "the Chinese differs"),
     ],
 )
 def test_a_wrong_or_unfounded_number_is_noticed(english, chinese, complaint):
     folded = "2 and 3?\n\n<details><summary>Answer</summary>\n\n{}\n\n</details>".format
-    require_computed(folded("2 / 3 is 0.67, and 6"), folded("6，而 2 / 3 是 0.67"), [2 / 3, 6])
+    require_computed(folded("2 / 3 is 0.67, and 6"), folded("2 / 3 是 0.67，还有 6"), [2 / 3, 6])
     with pytest.raises(AssertionError, match=complaint):
         require_computed(folded(english), folded(chinese), [2 / 3, 6])
 
