@@ -44,7 +44,7 @@ def without_algebra(text):
 
 
 def computed_by(code, namespace):
-    """The numbers in the value of each line that is an expression, such as a call, unless that is None."""
+    """The numbers in the value of each line that is an expression. None has no number."""
     for statement in ast.parse(code).body:
         if isinstance(statement, ast.Expr):
             yield from flattened(eval(ast.unparse(statement), namespace))
