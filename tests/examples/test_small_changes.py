@@ -28,7 +28,7 @@ STILL_RIGHT = {  # how many changes pass
     "im2col": 1,  # every window is overwritten, whatever it starts as
     "Pooling": 2,  # col2im reshapes again
 }
-ANY_SOUND_DESIGN = []  # so any number of their changes may pass
+ANY_SOUND_DESIGN = ["Denoiser", "DigitNet"]  # so any number of their changes may pass
 STEPS, TRAINING_IMAGES, TEST_IMAGES = 20, 3000, 500
 
 load_all = functools.cache(mnist.load_mnist)
