@@ -230,6 +230,19 @@ def block(axes: Axes) -> None:
     graph(axes, nodes, [*first, *second, "+#2>out"])
 
 
+@picture
+def gpt(axes: Axes) -> None:
+    nodes: dict[str, tuple[float, float]] = {"texts": (0, 1), "Embedding#1": (1.7, 1)}
+    nodes |= {"0 … T-1": (0, -1), "Embedding#2": (1.7, -1), "+": (2.7, 0)}
+    blocks = "CausalBlock\n× depth"
+    nodes |= {blocks: (4.3, 0), "LayerNorm": (6.5, 0), "head": (8.3, 0)}
+    ways_in = ["texts>Embedding#1", "0 … T-1>Embedding#2", "Embedding#1>+", "Embedding#2>+"]
+    graph(axes, nodes, [*ways_in, f"+>{blocks}", f"{blocks}>LayerNorm", "LayerNorm>head"])
+    shapes = ["(N, T)", "(N, T, size)", "(T,)", "(T, size)", "", *["(N, T, size)"] * 2, "(N, T, V)"]
+    for (x, y), shape in zip(nodes.values(), shapes):
+        axes.text(x, y - 0.52 if y <= 0 else y + 0.38, shape, ha="center", va="center", color=RED)
+
+
 def main() -> None:
     for draw in PICTURES:
         figure, panel = plt.subplots(figsize=(6.6, 2.5))

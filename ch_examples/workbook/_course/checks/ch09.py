@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ch_examples.workbook._course.checks._autograd import LIBRARY_TASKS
 from ch_examples.workbook._course.checks._shared import (
     CHAIN_RULE,
     Array,
@@ -204,6 +205,48 @@ def _check_gradients(answer: Any, rng: Rng) -> None:
         raise Mistake(fault, _TAKE_THE_DATA)
 
 
+@dataclass
+class _SumOfSquares:
+    """A function that is made of the notebook's kind of operation."""
+
+    factor: int
+
+    def __call__(self, w: Any) -> _Variable:
+        if not hasattr(w, "inputs"):
+            raise Mistake(
+                say("f did not get a Variable.", "f 收到的不是 Variable。"),
+                say("Wrap w in a Variable, and give f that.", "请把 w 包成 Variable，再传给 f。"),
+            )
+        value = np.asarray(self.factor * np.sum(w.data**2))
+        return _Variable(value, [(w, lambda dout: dout * 2 * self.factor * w.data)])
+
+    def __repr__(self) -> str:
+        return f"<{self.factor} * sum(w**2)>"
+
+
+def _run_gradient_function(answer: Any, f: _SumOfSquares, w: Array) -> Any:
+    gradient = returned(answer(f))
+    if not callable(gradient):
+        raise Mistake(
+            say("Its result is no function.", "它的结果不是函数。"),
+            say(
+                "Define a function of w inside, and return that function, without calling it.",
+                "请在内部定义一个以 w 为参数的函数，并返回这个函数本身，不要调用它。",
+            ),
+        )
+    gradient(w + 1)  # a descent calls it again and again
+    result = gradient(w)
+    if result is None:
+        raise Mistake(
+            say("The inner function gave None.", "内部的函数给出了 None。"),
+            say(
+                "It must call backpropagate, and then `return` the leaf's .grad.",
+                "它应当先调用 backpropagate，再 `return` 叶子节点的 .grad。",
+            ),
+        )
+    return result
+
+
 TASKS = [
     _operation_task(
         "rectify",
@@ -280,4 +323,22 @@ TASKS = [
     ),
     Task("topological_order", also=_check_order),
     Task("backpropagate", also=_check_gradients),
+    Task(
+        "gradient_function",
+        lambda rng, size: {"f": _SumOfSquares(int(rng.integers(2, 6))), "w": numbers(rng, size)},
+        lambda f, w: 2 * f.factor * w,
+        _run_gradient_function,
+        {
+            Text(
+                "That is the result's own gradient. Return the leaf's.",
+                "这是结果自己的梯度，应当返回叶子节点的梯度。",
+            ): lambda a: close(a.got, 1),
+            Text(
+                "Return the leaf's .grad, and not a Variable.",
+                "请返回叶子节点的 .grad，而不是 Variable。",
+            ): lambda a: hasattr(a.got, "inputs"),
+        },
+        edition=4,
+    ),
+    *LIBRARY_TASKS,
 ]

@@ -4,13 +4,22 @@ from typing import Any
 
 import numpy as np
 
-from ch_examples.workbook._course.checks._shared import Array, like, numbers
+from ch_examples.workbook._course.checks import _gpt
+from ch_examples.workbook._course.checks._shared import Array, like, numbers, returned
 from ch_examples.workbook._language import Text, say
 from ch_examples.workbook.tasks import Mistake, Rng, Task, close, show
 from common.autograd import Tensor
 from common.functions import softmax, softmax_loss
 
 _DRAWS = 1000  # a share then has a standard deviation of at most 0.016
+_NO_SEED = Text(
+    "Each call must draw anew. Set no seed inside the function.",
+    "每次调用都要重新抽取，不要在函数内部设置随机种子。",
+)
+_LATEST_START = Text(
+    "A window must end within the text. The latest start is len(tokens) - length.",
+    "窗口不能超出文本的末尾，最晚的起点是 len(tokens) - length。",
+)
 
 
 def _text(rng: Rng, size: int) -> dict[str, Any]:
@@ -25,6 +34,86 @@ def _require_integers(tokens: Any) -> None:
                 "The values are right. But tokens pick rows, so return a NumPy array of integers.",
                 "数值正确。但词元要用来选取行，所以请返回整数类型的 NumPy 数组。",
             )
+        )
+
+
+def _check_any_script(answer: Any, rng: Rng) -> None:
+    vocabulary = " \nAa" + "".join(map(chr, range(0x4E00, 0x4E00 + 1500)))
+    tokens = answer(vocabulary[::-1], vocabulary)
+    if not close(tokens, np.arange(len(vocabulary))[::-1]):
+        raise Mistake(
+            say(
+                "It fails on a vocabulary of 1,504 characters, with a space, a newline, A and a.",
+                "词表有 1,504 个字符，其中包括空格、换行、A 和 a 时，结果不对。",
+            ),
+            say(
+                "Every character counts as it is, and a token may be above 255.",
+                "每个字符都要原样计入，而且词元可能大于 255。",
+            ),
+        )
+    _require_integers(tokens)
+
+
+def _tokens_to_count(rng: Rng, size: int) -> dict[str, Any]:
+    tokens = rng.integers(size + 1, size=4 * size)
+    return {"tokens": tokens, "V": size + 1 + size // 3, "extra": float(rng.choice([0.1, 0.5, 1]))}
+
+
+def _pairs(tokens: Array, V: int) -> Array:
+    return np.eye(V)[tokens[:-1]].T @ np.eye(V)[tokens[1:]]
+
+
+def _shares(counts: Array, axis: Any = 1, keepdims: bool = True) -> Array:
+    return counts / counts.sum(axis, keepdims=keepdims)
+
+
+def _check_windows(answer: Any, rng: Rng) -> None:
+    for total, count, length in [(8, 2, 3), (60, 32, 33), (70, 1, 33)]:
+        tokens = rng.permutation(1000)[:total]
+        call = say(
+            f"From {total} tokens, we asked for {count} windows of length {length}. ",
+            f"我们要求从 {total} 个词元中取出 {count} 个长度为 {length} 的窗口。",
+        )
+        every = np.lib.stride_tricks.sliding_window_view(tokens, length).tolist()
+        draws = []
+        for _ in range(800 // count):
+            try:
+                windows = np.asarray(returned(answer(tokens.copy(), count, length)))
+            except (IndexError, ValueError) as error:
+                is_too_late = "out of bounds" in str(error) or "inhomogeneous" in str(error)
+                if not (draws or is_too_late):
+                    raise
+                raise Mistake(f"{call}\n{type(error).__name__}: {error}", _LATEST_START) from None
+            draws.append(_starts_of(windows, every, (count, length), call))
+        _require_random_starts(draws, len(every), call)
+    _require_integers(answer(tokens, count, length))
+
+
+def _starts_of(windows: Array, every: list[Any], shape: tuple[int, int], call: str) -> list[int]:
+    if windows.shape != shape:
+        fault = say(f"Yours have shape {windows.shape}.", f"你的结果形状为 {windows.shape}。")
+        raise Mistake(call + fault)
+    if not all(window in every for window in windows.tolist()):
+        fault = say("One of yours is no stretch of the text.", "你的窗口中，有的不是原文中的一段。")
+        hint = say(
+            "A window holds the tokens themselves, in their order, from one start on.",
+            "窗口里应当是从某个起点开始、按原顺序排列的词元本身。",
+        )
+        raise Mistake(call + fault, hint)
+    return [every.index(window) for window in windows.tolist()]
+
+
+def _require_random_starts(draws: list[list[int]], possible: int, call: str) -> None:
+    if all(starts == draws[0] for starts in draws):
+        raise Mistake(call + say("Every call gave the same.", "每次调用的结果都相同。"), _NO_SEED)
+    is_one_start = len(draws[0]) > 1 and all(len(set(starts)) == 1 for starts in draws)
+    if is_one_start or len(np.unique(draws)) < possible - 2:
+        raise Mistake(
+            call + say("Their starts hardly vary.", "它们的起点变化太少。"),
+            say(
+                "Draw a start for each window, from all the places where one fits.",
+                "每个窗口都要单独抽取起点，凡是放得下窗口的位置都应有机会。",
+            ),
         )
 
 
@@ -43,7 +132,23 @@ def _require_a_gradient(answer: Any, scores: Array, *others: Array) -> None:
 
 
 def _square_scores(rng: Rng, size: int) -> dict[str, Any]:
-    return {"scores": numbers(rng, *[(2, 2), (3, 3), (2, 3, 3), (2, 1, 4, 4)][size - 1])}
+    scores = numbers(rng, *[(2, 2), (3, 3), (2, 3, 3), (2, 1, 4, 4)][size - 1])
+    if size > 1:
+        scores[..., -1, 0] = 0  # an ordinary score, which a mask by value would hide
+    return {"scores": scores}
+
+
+def _check_mask_as_in_a_model(answer: Any, rng: Rng) -> None:
+    for T in (1, 32):
+        scores = 3 * numbers(rng, 2, 4, T, T).astype(np.float32)
+        if not close(answer(scores.copy()), _causal(scores)):
+            raise Mistake(
+                say(
+                    f"It fails on scores of shape {scores.shape}, from -9 to 9.",
+                    f"得分的形状为 {scores.shape}、取值在 -9 到 9 之间时，结果不对。",
+                )
+            )
+    _require_a_gradient(answer, numbers(rng, 2, 3, 3))
 
 
 def _causal(scores: Array) -> Array:
@@ -53,6 +158,10 @@ def _causal(scores: Array) -> Array:
 
 def _hidden_by_infinity(scores: Array) -> Array:
     return softmax(scores - np.inf * np.triu(np.ones(scores.shape), 1))
+
+
+def _hidden_by_value(scores: Array) -> Array:
+    return softmax(np.where(np.tril(scores) == 0, -1e9, scores))
 
 
 def _scores_and_targets(rng: Rng, size: int) -> dict[str, Any]:
@@ -82,6 +191,53 @@ def _check_sampling(answer: Any, rng: Rng) -> None:
             ]
             raise Mistake("\n".join(lines), _sampling_slip(shares, rows, temperature))
     _require_integers(drawn)
+    _check_sampling_as_in_writing(answer, rng)
+
+
+def _check_sampling_as_in_writing(answer: Any, rng: Rng) -> None:
+    """One text at a time, with float32 scores of many tokens, and at a very low temperature."""
+    even = np.zeros((1, 1500), np.float32)
+    draws = [answer(even.copy(), 1) for _ in range(5)]
+    if np.shape(draws) != (5, 1):
+        raise Mistake(say("For one row, return shape (1,).", "只有一行时，应返回形状 (1,)。"))
+    if len(np.unique(draws)) == 1:
+        fault = say(
+            "Of 1,500 equally likely tokens, five calls all drew the same one.",
+            "1,500 个词元的概率相同，五次调用却抽到了同一个。",
+        )
+        raise Mistake(fault, _NO_SEED)
+
+    scores = rng.permuted(np.tile(np.arange(12, dtype=np.float32), (20, 1)), axis=1)
+    given = scores.copy()
+    answer(given, 0.5)
+    if not np.array_equal(given, scores):
+        raise Mistake(
+            say(
+                "It changed scores, which its caller may still need.",
+                "它修改了 scores，而调用者可能还要用它。",
+            ),
+            say(
+                "Make a new array: `scores = scores / temperature`, and not `/=`.",
+                "请生成新数组：写 `scores = scores / temperature`，不要用 `/=`。",
+            ),
+        )
+
+    def draws_the_best(scores: Array) -> bool:
+        try:
+            return close(answer(scores.copy(), 0.01), scores.argmax(axis=1))
+        except ValueError:  # the probabilities hold NaN
+            return False
+
+    if not draws_the_best(scores):
+        fault = say(
+            "With scores from 0 to 11, at temperature 0.01, it did not draw each row's best token.",
+            "得分在 0 到 11 之间、温度为 0.01 时，它没有抽出每行得分最高的词元。",
+        )
+        overflow = say(
+            "exp overflowed. Use softmax, which subtracts each row's largest score first.",
+            "exp 溢出了。请使用 softmax，它会先减去每行的最大得分。",
+        )
+        raise Mistake(fault, overflow if draws_the_best(scores - 11) else "")
 
 
 def _sampling_slip(shares: Array, rows: Array, temperature: float) -> str:
@@ -127,6 +283,12 @@ def _check_temperature(answer: Any, rng: Rng) -> None:
             ),
         )
     _require_integers(written)
+    texts = rng.integers(5, size=(1, 20))
+    if not close(answer(_summing_model, texts.copy(), 30, 0.01), _continued(texts, 30)):
+        raise Mistake(
+            say("It fails on a text of 50 tokens.", "文本长达 50 个词元时，结果不对。"),
+            say("Give the model the whole text so far.", "要把已有的整段文本都交给模型。"),
+        )
 
 
 TASKS = [
@@ -134,7 +296,40 @@ TASKS = [
         "to_tokens",
         _text,
         lambda text, vocabulary: np.array([vocabulary.find(character) for character in text]),
-        also=lambda answer, rng: _require_integers(answer("ab", "ab")),
+        also=_check_any_script,
+    ),
+    Task(
+        "bigram_table",
+        _tokens_to_count,
+        lambda tokens, V, extra: _shares(_pairs(tokens, V) + extra),
+        slips={
+            Text(
+                "A pair that comes twice is counted once: with arrays as indices, `+= 1` adds only "
+                "once to each place. Use a loop, or np.add.at.",
+                "重复出现的二元组只算了一次：用数组作下标时，`+= 1` 对每个位置只加一次。"
+                "请改用循环或 np.add.at。",
+            ): like(lambda tokens, V, extra: _shares((_pairs(tokens, V) > 0) + extra)),
+            Text(
+                "The row is the first token of a pair, and the column is the second.",
+                "行对应二元组的前一个词元，列对应后一个。",
+            ): like(lambda tokens, V, extra: _shares(_pairs(tokens, V).T + extra)),
+            Text(
+                "Divide each row by its own sum, with axis=1 and keepdims=True.",
+                "每一行都要除以它自己的总和，请使用 axis=1 和 keepdims=True。",
+            ): lambda a: any(
+                close(a.got, counts)
+                for smoothed in [_pairs(a.tokens, a.V) + a.extra]
+                for counts in (smoothed, *(_shares(smoothed, axis, False) for axis in (0, 1, None)))
+            ),
+            Text(
+                "Add `extra` to every count, before you take the sums.",
+                "求和之前，先给每个计数都加上 `extra`。",
+            ): like(
+                lambda tokens, V: _shares(_pairs(tokens, V)),
+                lambda tokens, V: _shares(_pairs(tokens, V) + 1),
+            ),
+        },
+        edition=4,
     ),
     Task(
         "inputs_and_targets",
@@ -149,44 +344,6 @@ TASKS = [
                 "这样会丢掉一整段文本。应当对第二个轴切片，它才是沿着文本的方向。",
             ): lambda a: close(a.got, (a.texts[:-1], a.texts[1:])),
         },
-    ),
-    Task(
-        "causal_weights",
-        _square_scores,
-        _causal,
-        slips={
-            Text(
-                "A score of 0 still gets a weight, since exp(0) is 1.",
-                "得分为 0 仍会分到权重，因为 exp(0) 等于 1。",
-            ): lambda a: close(a.got, softmax(np.tril(a.scores))),
-            Text(
-                "The rows no longer add up to 1. Hide the future before the softmax.",
-                "每行之和不再是 1 了。要在 softmax 之前遮住未来。",
-            ): lambda a: close(a.got, np.tril(softmax(a.scores))),
-            Text(
-                "0 times infinity is NaN. Choose with np.where, and do not multiply.",
-                "0 乘以无穷大是 NaN。请用 np.where 选值，不要相乘。",
-            ): like(_hidden_by_infinity),
-            Text(
-                "That hides the past. Keep the diagonal, and what is below it.",
-                "你遮住的是过去。应保留对角线及其下方的部分。",
-            ): lambda a: close(np.flip(a.got, (-1, -2)), _causal(np.flip(a.scores, (-1, -2)))),
-        },
-        also=lambda answer, rng: _require_a_gradient(answer, numbers(rng, 2, 3, 3)),
-        hints=[
-            Text(
-                "Softmax takes exp of each score. What is exp of a very negative number?",
-                "softmax 要对每个得分取指数。绝对值很大的负数，其指数是多少？",
-            ),
-            Text(
-                "np.tril(np.ones((T, T), bool)) is True where a token may look.",
-                "np.tril(np.ones((T, T), bool)) 在允许查看的位置上为 True。",
-            ),
-            Text(
-                "With np.where, put -1e9 in place of each other score. Then take the softmax.",
-                "用 np.where 把其余的得分换成 -1e9，再做 softmax。",
-            ),
-        ],
     ),
     Task(
         "next_token_loss",
@@ -222,4 +379,51 @@ TASKS = [
         },
         _check_temperature,
     ),
+    Task(
+        "causal_weights",
+        _square_scores,
+        _causal,
+        slips={
+            Text(
+                "A score of 0 still gets a weight, since exp(0) is 1.",
+                "得分为 0 仍会分到权重，因为 exp(0) 等于 1。",
+            ): lambda a: close(a.got, softmax(np.tril(a.scores))),
+            Text(
+                "The rows no longer add up to 1. Hide the future before the softmax.",
+                "每行之和不再是 1 了。要在 softmax 之前遮住未来。",
+            ): lambda a: close(a.got, np.tril(softmax(a.scores))),
+            Text(
+                "0 times infinity is NaN. Choose with np.where, and do not multiply.",
+                "0 乘以无穷大是 NaN。请用 np.where 选值，不要相乘。",
+            ): like(_hidden_by_infinity),
+            Text(
+                "That also hides a real score of 0. Make the mask from the places, and not from "
+                "the values.",
+                "这样连恰好为 0 的得分也被遮住了。掩码要根据位置来做，不能根据数值。",
+            ): like(_hidden_by_value),
+            Text(
+                "That hides the past. Keep the diagonal, and what is below it.",
+                "你遮住的是过去。应保留对角线及其下方的部分。",
+            ): lambda a: close(np.flip(a.got, (-1, -2)), _causal(np.flip(a.scores, (-1, -2)))),
+        },
+        also=_check_mask_as_in_a_model,
+        hints=[
+            Text(
+                "Softmax takes exp of each score. What is exp of a very negative number?",
+                "softmax 要对每个得分取指数。绝对值很大的负数，其指数是多少？",
+            ),
+            Text(
+                "np.tril(np.ones((T, T), bool)) is True where a token may look.",
+                "np.tril(np.ones((T, T), bool)) 在允许查看的位置上为 True。",
+            ),
+            Text(
+                "With np.where, put -1e9 in place of each other score. Then take the softmax.",
+                "用 np.where 把其余的得分换成 -1e9，再做 softmax。",
+            ),
+        ],
+    ),
+    _gpt.BLOCK,
+    _gpt.GPT,
+    Task("random_windows", also=_check_windows, edition=4),
+    _gpt.LOOP,
 ]
