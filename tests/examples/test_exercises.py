@@ -33,7 +33,7 @@ def exercises_of(name):
 
 def numbers_in(text):
     """Not those in names, such as uint8, x_1, chapter 3 and an exercise's heading."""
-    text = re.sub(r"[Cc]hapter\s\d+|第\s\d+\s章|^\*\*\d\.", "", text, flags=re.M)
+    text = re.sub(r"[Cc]hapter\s\d+|第\s\d+\s章|^#### \d\.", "", text, flags=re.M)
     return [Decimal(number.replace(",", "")) for number in NUMBER.findall(text)]
 
 
@@ -117,7 +117,7 @@ def test_a_chapter_ends_with_three_or_four_exercises_in_each_language(name):
         prose = "\n\n".join(exercise[index] for exercise in exercises)
         last = markup.blocks_of(built_in_chapter(name).source, language)[-1]
         assert f"\n\n{prose}\n\n## {heading}\n" in last.text
-        assert re.findall(r"^\*\*(\d)\. ", prose, re.M) == list("1234"[: len(exercises)])
+        assert re.findall(r"^#### (\d)\. ", prose, re.M) == list("1234"[: len(exercises)])
         # Beside Chinese punctuation, Markdown may leave the stars of bold text as they are.
         assert "**" not in re.sub(r"<code>.*?</code>", "", markdown_it.MarkdownIt().render(prose))
     for english, chinese, _ in exercises:
