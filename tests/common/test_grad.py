@@ -168,7 +168,7 @@ WAYS = {
 
 @pytest.mark.parametrize("way", WAYS)
 def test_a_weight_is_a_tensor_by_every_name_and_then_the_same_array(way, monkeypatch):
-    monkeypatch.syspath_prepend(".")
+    monkeypatch.syspath_prepend(Path.cwd())
     layer = affine(4, 3)
     W, get = layer.W, WAYS[way](layer.W)
     assert_allclose(grad(lambda _: np.sum(get() ** 2))(layer)["W1"], 2 * W)
