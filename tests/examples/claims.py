@@ -34,7 +34,10 @@ bodies = [Sequential([affine(32, 32), Relu(), affine(32, 32)]) for _ in range(20
 start = affine(784, 32).forward(x_test[:100])
 assert Sequential(map(Residual, bodies)).predict(start).std() > 1000 * start.std()
 """,
-    "ch09_autograd": "assert 0.97 < accuracy < 0.98",
+    "ch09_autograd": """
+assert 0.97 < accuracy < 0.98 and 0.965 < gated_accuracy < 0.98
+assert abs(place - np.log(2)) < 1e-9
+""",
     "ch10_recurrent": """
 assert accuracies["RNN"] + 0.01 < accuracies["LSTM"] < 0.98 and accuracies["LSTM"] > 0.95
 assert round(sum(p.size for p in params.values()), -3) == 15000

@@ -28,7 +28,8 @@ STILL_RIGHT = {  # how many changes pass
     "im2col": 1,  # every window is overwritten, whatever it starts as
     "Pooling": 2,  # col2im reshapes again
 }
-ANY_SOUND_DESIGN = ["Denoiser", "DigitNet"]  # so any number of their changes may pass
+# Of these, any number of changes may pass.
+ANY_SOUND_DESIGN = ["CausalBlock", "GPT", "random_windows", "train_gpt", "Denoiser", "DigitNet"]
 STEPS, TRAINING_IMAGES, TEST_IMAGES = 20, 3000, 500
 
 load_all = functools.cache(mnist.load_mnist)
