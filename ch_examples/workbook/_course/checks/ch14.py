@@ -1,16 +1,19 @@
+"""Chapter 14's formulas: the mix, the loss, the sampler and guidance."""
+
 from __future__ import annotations
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from ch_examples.workbook._course.checks._shared import Array, numbers
+from ch_examples.workbook._course.checks import _denoiser_training
+from ch_examples.workbook._course.checks._denoiser import ANY_DIGIT, DENOISER
+from ch_examples.workbook._course.checks._shared import Array, formula_task, like, numbers
 from ch_examples.workbook._language import Text, say
 from ch_examples.workbook.tasks import Mistake, Rng, Task, close
-from common.autograd import Tensor
-
-_ANY_DIGIT = 10
+from common.autograd import grad
 
 
 def _denoiser(x: Array, time: Array, digits: Array) -> Array:
@@ -70,21 +73,31 @@ def _loss(clean: Array, noise: Array, time: Array, digits: Array) -> float:
 
 
 def _check_the_gradient(answer: Any, rng: Rng) -> None:
+    """As in training, where the guess is a tensor."""
+    inputs = _labelled_mixture(rng, 3)
+    remedy = say(
+        "Call neither float, np.array nor .data on it, or the gradient is lost.",
+        "不要对它使用 float、np.array 或 .data，否则梯度就丢了。",
+    )
+    guess = _guess(**inputs)
     try:
-        loss = answer(lambda *given: Tensor(_denoiser(*given)), *_labelled_mixture(rng, 3).values())
-        loss.backward()
+        slope = grad(lambda guess: answer(lambda *_: guess, *inputs.values()))(guess)
     except (TypeError, ValueError, AttributeError) as error:
         fault = say("It fails when the guess is a Tensor", "当猜测是 Tensor 时出错")
-        remedy = say(
-            "Call neither float, np.array nor .data on it, or the gradient is lost.",
-            "不要对它使用 float、np.array 或 .data，否则梯度就丢了。",
-        )
         raise Mistake(f"{fault}: {error}", remedy) from None
+    if not close(slope, 2 * (guess - inputs["clean"]) / guess.size):
+        fault = say("The loss is right, but its gradient is not.", "损失正确，梯度却不对。")
+        raise Mistake(fault, remedy)
+
+
+def _waves(time: Array, count: int) -> Array:
+    return np.array([[np.cos(k * np.pi * s) for k in range(count)] for s in time])
 
 
 def _step(rng: Rng, size: int) -> dict[str, Any]:
     now, later = np.sort(rng.choice(11, 2, replace=False) / 10).tolist()
-    return {"x": _images(rng, size), "guessed": _images(rng, size), "now": now, "later": later}
+    guessed = _images(rng, size)
+    return {"x": numbers(rng, *guessed.shape), "guessed": guessed, "now": now, "later": later}
 
 
 def _moves(share: Callable[[Any], float]) -> Callable[[Any], bool]:
@@ -92,7 +105,7 @@ def _moves(share: Callable[[Any], float]) -> Callable[[Any], bool]:
 
 
 def _start(rng: Rng, size: int) -> dict[str, Any]:
-    noise = _images(rng, size)
+    noise = numbers(rng, *_images(rng, size).shape)
     return {"noise": noise, "digits": rng.integers(10, size=len(noise)), "steps": size}
 
 
@@ -104,14 +117,48 @@ def _drawn(noise: Array, digits: Array, steps: int, lead: int = 0, is_stale: boo
     return x
 
 
+def _check_longer_walks(answer: Any, rng: Rng) -> None:
+    """Rounding shows only at some numbers of steps: ten times 0.1 is a little less than 1."""
+
+    def denoiser(x: Array, time: Array, digits: Array) -> Array:
+        guess = _denoiser(x, time, digits)
+        times.append(time[0])
+        return guess
+
+    noise, digits = rng.normal(size=(10, 196)), np.arange(10)
+    for steps in [*range(5, 21), 50, 100]:
+        times: list[float] = []
+        drawn = answer(denoiser, noise.copy(), digits, steps)
+        if max(times, default=0) > 1 - 1e-9:
+            raise Mistake(
+                say(
+                    f"With steps={steps}, it took one step too many, from the time {max(times)}.",
+                    f"steps={steps} 时，它多走了一步，起点是时间 {max(times)}。",
+                ),
+                say(
+                    "A sum of small steps can end just short of 1, by rounding. The next step then "
+                    "divides by almost 0. Count the steps with `for step in range(steps)`.",
+                    "由于舍入，许多小步之和可能比 1 差一点点，再走一步就要除以一个几乎为 0 的数。"
+                    "请用 `for step in range(steps)` 来数步数。",
+                ),
+            )
+        if not close(drawn, _drawn(noise, digits, steps)):
+            raise Mistake(
+                say(
+                    f"It is right for up to 4 steps, but not for {steps} steps on 10 images.",
+                    f"步数不超过 4 时结果正确，但对 10 幅图像走 {steps} 步时不对。",
+                )
+            )
+
+
 def _request(rng: Rng, size: int) -> dict[str, Any]:
     x = _images(rng, size)
     inputs = {"x": x, "time": _times(rng, len(x)), "digits": rng.integers(10, size=len(x))}
-    return {**inputs, "strength": int(rng.integers(2 * size + 1))}
+    return {**inputs, "strength": int(rng.integers(4 * size + 1)) / 2}
 
 
 def _unclipped(x: Array, time: Array, digits: Array, strength: float) -> Array:
-    without = _denoiser(x, time, np.full(len(x), _ANY_DIGIT))
+    without = _denoiser(x, time, np.full(len(x), ANY_DIGIT))
     return strength * _denoiser(x, time, digits) + (1 - strength) * without
 
 
@@ -159,6 +206,33 @@ TASKS = [
         },
         _check_the_gradient,
     ),
+    replace(
+        formula_task(
+            "time_waves",
+            lambda rng, size: {"time": _times(rng, size), "count": [2, 2, 4, 8][size - 1]},
+            _waves,
+            {
+                Text("The first wave has k = 0, and not 1.", "第一个波的 k 是 0，而不是 1。"): like(
+                    lambda time, count: _waves(time, count + 1)[:, 1:]
+                ),
+                Text("The factor π is missing.", "漏了因子 π。"): like(
+                    lambda time, count: _waves(time / np.pi, count)
+                ),
+            },
+        ),
+        error_slips={
+            Text(
+                "Each time belongs to a row. Make it a column, with time[:, None].",
+                "每个时间对应一行。请用 time[:, None] 把它变成一列。",
+            ): like(
+                lambda time, count: np.cos(np.pi * time * np.arange(count)),
+                lambda time, count: np.cos(np.pi * np.arange(count) * time),
+            )
+        },
+        edition=4,
+    ),
+    DENOISER,
+    *_denoiser_training.TASKS,
     Task(
         "step_towards",
         _step,
@@ -203,6 +277,7 @@ TASKS = [
                 "去噪器每次看到的都是最初的噪声，应当给它最新的 x。",
             ): lambda a: close(a.got, _drawn(a.noise, a.digits, a.steps, is_stale=True)),
         },
+        _check_longer_walks,
     ),
     Task(
         "guided_guess",

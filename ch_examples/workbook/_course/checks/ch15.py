@@ -1,15 +1,24 @@
-"""torch is imported only when a check runs, so that the other chapters do without it."""
+"""Chapter 15's first half: tensors, layers, a training step and an evaluation."""
 
 from __future__ import annotations
 
-import importlib
 from typing import Any
 
 import numpy as np
 
+from ch_examples.workbook._course.checks import _torch_program
 from ch_examples.workbook._course.checks._shared import Array, numbers
-from ch_examples.workbook._language import Text, say
-from ch_examples.workbook.tasks import Mistake, Rng, Task, close
+from ch_examples.workbook._course.checks._torch import (
+    Momentum,
+    as_images,
+    import_torch,
+    require,
+    require_a_float,
+    require_steps,
+    watched_model,
+)
+from ch_examples.workbook._language import Text
+from ch_examples.workbook.tasks import Rng, Task, close
 from common.functions import relu, softmax, softmax_loss
 from common.layers import Affine, Relu
 from common.network import Sequential
@@ -17,41 +26,21 @@ from common.network import Sequential
 _RATE = 0.1
 
 
-def _torch() -> Any:
-    try:
-        return importlib.import_module("torch")
-    except ModuleNotFoundError:
-        raise Mistake(
-            say(
-                "This task needs PyTorch. Run `%pip install torch`, and restart the kernel.",
-                "本题需要 PyTorch。请运行 `%pip install torch`，然后重启内核。",
-            )
-        ) from None
-
-
-def _require(is_right: bool, fault: Text) -> None:
-    if not is_right:
-        raise Mistake(fault)
-
-
-def _require_a_float(value: Any) -> None:
-    fault = Text(
-        f"Expected a plain number, but got {type(value).__name__}. Return a tensor's .item().",
-        f"应返回普通的数，而你返回的是 {type(value).__name__}。请返回张量的 .item()。",
-    )
-    _require(isinstance(value, (float, np.floating)), fault)
-
-
 def _batch(rng: Rng, size: int) -> dict[str, Any]:
     return {"x": numbers(rng, size, 2), "t": rng.integers(3, size=size).astype(np.uint8)}
 
 
+def _rows_or_images(rng: Rng, size: int) -> dict[str, Any]:
+    batch = _batch(rng, size)
+    return {**batch, "x": batch["x"][:, None, None]} if size > 2 else batch
+
+
 def _run_as_tensors(answer: Any, x: Array, t: Array) -> dict[str, Any]:
-    torch = _torch()
+    torch = import_torch()
     pair = answer(x, t)
     is_a_pair = isinstance(pair, (tuple, list)) and len(pair) == 2
     fault = Text("Return two tensors: the images, and the labels.", "请返回两个张量：图像和标签。")
-    _require(is_a_pair and all(map(torch.is_tensor, pair)), fault)
+    require(is_a_pair and all(map(torch.is_tensor, pair)), fault)
     types = {"x.dtype": str(pair[0].dtype), "t.dtype": str(pair[1].dtype)}
     return {"x": pair[0].detach().numpy(), "t": pair[1].numpy(), **types}
 
@@ -70,23 +59,23 @@ def _our_gradients(x: Array, t: Array, **p: Array) -> dict[str, Any]:
 
 
 def _run_loss(answer: Any, x: Array, t: Array, **params: Array) -> dict[str, Any]:
-    torch = _torch()
+    torch = import_torch()
     tensors = {name: torch.tensor(value, requires_grad=True) for name, value in params.items()}
     loss = answer(torch.tensor(x), torch.tensor(t).long(), *tensors.values())
     fault = Text(
         "Return the loss as a tensor of one number, with its record. Call no .item() here.",
         "请把损失作为只含一个数、带着运算记录的张量返回，这里不要调用 .item()。",
     )
-    _require(torch.is_tensor(loss) and loss.requires_grad and loss.numel() == 1, fault)
+    require(torch.is_tensor(loss) and loss.requires_grad and loss.numel() == 1, fault)
     loss.backward()
     grads = {f"{name}.grad": p.grad.numpy() for name, p in tensors.items() if p.grad is not None}
     return {"loss": loss.item(), **grads}
 
 
 def _run_to_linear(answer: Any, W: Array, b: Array) -> dict[str, Any]:
-    torch = _torch()
+    torch = import_torch()
     layer = answer(W, b)
-    _require(isinstance(layer, torch.nn.Linear), Text("Return the layer.", "请返回这一层。"))
+    require(isinstance(layer, torch.nn.Linear), Text("Return the layer.", "请返回这一层。"))
     params = dict(layer.named_parameters())
     results = {name: value.detach().numpy() for name, value in params.items()}
     results |= {f"{name}.dtype": str(value.dtype) for name, value in params.items()}
@@ -102,40 +91,26 @@ def _check_copies(answer: Any, rng: Rng) -> None:
         "torch.tensor makes a copy, and torch.from_numpy does not.",
         "这一层与数组共用内存，训练它会把数组也改掉。torch.tensor 会复制，from_numpy 不会。",
     )
-    _require(bool(W.all() and b.all()), fault)
+    require(bool(W.all() and b.all()), fault)
 
 
 def _one_layer(rng: Rng, size: int) -> dict[str, Any]:
     return {"weight": numbers(rng, 3, 2) / 10, **_batch(rng, size + 1)}
 
 
-def _linear(weight: Array) -> Any:
-    torch = _torch()
-    layer = torch.nn.Linear(2, 3, bias=False)
-    layer.weight = torch.nn.Parameter(torch.tensor(weight))
-    return layer
-
-
-class _SGD:
-    """torch.optim's takes seconds to import, which marking would count against the student."""
-
-    def __init__(self, parameter: Any) -> None:
-        self.parameter = parameter
-
-    def zero_grad(self, set_to_none: bool = True) -> None:
-        self.parameter.grad = None
-
-    def step(self) -> None:
-        if self.parameter.grad is not None:
-            self.parameter.data -= _RATE * self.parameter.grad
-
-
 def _run_step(answer: Any, weight: Array, x: Array, t: Array) -> dict[str, Any]:
-    torch, model = _torch(), _linear(weight)
-    model.weight.grad = torch.ones_like(model.weight)  # left from an earlier step
-    loss = answer(model, _SGD(model.weight), torch.tensor(x), torch.tensor(t).long())
-    _require_a_float(loss)
-    return {"loss": loss, "weight": model.weight.detach().numpy()}
+    torch, model = import_torch(), watched_model(weight)
+    model.layer.weight.grad = torch.ones_like(model.layer.weight)  # left from an earlier step
+    optimizer = Momentum(model, _RATE)
+    loss = answer(model, optimizer, as_images(x), torch.tensor(t).long())
+    require_a_float(loss)
+    require_steps(optimizer, 1)
+    fault = Text(
+        "The model learned in inference mode, so dropout would be off. Call no model.eval() here.",
+        "模型是在推理模式下学习的，Dropout 不会起作用。这里不要调用 model.eval()。",
+    )
+    require(all(is_training for _, is_training, is_recorded in model.calls if is_recorded), fault)
+    return {"loss": loss, "weight": model.layer.weight.detach().numpy()}
 
 
 def _stepped(weight: Array, x: Array, t: Array) -> dict[str, Any]:
@@ -150,35 +125,47 @@ def _scored(rng: Rng, size: int) -> dict[str, Any]:
 
 
 def _run_accuracy(answer: Any, scores: Array, t: Array) -> Any:
-    torch = _torch()
-    model, calls = torch.nn.Identity(), []
-    model.register_forward_hook(lambda *_: calls.append((model.training, torch.is_grad_enabled())))
-    accuracy = answer(model, torch.tensor(scores), torch.tensor(t))
-    _require_a_float(accuracy)
+    torch, model = import_torch(), watched_model(np.eye(scores.shape[1]))
+    accuracy, calls = answer(model, as_images(scores), torch.tensor(t)), model.calls
+    require_a_float(accuracy)
     faults = {
         Text("The model was never called.", "没有调用模型。"): not calls,
         Text(
             "The model ran in training mode, so dropout would be on. Call model.eval() first.",
             "模型是在训练模式下运行的，Dropout 会起作用。请先调用 model.eval()。",
-        ): any(is_training for is_training, _ in calls),
+        ): any(is_training for _, is_training, _ in calls),
         Text(
             "The pass was recorded. Call the model inside `with torch.no_grad():`.",
             "运算被记录了下来。请在 `with torch.no_grad():` 里面调用模型。",
-        ): any(is_recorded for _, is_recorded in calls),
+        ): any(is_recorded for _, _, is_recorded in calls),
         Text(
             "The model was left in inference mode. Call model.train() before you return.",
             "模型停留在了推理模式。返回之前请调用 model.train()。",
-        ): not model.training,
+        ): not model.layer.training,
     }
     for fault, is_there in faults.items():
-        _require(not is_there, fault)
+        require(not is_there, fault)
     return accuracy
+
+
+def _check_many_rows(answer: Any, rng: Rng) -> None:
+    """An answer may take a test set in batches. Only the last rows are right, so each counts."""
+    count, right = 2049, int(rng.integers(20, 40))
+    scores = np.tile(np.arange(10.0), (count, 1))
+    accuracy = _run_accuracy(answer, scores, np.where(np.arange(count) < count - right, 0, 9))
+    fault = Text(
+        f"Of {count} answers, the last {right} were right, but it gave {accuracy:.4f}. If you work "
+        "in batches, count the right answers in all of them, and divide once.",
+        f"在 {count} 个回答中，最后 {right} 个是对的，你的结果却是 {accuracy:.4f}。"
+        "如果分批计算，请累计所有批量中答对的个数，最后只除一次。",
+    )
+    require(abs(accuracy - right / count) < 1e-4, fault)
 
 
 TASKS = [
     Task(
         "as_tensors",
-        _batch,
+        _rows_or_images,
         lambda x, t: {"x": x, "t": t, "x.dtype": "torch.float32", "t.dtype": "torch.int64"},
         _run_as_tensors,
         {
@@ -265,5 +252,7 @@ TASKS = [
         _scored,
         lambda scores, t: np.mean(scores.argmax(axis=1) == t),
         _run_accuracy,
+        also=_check_many_rows,
     ),
+    *_torch_program.TASKS,
 ]

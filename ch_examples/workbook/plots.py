@@ -1,0 +1,42 @@
+"""Pictures for the demonstrations of chapters 14 and 15. Each function shows its figure."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from dataset._extras import needs
+
+with needs("matplotlib", "Plotting"):
+    import matplotlib.pyplot as plt
+
+
+def show_rows(rows: Mapping[str, Any], columns: int = 10) -> None:
+    """Flattened square images (N, D) with pixels from -1 to 1, beside their name.
+
+    Each name has the same number of images, and they fill as many lines as they need.
+    """
+    images = np.array(list(rows.values()))  # (names, N, D)
+    side = math.isqrt(images.shape[-1])
+    lines = images.reshape(-1, columns, side, side).swapaxes(1, 2)  # (lines, side, columns, side)
+    sheet = lines.reshape(-1, columns * side)
+    edges = np.linspace(0, len(sheet), len(rows) + 1) - 0.5
+    _, axes = plt.subplots(figsize=(1.5 + 0.6 * columns, 0.62 * len(lines)), layout="constrained")
+    axes.imshow(sheet, "gray_r", vmin=-1, vmax=1)
+    axes.hlines(edges[1:-1], -0.5, sheet.shape[1] - 0.5, color="lightgrey", linewidth=1)
+    axes.set(xticks=[], yticks=(edges[:-1] + edges[1:]) / 2, yticklabels=list(rows))
+    plt.show()
+
+
+def show_losses(curves: Mapping[str, Any], **settings: Any) -> None:
+    """Each step's loss, by name. Earlier curves are wider, so they show even under an equal one."""
+    _, axes = plt.subplots(figsize=(7, 3.2), layout="constrained")
+    for number, (name, losses) in enumerate(curves.items(), start=1):
+        above = len(curves) - number
+        axes.plot(losses, label=name, linewidth=1 + 4 * above, alpha=0.4 if above else 1)
+    axes.set(xlabel="step", ylabel="loss", **settings)
+    axes.legend()
+    plt.show()
