@@ -27,6 +27,7 @@ def show_rows(rows: Mapping[str, Any], columns: int = 10) -> None:
     _, axes = plt.subplots(figsize=(1.5 + 0.6 * columns, 0.62 * len(lines)), layout="constrained")
     axes.imshow(sheet, "gray_r", vmin=-1, vmax=1)
     axes.hlines(edges[1:-1], -0.5, sheet.shape[1] - 0.5, color="lightgrey", linewidth=1)
+    axes.vlines(np.arange(1, columns) * side - 0.5, edges[0], edges[-1], color="white", linewidth=2)
     axes.set(xticks=[], yticks=(edges[:-1] + edges[1:]) / 2, yticklabels=list(rows))
     plt.show()
 

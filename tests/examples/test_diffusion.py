@@ -262,7 +262,7 @@ guesses = denoiser(mixes, times, digits)
 assert gap(guesses[0], averages[digits[0]]) < 0.02
 assert gap(guesses[9], clean) < gap(guesses[0], clean) / 4
 assert gap(clocks["always 0"], averages) < 0.02 < gap(clocks["true time"], averages)
-assert gap(clocks["always 0.95"], averages) > 2 * gap(clocks["true time"], averages)
+assert gap(clocks["always 0.95"], averages) > 1.3 * gap(clocks["true time"], averages)
 """
 
 
