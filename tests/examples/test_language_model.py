@@ -343,6 +343,7 @@ CLAIMS = """
 import re
 assert 6.6 < blind < 6.8 and 3.35 < baseline < 3.65
 assert abs(np.mean(losses[-50:]) - 3 * np.log(10) / 8) < 0.02 and share > 0.97
+assert 1.35 < np.mean(losses[30:60]) < 1.55
 assert not {*map(bytes, hidden)} & {*map(bytes, seen)}
 assert 110_000 < sum(weight.size for weight in model.params.values()) < 120_000
 assert 4 < steps * 32 * CONTEXT / len(training) < 5.5
