@@ -51,6 +51,13 @@ SLIPS = [
     ("autograd_step", "optimizer.update", "print", "did not move"),
     ("autograd_step", "return loss", "return loss_of(model)", "before the update"),
     ("autograd_step", "model(x)", "softmax(model(x))", "softmax itself"),
+    ("autograd_step", "return softmax_loss", "softmax_loss", "`return`"),
+    (
+        "autograd_step",
+        "def loss_of(model):\n        return softmax_loss(model(x)",
+        "scores = model(x)\n    def loss_of(model):\n        return softmax_loss(scores",
+        "inside the function",
+    ),
     ("to_tokens", "np.array", "list", "array of integers"),
     ("to_tokens", "in text]", "in text.lower()]", "counts as it is"),
     ("to_tokens", "in text])", "in text]).astype(np.uint8)", "above 255"),

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ch_examples.workbook._course.checks._shared import Array, like, numbers, returned
+from ch_examples.workbook._judge.hints import NOTHING_CAME_BACK
 from ch_examples.workbook._language import Text, say
 from ch_examples.workbook.tasks import Mistake, Rng, Task, close
 from common.autograd import AutoLayer, grad
@@ -115,7 +116,7 @@ LIBRARY_TASKS = [
         "Gated",
         _gate_inputs,
         lambda W, U, x: x @ W * sigmoid(x @ U),
-        lambda kind, W, U, x: returned(auto_layer_from(kind, W, U)(x)),
+        lambda kind, W, U, x: returned(auto_layer_from(kind, W, U).formula(x)),
         {
             Text("W gives the values, and U the gate.", "W 给出数值，U 给出门。"): like(
                 lambda W, U, x: x @ U * sigmoid(x @ W)
@@ -141,6 +142,14 @@ LIBRARY_TASKS = [
                 "softmax_loss takes the scores, and takes their softmax itself.",
                 "softmax_loss 接收的是得分，softmax 由它自己来做。",
             ): like(lambda W, x, t: {"loss": softmax_loss(softmax(x @ W), t)}),
+        },
+        error_slips={
+            NOTHING_CAME_BACK: like(lambda W: grad(lambda model: None)(_Linear(W))),
+            Text(
+                "No gradient reaches the model. Call it inside the function that you give to "
+                "value_and_grad.",
+                "梯度传不到模型。请在传给 value_and_grad 的那个函数内部调用模型。",
+            ): like(lambda W: grad(lambda model: 1.0)(_Linear(W))),
         },
         edition=4,
     ),
