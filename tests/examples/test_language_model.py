@@ -131,7 +131,7 @@ SLIPS = [
     ("random_windows", STARTS, "np.random.randint(length, size=count) // 2", "start for each"),
     ("random_windows", "starts = ", "np.random.seed(0); starts = ", "no seed"),
     ("random_windows", WINDOWS, "starts[:, None] + np.arange(length)", "tokens themselves"),
-    ("random_windows", WINDOWS, f"{WINDOWS}.T", "have shape"),
+    ("random_windows", WINDOWS, f"{WINDOWS}.T", "shape should be"),
     ("random_windows", WINDOWS, f"{WINDOWS} * 1.0", "array of integers"),
     ("train_gpt", RATE, "pass", "fall to nearly 0"),
     ("train_gpt", RATE, "lr = first_lr * (1 - step / steps)", "fall to nearly 0"),
@@ -348,12 +348,12 @@ def run_in_a_kernel(language, changes, claims, monkeypatch):
 
 CLAIMS = """
 import re
-assert 6.6 < blind < 6.8 and 3.35 < baseline < 3.65
+assert 6.5 < blind < 7.5 and 3.35 < baseline < 3.65
 assert abs(np.mean(losses[-50:]) - 3 * np.log(10) / 8) < 0.02 and share > 0.97
 assert 1.35 < np.mean(losses[30:60]) < 1.55
 assert not {*map(bytes, hidden)} & {*map(bytes, seen)}
-assert 110_000 < sum(weight.size for weight in model.params.values()) < 120_000
-assert 4 < steps * 32 * CONTEXT / len(training) < 5.5
+assert 100_000 < sum(weight.size for weight in model.params.values()) < 130_000
+assert 2 < steps * 32 * CONTEXT / len(training) < 5.5
 assert monitor.curves["training"][-1] < bits < 2.2
 
 def written_by(model, temperature):

@@ -69,38 +69,39 @@ def _shares(counts: Array, axis: Any = 1, keepdims: bool = True) -> Array:
 
 def _check_windows(answer: Any, rng: Rng) -> None:
     for total, count, length in [(8, 2, 3), (60, 32, 33), (70, 1, 33)]:
-        tokens = rng.permutation(1000)[:total]
+        _starts_drawn(answer, 100_000, count, length)  # so long that no window is near its end
         call = say(
             f"From {total} tokens, we asked for {count} windows of length {length}. ",
             f"我们要求从 {total} 个词元中取出 {count} 个长度为 {length} 的窗口。",
         )
-        every = np.lib.stride_tricks.sliding_window_view(tokens, length).tolist()
-        draws = []
-        for _ in range(800 // count):
-            try:
-                windows = np.asarray(returned(answer(tokens.copy(), count, length)))
-            except (IndexError, ValueError) as error:
-                is_too_late = "out of bounds" in str(error) or "inhomogeneous" in str(error)
-                if not (draws or is_too_late):
-                    raise
-                raise Mistake(f"{call}\n{type(error).__name__}: {error}", _LATEST_START) from None
-            draws.append(_starts_of(windows, every, (count, length), call))
-        _require_random_starts(draws, len(every), call)
-    _require_integers(answer(tokens, count, length))
+        try:
+            draws = [_starts_drawn(answer, total, count, length) for _ in range(800 // count)]
+        except (IndexError, ValueError, Mistake) as error:
+            raise Mistake(f"{call}\n{error}", _LATEST_START) from None
+        _require_random_starts(draws, total - length + 1, call)
 
 
-def _starts_of(windows: Array, every: list[Any], shape: tuple[int, int], call: str) -> list[int]:
-    if windows.shape != shape:
-        fault = say(f"Yours have shape {windows.shape}.", f"你的结果形状为 {windows.shape}。")
-        raise Mistake(call + fault)
-    if not all(window in every for window in windows.tolist()):
-        fault = say("One of yours is no stretch of the text.", "你的窗口中，有的不是原文中的一段。")
-        hint = say(
-            "A window holds the tokens themselves, in their order, from one start on.",
-            "窗口里应当是从某个起点开始、按原顺序排列的词元本身。",
+def _starts_drawn(answer: Any, total: int, count: int, length: int) -> list[int]:
+    """Token n is 3n + 1, so a window shows where it came from."""
+    windows = returned(answer(3 * np.arange(total) + 1, count, length))
+    if np.shape(windows) != (count, length):
+        raise Mistake(
+            say(
+                f"The shape should be {(count, length)}, but it is {np.shape(windows)}.",
+                f"形状应为 {(count, length)}，而你的是 {np.shape(windows)}。",
+            )
         )
-        raise Mistake(call + fault, hint)
-    return [every.index(window) for window in windows.tolist()]
+    starts = np.asarray(windows)[:, :1] // 3
+    if not np.array_equal(windows, 3 * (starts + np.arange(length)) + 1):
+        raise Mistake(
+            say("A window is no stretch of the text.", "有的窗口不是原文中的一段。"),
+            say(
+                "A window holds the tokens themselves, in their order, from one start on.",
+                "窗口里应当是从某个起点开始、按原顺序排列的词元本身。",
+            ),
+        )
+    _require_integers(windows)
+    return list(starts.ravel())
 
 
 def _require_random_starts(draws: list[list[int]], possible: int, call: str) -> None:
