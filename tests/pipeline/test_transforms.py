@@ -115,6 +115,18 @@ def test_corners_take_the_background(x, augment):
         assert np.all(augment(images)[:, [0, -1], [0, -1]] == images[0, 0, 0])
 
 
+@pytest.mark.parametrize("augment", [RandomAffine(20, 0.1), ElasticDistortion(), GaussianNoise()])
+@pytest.mark.parametrize("wrap", [lambda augment: augment, lambda augment: T.Compose([augment])])
+def test_numpys_seed_repeats_the_draws(x, augment, wrap):
+    def two_draws(seed):
+        np.random.seed(seed)
+        return wrap(augment)(x), wrap(augment)(x)
+
+    first, second = two_draws(0)
+    assert_array_equal(two_draws(0), (first, second))
+    assert not np.array_equal(first, second) and not np.array_equal(first, two_draws(1)[0])
+
+
 def test_noise_has_the_asked_size():
     out = GaussianNoise(0.1)(np.full((50, 28, 28), 128, np.uint8), np.random.default_rng(0))
     assert (out.mean(), out.std()) == pytest.approx((128, 25.5), abs=0.5)
