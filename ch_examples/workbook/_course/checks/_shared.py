@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import inspect
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -96,6 +97,35 @@ def require_finite(result: Any, hint: Text, **inputs: Any) -> None:
         raise Mistake("\n".join(lines), hint)
 
 
+def _require_right_in_training(kind: Any, reference: type, x: Array, **settings: Any) -> None:
+    """As a network uses a layer: step after step, with another of its class in between."""
+    layer, neighbour, right = (
+        make(*copy.deepcopy(settings).values()) for make in (kind, kind, reference)
+    )
+    weights = [name for name, value in settings.items() if isinstance(value, np.ndarray)]
+    for batch in (x, np.concatenate([-x, x]), x):
+        dout = np.cos(right.forward(batch))
+        out = copy.copy(layer.forward(batch.copy()))
+        neighbour.forward(-batch)
+        got = [out, layer.backward(dout.copy()), *(getattr(layer, f"d{n}") for n in weights)]
+        want = [right.forward(batch), right.backward(dout)]
+        if not close(got, want + [getattr(right, f"d{n}") for n in weights]):
+            raise Mistake(
+                say(
+                    "It is right by itself, but not in training. There the batch's size and the "
+                    "weights change, and a network has several layers of one class.",
+                    "单独用一次是对的，放到训练中就不对了。训练时批量的大小和权重都会变，"
+                    "而且一个网络里同一种层不止一个。",
+                ),
+                say(
+                    "at each call, forward must store on self all that backward needs.",
+                    "每次调用 forward，都要把 backward 所需的值重新存到 self 上。",
+                ),
+            )
+        for name, owner in itertools.product(weights, (layer, right)):
+            getattr(owner, name)[...] += 0.5
+
+
 def layer_task(
     name: str,
     reference: type,
@@ -117,11 +147,41 @@ def layer_task(
     def also(kind: Any, rng: Rng) -> None:
         *settings, x = arguments(rng, 3).values()
         require_right_gradients(kind(*settings), x)
+        _require_right_in_training(kind, reference, **arguments(rng, 3))
         if special_case:
             special_case(kind)
 
     forward = Task(name, arguments, expected, run_layer, forward_slips or {})
     return Task(name, with_dout, expected, run_layer, slips, also, forward=forward)
+
+
+def _require_gradients_to_flow(answer: Any, values: dict[str, Any], rng: Rng) -> None:
+    def first_result(changed: dict[str, Any]) -> Any:
+        results = answer(*(values | changed).values())
+        return results[0] if isinstance(results, (tuple, list)) else results
+
+    tensors = {k: Tensor(v) for k, v in values.items() if getattr(v, "dtype", "") == "float64"}
+    dout = rng.normal(size=np.shape(first_result({})))
+    remedy = say(
+        "Use only NumPy's operators and usual functions. Write no result into an array, and "
+        "call neither np.array nor .data on a tensor.",
+        "请只使用 NumPy 的运算符和常用函数。不要把结果写进数组，也不要对张量使用 np.array "
+        "或 .data。",
+    )
+    try:
+        np.sum(first_result(tensors) * dout).backward()
+    except (TypeError, ValueError, AttributeError) as error:
+        fault = say("It works on arrays, but not on tensors", "对数组正确，对张量却出错")
+        raise Mistake(f"{fault}:\n  {place_of(error)[1]}", remedy) from None
+    for key, tensor in tensors.items():
+        if tensor.grad is None:
+            raise Mistake(say(f"No gradient reaches {key}.", f"梯度传不到 {key}。"), remedy)
+        way = rng.normal(size=values[key].shape)
+        ahead, behind = (first_result({key: values[key] + h * way}) for h in (1e-7, -1e-7))
+        slope = np.sum((ahead - behind) * dout) / 2e-7
+        if not np.isclose(np.sum(tensor.grad * way), slope, rtol=1e-3, atol=1e-3):
+            fault = say(f"A part of the gradient of {key} is lost.", f"{key} 的梯度丢了一部分。")
+            raise Mistake(fault, remedy)
 
 
 def formula_task(
@@ -134,25 +194,7 @@ def formula_task(
     """A function that must also work on tensors, and let the gradient reach each of them."""
 
     def also(answer: Any, rng: Rng) -> None:
-        values = inputs(rng, 3)
-        tensors = {k: Tensor(v) for k, v in values.items() if getattr(v, "dtype", "") == "float64"}
-        remedy = say(
-            "Use only NumPy's operators and usual functions. Write no result into an array, and "
-            "call neither np.array nor .data on a tensor.",
-            "请只使用 NumPy 的运算符和常用函数。不要把结果写进数组，也不要对张量使用 np.array "
-            "或 .data。",
-        )
-        try:
-            results = answer(*(values | tensors).values())
-            first = results[0] if isinstance(results, (tuple, list)) else results
-            np.sum(first).backward()
-        except (TypeError, ValueError, AttributeError) as error:
-            fault = say("It works on arrays, but not on tensors", "对数组正确，对张量却出错")
-            raise Mistake(f"{fault}:\n  {place_of(error)[1]}", remedy) from None
-        for key, tensor in tensors.items():
-            if tensor.grad is None:
-                fault = say(f"No gradient reaches {key}.", f"梯度传不到 {key}。")
-                raise Mistake(fault, remedy)
+        _require_gradients_to_flow(answer, inputs(rng, 3), rng)
         if special_case:
             special_case(answer)
 

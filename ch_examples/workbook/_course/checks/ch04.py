@@ -80,8 +80,9 @@ def _descend(f: _Bowl, x: Array, lr: float, steps: int) -> Array:
 
 def _check_batches(answer: Any, rng: Rng) -> None:
     for count, size in [(2, 1), (3, 2), (int(rng.integers(40, 60)), int(rng.integers(3, 9)))]:
-        t = rng.permutation(count)
-        x = np.stack([t, -t], axis=1)
+        own_numbers = rng.permutation(count)
+        x = np.stack([own_numbers, -own_numbers], axis=1)
+        t = np.eye(count)[own_numbers]  # one-hot, as the chapter's labels are
         call = say(
             f"mini_batches of {count} samples, with batch_size {size}, ",
             f"对 {count} 个样本、batch_size 为 {size} 的情形，mini_batches ",
@@ -96,11 +97,13 @@ def _check_batches(answer: Any, rng: Rng) -> None:
             )
             raise Mistake(call + fault)
         images, labels = map(np.concatenate, zip(*batches))
-        if not np.array_equal(images[:, 0], labels):
+        if (images.shape, labels.shape) != (x.shape, t.shape):
+            raise Mistake(call + say("changed the shape of a row.", "改变了每一行的形状。"))
+        if not np.array_equal(images[:, 0], labels.argmax(axis=1)):
             fault = say("separated images from their labels.", "使图像与标签错位了。")
             hint = say("use one order for x and t.", "x 和 t 要用同一个顺序。")
             raise Mistake(call + fault, hint)
-        if len(set(labels)) < count:
+        if len(set(images[:, 0])) < count:
             fault = say("repeated a sample.", "重复使用了某个样本。")
             hint = say("use np.random.permutation.", "请用 np.random.permutation。")
             raise Mistake(call + fault, hint)
@@ -111,6 +114,22 @@ def _check_batches(answer: Any, rng: Rng) -> None:
             "每次调用都应重新打乱，并且不能改变 x 和 t。",
         )
         raise Mistake(call + fault)
+
+
+def _check_bent_surface(answer: Any, rng: Rng) -> None:
+    """On a bowl, any h gives the right slope. A network's loss is no bowl."""
+    x = numbers(rng, 2, 3) / 10
+    if not close(answer(lambda x: np.sin(3 * x.sum()), x.copy()), 0 * x + 3 * np.cos(3 * x.sum())):
+        raise Mistake(
+            say(
+                "It is right for a bowl, but not for f(x) = sin(3 * x.sum()).",
+                "对碗形的函数是对的，对 f(x) = sin(3 * x.sum()) 就不对了。",
+            ),
+            say(
+                "nudge one value both ways by h = 0.0001, and leave the others as they were given.",
+                "每次只把一个值向两边各微调 h = 0.0001，其余的值保持原样。",
+            ),
+        )
 
 
 class _Cubic:
@@ -191,6 +210,7 @@ TASKS = [
         _bowl_and_point,
         lambda f, x: 2 * (x - f.centre),
         slips=_TWO_H,
+        also=_check_bent_surface,
     ),
     Task(
         "line_gradient",

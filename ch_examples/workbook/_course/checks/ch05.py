@@ -49,7 +49,7 @@ def _expected_loss(x: Array, t: Array) -> dict[str, Any]:
 
 def _check_loss(kind: Any, rng: Rng) -> None:
     layer = kind()
-    for inputs in (_loss_inputs(rng, 3), _loss_inputs(rng, 3)):
+    for inputs in (_loss_inputs(rng, 3), _loss_inputs(rng, 2)):
         if not close(_run_loss(lambda: layer, **inputs), _expected_loss(**inputs)):
             raise Mistake(
                 say("A second batch gets a wrong result.", "第二个批量的结果不对。"),

@@ -27,12 +27,12 @@ _LOST_STATE = Text(
 
 def _optimizer_task(reference: type, slips: Slips) -> Task:
     def inputs(rng: Rng, size: int) -> dict[str, Any]:
-        keys = ["W", "b"] if size > 2 else ["W"]
-        return {
-            "lr": int(rng.integers(1, 10)) / 10,
-            "params": {key: numbers(rng, 1) for key in keys},
-            "grads_of_each_step": [{key: numbers(rng, 1) for key in keys} for _ in range(size)],
-        }
+        shapes = [{"W": (1,)}, {"W": (1,)}, {"W": (1,), "b": (1,)}, {"W": (2, 2), "b": (2,)}]
+        params, *grads = (
+            {key: numbers(rng, *shape) for key, shape in shapes[size - 1].items()}
+            for _ in range(size + 1)
+        )
+        return {"lr": int(rng.integers(1, 10)) / 10, "params": params, "grads_of_each_step": grads}
 
     def run(kind: Any, lr: float, params: dict[str, Array], grads_of_each_step: Any) -> Any:
         optimizer = kind(lr)
@@ -62,6 +62,10 @@ def _optimizer_task(reference: type, slips: Slips) -> Task:
     slips = {
         **slips,
         _LOST_STATE: like(forgetful),
+        Text(
+            "One value is right, but not a matrix. Work place by place, with no sum and no @.",
+            "单个的值是对的，矩阵就不对了。请逐元素计算，不要求和，也不要用 @。",
+        ): lambda a: a.params["W"].size > 1,
         Text(
             "One key is right, but not two. Has each its own state? Is a step counted once?",
             "只有一个键时是对的，两个键就不对了。每个键有各自的状态吗？每次调用只计一步吗？",

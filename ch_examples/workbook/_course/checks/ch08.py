@@ -38,8 +38,8 @@ def _check_block(kind: Any, rng: Rng) -> None:
     require_right_gradients(kind(Sequential([body])), x)
 
 
-def _check_autoencoder(answer: Any, rng: Rng) -> None:
-    size, code_size = int(rng.integers(20, 30)), int(rng.integers(4, 8))
+def _autoencoder_from(answer: Any, rng: Rng, size: int, code_size: int) -> tuple[Sequential, Array]:
+    """With a batch for it, once its form is found right."""
     network, call = returned(answer(size, code_size)), f"make_autoencoder({size}, {code_size})"
     if not (isinstance(network, Sequential) and isinstance(network.last_layer, SigmoidWithLoss)):
         raise Mistake(
@@ -66,12 +66,30 @@ def _check_autoencoder(answer: Any, rng: Rng) -> None:
         raise Mistake(
             call + fault, say("put a Relu() between layers.", "请在层与层之间加上 Relu()。")
         )
+    return network, x
+
+
+def _check_autoencoder(answer: Any, rng: Rng) -> None:
+    size, code_size = int(rng.integers(20, 30)), int(rng.integers(4, 8))
+    network, x = _autoencoder_from(answer, rng, size, code_size)
     optimizer, first_loss = Adam(0.01), network.loss(x, x)
     for _ in range(200):
         optimizer.update(network.params, network.gradient(x, x))
     if not network.loss(x, x) < 0.9 * first_loss:
         hint = say("start from small random weights.", "请用较小的随机数作为初始权重。")
-        raise Mistake(call + say(" does not learn.", " 学不到东西。"), hint)
+        raise Mistake(say("The network does not learn.", "这个网络学不到东西。"), hint)
+    network, x = _autoencoder_from(answer, rng, 784, 16)  # the chapter's sizes
+    if network.predict(x).std() > 100:
+        raise Mistake(
+            say(
+                "For images of 784 pixels, the scores start so large that it cannot learn.",
+                "图像有 784 个像素时，初始得分大得没法学习。",
+            ),
+            say(
+                "make the layers with affine(), which scales the weights to their inputs.",
+                "请用 affine() 来建各层，它会按输入的个数缩放权重。",
+            ),
+        )
 
 
 def _attack_inputs(rng: Rng, size: int) -> dict[str, Any]:

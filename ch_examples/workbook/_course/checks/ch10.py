@@ -61,7 +61,8 @@ def _lstm_step(x: Array, h: Array, c: Array, Wx: Array, Wh: Array, b: Array) -> 
 
 
 def _gradients(rng: Rng, size: int) -> dict[str, Any]:
-    grads = {key: numbers(rng, min(size, 2)) for key in ["W", "b"][: 1 + (size > 2)]}
+    shapes = [{"W": (1,)}, {"W": (2,)}, {"W": (2,), "b": (2,)}, {"Wx": (3, 2), "b": (2,)}]
+    grads = {key: numbers(rng, *shape) for key, shape in shapes[size - 1].items()}
     return {"grads": grads, "max_norm": int(rng.integers(1, 5))}
 
 
@@ -71,7 +72,7 @@ def _clipped(grads: dict[str, Array], max_norm: float) -> dict[str, Array]:
 
 
 def _scaled_to(grads: dict[str, Array], norm: float) -> dict[str, Array]:
-    factor = norm / np.linalg.norm(np.concatenate(list(grads.values())))
+    factor = norm / np.linalg.norm(np.concatenate(list(grads.values()), axis=None))
     return {key: factor * grad for key, grad in grads.items()}
 
 

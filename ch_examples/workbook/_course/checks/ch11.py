@@ -57,6 +57,10 @@ def _tokens(rng: Rng, size: int) -> Array:
     return numbers(rng, N, T, D) / 10 + rng.permuted(np.tile(np.arange(D) / 2, (N, T, 1)), axis=-1)
 
 
+def _head_count(rng: Rng, size: int) -> int:
+    return int(rng.integers(2, 4)) if size == 4 else 2
+
+
 def _tokens_and_query(rng: Rng, size: int) -> dict[str, Any]:
     x = _tokens(rng, size)
     return {"x": x, "query": numbers(rng, x.shape[-1]) / 2}
@@ -73,7 +77,7 @@ def _attention_inputs(rng: Rng, size: int, has_mlp: bool = False) -> dict[str, A
     if has_mlp:
         shapes |= {"W1": (D, 3), "W2": (3, D)}
     weights = {name: numbers(rng, *shape) / 5 for name, shape in shapes.items()}
-    return {"x": x, **weights, "heads": 1 if size < 3 else 2}
+    return {"x": x, **weights, "heads": 1 if size < 3 else _head_count(rng, size)}
 
 
 def _attended(x: Array, heads: int, **weights: Array) -> Array:
@@ -142,7 +146,7 @@ TASKS = [
     ),
     formula_task(
         "split_heads",
-        lambda rng, size: {"x": _tokens(rng, size), "heads": 2},
+        lambda rng, size: {"x": _tokens(rng, size), "heads": _head_count(rng, size)},
         lambda x, heads: np.stack(np.split(x, heads, axis=-1), axis=1),
         _SWAP,
     ),

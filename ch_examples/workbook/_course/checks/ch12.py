@@ -7,30 +7,65 @@ import numpy as np
 
 from ch_examples.workbook._course.checks._shared import Array, numbers
 from ch_examples.workbook._language import Text, say
-from ch_examples.workbook._loop import train_epoch
-from ch_examples.workbook.tasks import Mistake, Rng, Task, close
+from ch_examples.workbook.tasks import Mistake, Rng, Task, close, show
 from common.layers import Affine
 from common.network import Sequential
-from common.optimizer import SGD
-
-_HEALTHY_ACCURACY = 0.84  # the chapter's healthy run gets about 90%
+from common.optimizer import SGD, Momentum
 
 
 def _batch(rng: Rng, size: int) -> dict[str, Any]:
-    x, W = numbers(rng, size, 2), numbers(rng, 2, 3) / 10
-    return {"W": W, "x": x, "t": rng.integers(3, size=size), "steps": size + 1}
+    x, W, t = numbers(rng, size, 2), numbers(rng, 2, 3) / 10, rng.integers(3, size=size)
+    return {"W": W, "lr": int(rng.integers(1, 4)) / 10, "x": x, "t": t, "steps": size + 1}
 
 
-def _run_overfit(answer: Any, W: Array, x: Array, t: Array, steps: int) -> Any:
-    return answer(Sequential([Affine(W.copy(), np.zeros(3))]), SGD(0.1), x, t, steps)
+class _CountingNetwork(Sequential):
+    gradient_count = 0
+
+    def gradient(self, *arguments: Any, **settings: Any) -> Any:
+        self.gradient_count += 1
+        return super().gradient(*arguments, **settings)
 
 
-def _losses(W: Array, x: Array, t: Array, steps: int) -> list[float]:
+def _run_overfit(answer: Any, W: Array, lr: float, x: Array, t: Array, steps: int) -> Any:
+    """The optimizer has a state, as in the chapter's third case."""
+    network = _CountingNetwork([Affine(W.copy(), np.zeros(3))])
+    losses = answer(network, Momentum(lr), x, t, steps)
+    if network.gradient_count == 1 and np.size(losses) > 1:
+        raise Mistake(
+            say(
+                f"In {steps} steps, it found the gradient only once.",
+                f"走了 {steps} 步，却只求了一次梯度。",
+            ),
+            say(
+                "the gradient changes with the weights, so find it anew inside the loop.",
+                "权重变了，梯度也会变，所以要在循环里每一步重新求梯度。",
+            ),
+        )
+    return losses
+
+
+def _losses(W: Array, optimizer: Any, x: Array, t: Array, steps: int) -> list[float]:
     network, losses = Sequential([Affine(W.copy(), np.zeros(3))]), []
     for _ in range(steps):
         losses.append(network.loss(x, t))
-        SGD(0.1).update(network.params, network.gradient(x, t))
+        optimizer.update(network.params, network.gradient(x, t))
     return losses
+
+
+def _check_small_gradients(answer: Any, rng: Rng) -> None:
+    """The chapter's cases 2 and 4 differ only in whether they are tiny or zero."""
+    grads = {"W1": np.zeros((3, 2)), "W2": np.full((2, 2), 1e-6), "W3": np.full((2, 1), 1e-5)}
+    sizes = answer(grads)
+    if not close([1e6 * sizes[key] for key in grads], [0, 1, 10]):
+        raise Mistake(
+            say("For sizes of 0, 1e-6 and 1e-5:", "大小应为 0、1e-6 和 1e-5，而：")
+            + "\n"
+            + show(say("yours", "你的结果"), [float(sizes[key]) for key in grads]),
+            say(
+                "add nothing and round nothing. A tiny gradient must differ from none.",
+                "不要加任何小量，也不要四舍五入。极小的梯度必须能与 0 区分开。",
+            ),
+        )
 
 
 def _gives_for_each(measure: Callable[[Array], Any]) -> Callable[[Any], bool]:
@@ -39,7 +74,8 @@ def _gives_for_each(measure: Callable[[Array], Any]) -> Callable[[Any], bool]:
 
 def _outputs(rng: Rng, size: int) -> dict[str, Any]:
     h = np.maximum(numbers(rng, size + 1, size + 2), 0)
-    return {"h": h * (rng.random(size + 2) < 0.7)}
+    scale = 1e-3 if size == 4 else 1  # as faint as in the chapter's second case, and yet alive
+    return {"h": scale * h * (rng.random(size + 2) < 0.7)}
 
 
 def _labels(rng: Rng, size: int) -> dict[str, Any]:
@@ -51,6 +87,19 @@ def _confusions(t: Array, answers: Array, class_count: int) -> Array:
     return np.bincount(t * class_count + answers, minlength=class_count**2).reshape(class_count, -1)
 
 
+def _check_many_labels(answer: Any, rng: Rng) -> None:
+    """As load_mnist gives them, with one answer for all, as in the chapter's fourth case."""
+    t, answers = rng.integers(10, size=3000, dtype=np.uint8), np.ones(3000, int)
+    if not close(answer(t, answers, 10), _confusions(t, answers, 10)):
+        raise Mistake(
+            say(
+                "It is right for a few labels, but not for 3,000 labels of type uint8.",
+                "标签少时是对的，换成 3,000 个 uint8 类型的标签就不对了。",
+            ),
+            say("count in an array of type int.", "请用 int 类型的数组来计数。"),
+        )
+
+
 def _two_sets(rng: Rng, size: int) -> dict[str, Any]:
     x_train, x_val = rng.integers(3, size=(2, 2 * size, 2)) / 2
     return {"x_train": x_train, "x_val": x_val[1:]}
@@ -58,6 +107,19 @@ def _two_sets(rng: Rng, size: int) -> dict[str, Any]:
 
 def _leaked(x_train: Array, x_val: Array) -> int:
     return int((x_val[:, None] == x_train).all(axis=2).any(axis=1).sum())
+
+
+def _check_whole_images(answer: Any, rng: Rng) -> None:
+    """Images share their blank borders, and many have the same ink."""
+    images = np.eye(784, dtype=np.float32)[rng.choice(784, 30, replace=False)] / 255
+    if not close(count := answer(images[:20], images[15:]), 5):
+        raise Mistake(
+            say(
+                f"5 of 15 images of 784 pixels were leaked, but it counts {count}.",
+                f"15 幅 784 像素的图像中有 5 幅泄漏，而你数出的是 {count}。",
+            ),
+            say("compare whole rows, exactly.", "请比较整行，而且要精确比较。"),
+        )
 
 
 TASKS = [
@@ -91,7 +153,7 @@ TASKS = [
     Task(
         "overfit_batch",
         _batch,
-        _losses,
+        lambda W, lr, x, t, steps: _losses(W, Momentum(lr), x, t, steps),
         _run_overfit,
         {
             Text(
@@ -101,7 +163,11 @@ TASKS = [
             Text(
                 "These are the losses after each step. Take network.last_loss instead.",
                 "这些是每一步更新之后的损失。请改用 network.last_loss。",
-            ): lambda a: close(a.got, _losses(a.W, a.x, a.t, a.steps + 1)[1:]),
+            ): lambda a: close(a.got, _losses(a.W, Momentum(a.lr), a.x, a.t, a.steps + 1)[1:]),
+            Text(
+                "Those are the steps of plain SGD. Let the optimizer that you are given take them.",
+                "这是普通 SGD 的走法。请让传入的那个优化器来更新。",
+            ): lambda a: close(a.got, _losses(a.W, SGD(a.lr), a.x, a.t, a.steps)),
         },
     ),
     Task(
@@ -117,6 +183,7 @@ TASKS = [
                 _gives_for_each(lambda g: abs(g.mean()))
             ),
         },
+        also=_check_small_gradients,
     ),
     Task(
         "dead_share",
@@ -130,6 +197,10 @@ TASKS = [
             Text("A unit is a column, and not a row.", "一个单元对应一列，而不是一行。"): (
                 lambda a: close(a.got, np.mean(~a.h.any(axis=1)))
             ),
+            Text(
+                "A unit whose outputs are tiny is alive. Compare with exactly 0.",
+                "输出很小的单元仍然活着。请与 0 本身比较。",
+            ): lambda a: a.h.max() < 0.01 and a.want < a.got <= 1,
         },
         hints=[
             Text(
@@ -155,6 +226,7 @@ TASKS = [
                 "重复出现的一对只被计了一次。请在循环中用 +=，或者用 np.add.at。",
             ): lambda a: close(a.got, np.minimum(a.want, 1)),
         },
+        also=_check_many_labels,
     ),
     Task(
         "count_leaked",
@@ -173,25 +245,6 @@ TASKS = [
                 "只要有一个值相同，`row in array` 就为真。应当比较整行。",
             ): lambda a: close(a.got, sum(row in a.x_train for row in a.x_val)),
         },
+        also=_check_whole_images,
     ),
 ]
-
-
-def require_healthy(run: Callable[[], Any]) -> str:
-    """Trains one of the chapter's cases. A Mistake names the symptom, and never the cause."""
-    network, optimizer, (x, t), (x_val, t_val), answer = run()
-    for _ in range(10):
-        train_epoch(network, optimizer, x, t, batch_size=50)
-    answers = answer(x_val)
-    accuracy = np.mean(answers == t_val)
-    result = say(f"It reads {accuracy:.1%} rightly.", f"它认对了 {accuracy:.1%}。")
-    seen = {row.tobytes() for row in np.asarray(x, np.float32)}
-    if any(row.tobytes() in seen for row in np.asarray(x_val, np.float32)):
-        raise Mistake(result + say(" But that figure cannot be trusted.", "但这个数字不可信。"))
-    if not np.array_equal(answers, answer(x_val)):
-        raise Mistake(result + say(" But its answers keep changing.", "但它的回答总在变。"))
-    if accuracy < _HEALTHY_ACCURACY:
-        raise Mistake(result + say(" A healthy run gets about 90%.", "正常的训练约为 90%。"))
-    if np.std(x) < 0.01:
-        raise Mistake(result + say(" But the cause is still there.", "但病根还在。"))
-    return result
