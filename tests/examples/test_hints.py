@@ -17,6 +17,11 @@ from ch_examples.workbook.tasks import Mistake, Status, judge
 from tests.examples.solutions import SOLVED, solution, verdicts_on_changes
 
 TO_EVERY_TIE = "self.arg_max = rows.argmax(axis=1); self.ties = rows == rows.max(1)[:, None]"
+TURNED_IN_PLACE = "self.layers.reverse()\n        for layer in self.layers"
+NUDGES_ALL_AT_ONCE = "dout * (layer.forward(x + 1e-4) - layer.forward(x - 1e-4)) / 2e-4"
+INTO_A_LOST_DICT = (
+    "network.params['W1'] = network.params['W1'] - optimizer.lr * network.grads['W1']"
+)
 SLIPS = [
     ("perceptron", "> 0", ">= 0", "Use >"),
     ("XOR", "AND(OR", "OR(OR", r"XOR\(0, 0\) should be 0"),
@@ -57,6 +62,46 @@ SLIPS = [
     ("line_gradient", "2 * ", "", "factor of 2"),
     ("Tanh", "(1 - self.y**2)", "self.y * (1 - self.y)", "sigmoid's slope"),
     ("Network", "reversed(self.layers)", "self.layers", "in reverse"),
+    ("Network", "for layer in reversed(self.layers)", TURNED_IN_PLACE, "the list itself"),
+    ("Network", "        return x", "            return x", "inside the loop"),
+    ("Network", "        return dout", "            return dout", "inside the loop"),
+    (
+        "Network",
+        "x = layer.forward(x)\n        return x",
+        "y = layer.forward(x)\n        return y",
+        "Only the last",
+    ),
+    ("Network", "return x", "return self.last_layer.forward(x)", "leave last_layer out"),
+    (
+        "Network",
+        "reversed(self.layers)",
+        "reversed([*self.layers, self.last_layer])",
+        "leave last_layer out",
+    ),
+    ("Network", '"d" + name', "name", "params and grads"),
+    ("gradient_error", "    layer.forward(x)\n", "", "just before backward"),
+    ("gradient_error", "numerical_gradient(loss, x)", NUDGES_ALL_AT_ONCE, "one value at a time"),
+    ("train_step", "(network.last_layer.backward())", "(loss)", "scores' gradient"),
+    ("train_step", "(network.last_layer.backward())", "(1)", "scores' gradient"),
+    ("train_step", "(network.last_layer.backward())", "()", "scores' gradient"),
+    ("train_step", "last_layer.backward()", "last_layer.backward(loss)", "starts from 1"),
+    (
+        "train_step",
+        "optimizer.update(network.params, network.grads)",
+        INTO_A_LOST_DICT,
+        "did not move",
+    ),
+    ("train_epoch", "network, optimizer, x[", "network, SGD(0.5), x[", "optimizer that you"),
+    ("evaluate", "network.predict", "network.forward", "call network.predict"),
+    ("Relu", "self.is_positive", "Relu.is_positive", "store on self"),
+    ("Convolution", "reshape(N, OH", "reshape(min(N, 2), OH", "raised ValueError"),
+    ("numerical_gradient", "1e-4", "0.5", "h = 0.0001"),
+    ("mini_batches", "t[rows]", "t[rows].ravel()", "should give batches"),
+    ("AdaGrad", "grads[key] ** 2", "np.sum(grads[key] ** 2)", "place by place"),
+    ("make_autoencoder", "128", "12", "should narrow to 16"),
+    ("clip_gradients", "np.sum(grad**2)", "sum(grad**2)", "smallest input"),
+    ("split_heads", "heads, D // heads", "2, -1", "shape should be"),
+    ("layer_norm", "x.var(", "np.array(x.tolist()).var(", "part of the gradient of x"),
     ("train_step", "optimizer.update", "print", "did not move"),
     (
         "train_step",
@@ -163,6 +208,28 @@ def test_each_slip_gets_its_own_hint(seeded, task, old, new, words):
     assert status is Status.FAILED and re.search("[\u4e00-\u9fff]", message.splitlines()[0]), (
         message
     )
+
+
+@pytest.mark.parametrize(
+    ("task", "old", "new"),
+    [
+        ("Network", "reversed(self.layers)", "self.layers[::-1]"),
+        (
+            "Network",
+            "self.layers, self.last_layer = layers,",
+            "self.layers, self.last_layer = tuple(layers),",
+        ),
+        ("train_step", "last_layer.backward()", "last_layer.backward(1)"),
+        ("numerical_gradient", "1e-4", "1e-3"),
+        ("clip_gradients", "max_norm / norm", "max_norm / (norm + 1e-7)"),
+        ("make_autoencoder", "128", "max(size // 4, 2 * code_size)"),
+        ("Affine", "self.W, self.b = W, b", "self.W, self.b = W.copy(), b.copy()"),
+    ],
+)
+def test_a_right_answer_near_a_slip_passes(task, old, new):
+    for seed in range(3):
+        status, message = judge(TASKS[task], solution(task, old, new), seed)
+        assert status is Status.PASSED, message
 
 
 def test_a_wrong_helper_is_named(seeded, capsys):

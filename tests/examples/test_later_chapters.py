@@ -11,6 +11,7 @@ nbformat = pytest.importorskip("nbformat")
 from ch_examples import workbook as in_a_notebook  # noqa: E402
 from ch_examples.workbook._course.checks import TASKS, TASKS_BY_CHAPTER  # noqa: E402
 from ch_examples.workbook._course.unmarked import (  # noqa: E402
+    HINTS,
     verdict_on_case,
     verdict_on_milestone,
 )
@@ -43,7 +44,8 @@ def in_a_kernel(chapter, language, seed, claims, monkeypatch):
 FIGURES = dict(zip(LATER, [2, 4]))
 UNMARKED = {"ch12_debugging": CASES, "ch16_project": MILESTONES}
 CLAIMS = {
-    "ch16_project": 'assert np.mean(results["augmented"]) > np.mean(results["plain"]) > 0.75',
+    "ch16_project": 'assert np.mean(results["augmented"]) > np.mean(results["plain"]) > 0.75\n'
+    'assert networks["plain"][0].accuracy(x_train, t_train) > 0.99',
 }
 RUNS = [(chapter, *run) for chapter in LATER for run in [("en", 0), ("zh", 1)]]
 
@@ -70,6 +72,19 @@ SLIPS = [
         "optimizer.update(network.params, grads); losses.append(network.loss(x, t))",
         "after each step",
     ),
+    (
+        "overfit_batch",
+        "for _ in range(steps):\n        grads = network.gradient(x, t)\n",
+        "grads = network.gradient(x, t)\n    for _ in range(steps):\n",
+        "anew inside the loop",
+    ),
+    ("overfit_batch", "optimizer.update", "SGD(optimizer.lr).update", "plain SGD"),
+    ("gradient_sizes", "(grad**2))", "(grad**2) + 1e-8)", "add nothing"),
+    ("gradient_sizes", "(grad**2))", "(grad**2)).round(4)", "round nothing"),
+    ("dead_share", "== 0", "< 0.01", "tiny is alive"),
+    ("confusion_matrix", ", int)", ", t.dtype)", "of type int"),
+    ("count_leaked", "row.tobytes()", "row[:20].tobytes()", "whole rows, exactly"),
+    ("count_leaked", "row.tobytes()", "row.round(2).tobytes()", "whole rows, exactly"),
     ("gradient_sizes", "np.sqrt", "", "root is missing"),
     ("gradient_sizes", "np.mean", "np.sum", "not their sum"),
     ("gradient_sizes", "(grad**2)", "(grad) ** 2", "Square first"),
@@ -123,10 +138,11 @@ def cells_of(chapter, solved, tag=None):
 
 
 @pytest.fixture
-def clinic():
+def clinic(monkeypatch):
     """Chapter 12 with its instruments written, and its cases still broken."""
     namespace = run_cells(cells_of(LATER[0], True), {"__name__": "notebook"})
-    namespace |= {"passed": lambda *_: False, "mended": lambda _: None}
+    monkeypatch.setattr(in_a_notebook, "passed", lambda *_: False)
+    monkeypatch.setattr(in_a_notebook, "mended", lambda _: None)
     cells = cells_of(LATER[0], False, "demo") + cells_of(LATER[0], False, "open")
     return run_cells(cells, namespace)
 
@@ -164,15 +180,51 @@ def test_each_broken_run_shows_the_symptom_that_its_text_gives(clinic, seed):
 @pytest.mark.slow
 def test_only_a_run_whose_cause_is_gone_is_mended(clinic):
     statuses = [verdict_on_case(clinic[case]).status for case in ["healthy", *CASES]]
-    assert statuses == [Status.PASSED] + [Status.FAILED] * 6
-
-    def made_up_for_by_the_weights():
-        network, _, *rest = clinic["case_2"]()
-        network.params["W1"] *= 255
-        return network, clinic["Adam"](0.002), *rest
-
-    assert verdict_on_case(made_up_for_by_the_weights).status is Status.FAILED
+    assert statuses == [Status.PASSED] + [Status.UNWRITTEN] * 6
     assert "It raised ZeroDivisionError" in verdict_on_case(lambda: 1 / 0).message
+
+
+SCALED_BACK_IN_THE_WEIGHTS = "network.params['W1'] *= 255; return network, Adam(0.002)"
+
+
+def case_with(clinic, case, old, new):
+    (source,) = [c.source for c in cells_of(LATER[0], False, "open") if f"def {case}" in c.source]
+    assert old in source
+    exec(source.replace(old, new), clinic)
+    return clinic[case]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("case", "old", "new", "words"),
+    [
+        ("case_2", "return network, SGD(lr=0.2)", SCALED_BACK_IN_THE_WEIGHTS, "pixels' ranges"),
+        ("case_2", "/ 255", "* 255", "first loss"),
+        ("case_4", "-2.0", "2.0", "first loss"),
+        ("case_4", "bias=-2.0)", "); network.layers[0].b[:32] = -9", "dead before"),
+        ("case_5", "network.forward(x)", "network.forward(np.random.seed(0) or x)", "at inference"),
+        ("case_6", "x[-1000:], t[-1000:]", "images[2000:2020], labels[2000:2020]", "too few"),
+        ("case_6", "x[-1000:]", "0.99 * x[-1000:]", "cannot be trusted"),
+    ],
+)
+def test_hiding_a_symptom_does_not_mend_a_case(clinic, case, old, new, words):
+    status, message = verdict_on_case(case_with(clinic, case, old, new))
+    assert status is not Status.PASSED and words in message, message
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("case", "old", "new"),
+    [
+        ("case_2", "/ 255", "/ 0.5"),
+        ("case_3", "Adam(lr=0.2)", "Adam()"),
+        ("case_4", "-2.0", "0.1"),
+        ("case_6", "x[-1000:], t[-1000:]", "images[-5000:], labels[-5000:]"),
+    ],
+)
+def test_another_cure_mends_a_case_too(clinic, case, old, new):
+    status, message = verdict_on_case(case_with(clinic, case, old, new))
+    assert status is Status.PASSED, message
 
 
 @pytest.fixture(scope="module")
@@ -184,9 +236,25 @@ def project(tmp_path_factory):
         cell.source = cell.source.replace("epochs=16", "epochs=4")
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path_factory.mktemp("project"))
-        return run_cells(cells, {"__name__": "notebook"})
+        names = run_cells(cells, {"__name__": "notebook"})
+
+    def drilled_on(x, t):
+        np.random.seed(0)
+        network, optimizer = copy.deepcopy(names["networks"]["plain"][0]), names["Adam"](0.003)
+        for _ in range(4):
+            in_a_notebook.train_epoch(network, optimizer, x, t, 50)
+        return network
+
+    return names | {"drilled_on": drilled_on, "deepcopy": copy.deepcopy}
 
 
+def names_at(milestone, project):
+    """`worst` is of the first network, and not of the last."""
+    first = {"network": project["networks"]["plain"][0]}
+    return project | (first if milestone == "mistakes" else {})
+
+
+SCORES, SHIFT = "network.predict(x_val[wrong])", "np.random.randint(-14, 15)"
 HALF = "np.random.rand(len(x), 1, 1, 1) < 0.5"
 
 
@@ -204,7 +272,13 @@ HALF = "np.random.rand(len(x), 1, 1, 1) < 0.5"
         ("baseline", "baseline = lambda images: 3", "a label for each"),
         ("baseline", "baseline = lambda images: images[0, 0, 99]", "It raised IndexError"),
         ("network", "network = new_network()", "does not beat"),
-        ("mistakes", "worst = worst[::-1]", "surest first"),
+        ("network", "network = drilled_on(x, t)", "knows the images of x_val"),
+        ("mistakes", "worst = worst[::-1]", "smallest first"),
+        ("mistakes", "worst = worst[:10][::-1]", "smallest first"),
+        ("mistakes", "worst = wrong", "order of x_val"),
+        ("mistakes", f"worst = wrong[np.argsort(-{SCORES}.max(1))]", "not by the scores"),
+        ("mistakes", "worst = wrong[np.argsort(chances[wrong, t_val[wrong]])]", "true label"),
+        ("mistakes", "worst = np.roll(worst, 1)", "^`worst` should have the surest first"),
         ("mistakes", "worst = worst[:3]", "the 10 surest"),
         ("mistakes", "worst = np.flatnonzero(answers == t_val)", "only indices"),
         ("augmentation", "augment = lambda x: np.roll(x, 1, -1)", "same images"),
@@ -213,36 +287,64 @@ HALF = "np.random.rand(len(x), 1, 1, 1) < 0.5"
         ("augmentation", "augment = np.random.permutation", "still the same digits"),
         ("augmentation", f"augment = lambda x: np.where({HALF}, x, x[..., ::-1])", "mirrors"),
         ("augmentation", f"augment = lambda x: np.where({HALF}, x, x[:, :, ::-1])", "mirrors"),
+        ("augmentation", f"augment = lambda x: np.where({HALF}, x, x.swapaxes(2, 3))", "far round"),
+        ("augmentation", f"augment = lambda x: np.roll(x, {SHIFT}, 3)", "over a quarter"),
+        ("augmentation", f"augment = lambda x: np.roll(x, {SHIFT}, 2)", "over a quarter"),
+        ("augmentation", "augment = lambda x: 255 * RandomAffine(10)(x)", "from 0 to 1"),
         ("test", "reloaded = None", "returns nothing"),
         ("seeds", "results = {'a': [0.8], 'b': [0.9]}", "at least 3"),
         ("seeds", "results = {'a': [0.8, 0.7, 0.9]}", "two kinds"),
         ("seeds", "results = {'a': [0.8] * 3, 'b': [0.9] * 3}", "same result"),
+        ("seeds", "results = {'a': [0.7, 0.8, 0.9], 'b': [0.8] * 3}", "same result"),
+        ("seeds", "results = dict.fromkeys('ab', [0.7, 0.8, 0.9])", "reach the training"),
+        ("seeds", "results = {'a': [0.97, 0.98, 1], 'b': [0.96, 0.97, 1]}", "far from all"),
+        ("test", "x_test, t_test = x_val, t_val", "That is a leak"),
+        ("test", "network = new_network(); reloaded = deepcopy(network)", "than guessing"),
+        ("test", "network = drilled_on(x, t); reloaded = deepcopy(network)", "images of x_test"),
         ("test", "reloaded = network", "very layers"),
         ("test", "reloaded = new_network()", "answers otherwise"),
     ],
 )
 @pytest.mark.slow
 def test_a_milestone_finds_unsound_work(project, name, change, words):
-    names = (
-        {**project, "network": project["networks"]["plain"][0]} if name == "mistakes" else project
-    )
-    assert verdict_on_milestone(name, names).status is Status.PASSED
-    names = dict(names)
+    names = names_at(name, project)
     exec(change, names)
     status, message = verdict_on_milestone(name, names)
-    assert status is Status.FAILED and words in message, message
+    assert status is Status.FAILED and re.search(words, message), message
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("name", MILESTONES)
+def test_a_milestone_passes_sound_work_and_has_hints(project, name):
+    status, message = verdict_on_milestone(name, names_at(name, project))
+    assert status is Status.PASSED and HINTS[name], message
+
+
+@pytest.mark.slow
+def test_augmentation_does_not_help_a_short_run(project):
+    assert np.mean(project["results"]["augmented"]) < np.mean(project["results"]["plain"]) + 0.01
+
+
+@pytest.mark.slow
+def test_on_other_data_a_leak_shows_against_the_validation_set(project):
+    names = project | {name: 0.9 * project[name] for name in ("x_train", "x_val", "x_test")}
+    assert verdict_on_milestone("test", names).status is Status.PASSED
+    network = project["drilled_on"](names["x_test"], names["t_test"])
+    names |= {"network": network, "reloaded": copy.deepcopy(network)}
+    assert "images of x_test" in verdict_on_milestone("test", names).message
+
+
+@pytest.mark.slow
 def test_strong_changes_are_not_taken_for_mirroring(project):
     for augment in (RandomAffine(30, 0.15, (0.8, 1.1)), ElasticDistortion(), GaussianNoise(0.3)):
         verdict = verdict_on_milestone("augmentation", {**project, "augment": augment})
-        assert "mirrors" not in verdict.message
+        assert not re.search("mirrors|quarter|pixels run|raised", verdict.message)
 
 
+@pytest.mark.slow
 def test_a_second_model_on_the_test_set_is_remarked_on(project):
     def remark(seed):
-        np.random.seed(seed)
-        network = project["new_network"]()
+        network = project["networks"]["plain"][seed]
         names = {"network": network, "reloaded": copy.deepcopy(network)}
         names |= {"x_test": project["x_test"][1:], "t_test": project["t_test"][1:]}
         return verdict_on_milestone("test", project | names).message
@@ -250,9 +352,11 @@ def test_a_second_model_on_the_test_set_is_remarked_on(project):
     assert ["2 models" in remark(seed) for seed in (0, 0, 1)] == [False, False, True]
 
 
-def test_a_difference_within_the_seeds_own_is_no_win():
+@pytest.mark.slow
+def test_a_difference_within_the_seeds_own_is_no_win(project):
     def remark(second):
-        return verdict_on_milestone("seeds", {"results": {"a": [0.8, 0.83, 0.86], "b": second}})
+        results = {"a": [0.8, 0.83, 0.86], "b": second}
+        return verdict_on_milestone("seeds", project | {"results": results})
 
     assert "a: 83.0% ± 3.0%" in remark([0.82, 0.84, 0.86]).message
     assert "claim no winner" in remark([0.82, 0.84, 0.86]).message

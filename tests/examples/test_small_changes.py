@@ -22,7 +22,6 @@ STILL_RIGHT = {  # how many changes pass
     "softmax": 2,  # axis=1 is the last axis
     "log_softmax": 2,
     "numerical_gradient": 1,  # every slope is overwritten
-    "Network": 2,  # in `grads`, which is given
     "slide_filter": 1,  # as in im2col
     "convolve": 1,
     "im2col": 1,  # every window is overwritten, whatever it starts as

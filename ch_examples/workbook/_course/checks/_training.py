@@ -107,6 +107,14 @@ def _check_second_step(kind: Any, rng: Rng) -> None:
             )
         if not close(got, _through_two_layers(W1, W2, x, dout)):
             raise Mistake(say("A second step gets a wrong result.", "第二步的结果不对。"))
+    dW2 = np.maximum(x @ W1, 0).T @ dout
+    if not close([network.params["W2"], network.grads["W2"]], [W2, dW2]):
+        raise Mistake(
+            say(
+                "params and grads no longer give the layers' weights and their gradients.",
+                "params 和 grads 给出的不再是各层的权重及其梯度。",
+            )
+        )
 
 
 def _through_two_layers(W1: Array, W2: Array, x: Array, dout: Array) -> dict[str, Any]:

@@ -19,8 +19,9 @@ _FIRST_LOSSES, _LEAST_ACCURACY, _LEAST_IMAGES = (2, 3), 0.84, 500
 def health_of(run: Callable[[], Any]) -> Verdict:
     """A case that still shows a symptom waits. One whose symptom is only hidden has failed."""
     network, optimizer, (x, t), (x_val, t_val), answer = run()
-    first_loss, dead_share = network.loss(x, t), _dead_share(network, x)
-    if hidden := _bad_start(first_loss, x_val):
+    first_loss = np.mean([run()[0].loss(x[:500], t[:500]) for _ in range(5)])  # one is much luck
+    dead_share = _dead_share(network, x)
+    if hidden := _bad_start(float(first_loss), x_val):
         return Verdict(Status.FAILED, hidden)
     for _ in range(10):
         train_epoch(network, optimizer, x, t, batch_size=50)
