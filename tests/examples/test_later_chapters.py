@@ -198,7 +198,8 @@ def case_with(clinic, case, old, new):
 @pytest.mark.parametrize(
     ("case", "old", "new", "words"),
     [
-        ("case_2", "return network, SGD(lr=0.2)", SCALED_BACK_IN_THE_WEIGHTS, "pixels' ranges"),
+        ("case_2", "return network, SGD(lr=0.2)", SCALED_BACK_IN_THE_WEIGHTS, "It reads"),
+        ("case_3", "Adam(lr=0.2)", "Adam(0.01); x, x_val = x / 10, x_val / 10", "pixels' ranges"),
         ("case_2", "/ 255", "* 255", "first loss"),
         ("case_4", "-2.0", "2.0", "first loss"),
         ("case_4", "bias=-2.0)", "); network.layers[0].b[:32] = -9", "dead before"),
