@@ -232,6 +232,12 @@ def test_a_right_answer_near_a_slip_passes(task, old, new):
         assert status is Status.PASSED, message
 
 
+def test_a_right_formula_is_not_failed_where_relu_bends():
+    answer = solution("transformer_block")
+    for seed in range(50):
+        assert TASKS["transformer_block"].also(answer, np.random.default_rng(seed)) is None
+
+
 def test_a_wrong_helper_is_named(seeded, capsys):
     wrong = solution("softmax", "axis=-1", "axis=0")
     in_a_notebook.check("predict", wrong.__globals__["predict"])

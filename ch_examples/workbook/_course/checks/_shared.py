@@ -160,7 +160,10 @@ def _require_gradients_to_flow(answer: Any, values: dict[str, Any], rng: Rng) ->
         results = answer(*(values | changed).values())
         return results[0] if isinstance(results, (tuple, list)) else results
 
-    tensors = {k: Tensor(v) for k, v in values.items() if getattr(v, "dtype", "") == "float64"}
+    floats = {k: v for k, v in values.items() if getattr(v, "dtype", "") == "float64"}
+    # Round numbers may add up to just 0, where ReLU bends and has no one slope.
+    floats = {key: value * rng.uniform(0.99, 1, value.shape) for key, value in floats.items()}
+    values, tensors = values | floats, {key: Tensor(value) for key, value in floats.items()}
     dout = rng.normal(size=np.shape(first_result({})))
     remedy = say(
         "Use only NumPy's operators and usual functions. Write no result into an array, and "
