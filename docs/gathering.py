@@ -26,6 +26,7 @@ def _gather(app: Sphinx, config: Any) -> None:
     for page in DOCS.glob("*.md"):
         shutil.copy2(page, folder)
     readme = (DOCS.parent / "README.zh.md").read_text(encoding="utf-8")
+    readme = "# 中文说明\n" + readme.partition("\n")[2]  # its own title is the front page's
     (folder / "readme_zh.md").write_text(_with_the_manuals_links(readme), encoding="utf-8")
     for language in LANGUAGES:
         course = folder / "course" / language
