@@ -471,7 +471,9 @@ def _letters_and_digits(name: str) -> str:
 
 _PARTS = ("train", "test", "training", "testing")
 _ARRAY_FILE = re.compile(r"[^/]*(train|mnist)[^/]*\.(npy|parquet|arff|csv\.gz)")
-_PICTURE_OF_A_CLASS = re.compile(rf"(({'|'.join(_PARTS)})/)?[^/]+/[^/]+\.(png|jpe?g|bmp)")
+_PICTURE = re.compile(rf"(({'|'.join(_PARTS)})/)?([^/]+/)?[^/]+\.(png|jpe?g|bmp)")
+# In a .npy's header: ten or more rows of bytes, or images of 10x10 or more. Weights are neither.
+_IMAGE_ARRAY = re.compile(rb"u1'.*'shape': \(\d\d+, \d|'shape': \(\d\d+, (\d, )?\d\d+, \d\d")
 
 
 class Found:
@@ -541,12 +543,14 @@ def _refuse_other_data(plan: Plan, path: Path, arrays: list[_Array]) -> None:
 def _require_no_data_in_its_place(plan: Plan, found: Found) -> None:
     """The official data does not come from elsewhere while the named folder holds other data."""
     paths = _data_files(plan, plan.files_in_folder)
+    if found.cache_is_usable:  # a program may since have saved its results there
+        paths = [p for p in paths if not re.fullmatch(r"(?!.*(train|mnist)).*\.np[yz]", p.name)]
     paths.sort(key=lambda path: "train" not in path.name)  # the first is named in the error
     unknown = _search(plan, found, plan.files_in_folder) if paths else []
     for path in paths if found.missing else ():
         if path in unknown and _has_usual_name(path):
             _refuse_other_data(plan, path, [])
-        if path in unknown or not _is_for_the_loader(path):
+        if path in unknown or not _is_for_the_loader(path) or _holds_pixels(path):
             raise MnistError(
                 f"{path} looks like your own data, but load_mnist cannot read it as it is. With "
                 f'fishbook-mnist installed, run: python -m dataset import "{plan.folder}"\n'
@@ -562,11 +566,12 @@ def _data_files(plan: Plan, all_files: Iterable[Path]) -> list[Path]:
     files, pictures = [], []
     for path in paths:
         place = path.relative_to(plan.folder).as_posix().lower()
-        if _is_for_the_loader(path) or _ARRAY_FILE.fullmatch(place) or _has_rows_of_pixels(path):
+        if _is_for_the_loader(path) or _ARRAY_FILE.fullmatch(place) or _holds_pixels(path):
             files.append(path)
-        elif _PICTURE_OF_A_CLASS.fullmatch(place):
+        elif _PICTURE.fullmatch(place):
             pictures.append(path)
-    if len(pictures) > len(paths) / 2 and len({path.parent for path in pictures}) > 1:
+    folder_count = len({path.parent for path in pictures})
+    if len(pictures) > len(paths) / 2 and (folder_count > 1 or len(pictures) >= 20):
         files.append(pictures[0])  # fewer would be a project's figures
     return [path for path in files if not _is_set_apart(plan, path)]
 
@@ -575,23 +580,25 @@ def _is_for_the_loader(path: Path) -> bool:
     return _has_usual_name(path) or re.search(r"idx\d|ubyte|\.npz$", path.name.lower()) is not None
 
 
-def _has_rows_of_pixels(path: Path) -> bool:
-    """Whether it is a CSV as wide as an image of 16x16, or a zip that holds one or an IDX file."""
+def _holds_pixels(path: Path) -> bool:
+    """Whether it is a CSV as wide as an image of 16x16, an array of images, or a zip of such."""
 
-    def is_wide(name: str, file: Any) -> bool:
+    def has_images(name: str, file: Any) -> bool:
         with file:
-            lines = file.read(2**16).splitlines() if name.lower().endswith(".csv") else []
-        return any(line.count(mark) >= 255 for line in lines for mark in b",;\t")
+            start = file.read(2**16) if name.lower().endswith((".csv", ".npy")) else b""
+        if name.endswith(".npy"):
+            return _IMAGE_ARRAY.search(start[:128]) is not None
+        return any(line.count(mark) >= 255 for line in start.splitlines() for mark in b",;\t")
 
     with contextlib.suppress(Exception):  # zipfile and zlib have errors of their own
-        if path.suffix.lower() == ".csv":
-            return is_wide(path.name, path.open("rb"))
-        if path.suffix == ".zip" and path.stat().st_size < _MAX_UNKNOWN_BYTES:
+        if path.suffix.lower() in (".csv", ".npy"):
+            return has_images(path.name, path.open("rb"))
+        if path.suffix in (".zip", ".npz") and path.stat().st_size < _MAX_UNKNOWN_BYTES:
             import zipfile  # slow to import, and seldom needed
 
-            with zipfile.ZipFile(path) as archive:
-                names = archive.namelist()[:20]
-                return any(key_of_name(Path(n).name) or is_wide(n, archive.open(n)) for n in names)
+            with zipfile.ZipFile(path) as file:
+                names = file.namelist()[:20]
+                return any(key_of_name(Path(n).name) or has_images(n, file.open(n)) for n in names)
     return False
 
 
@@ -665,8 +672,8 @@ def _require_four(arrays: _Arrays, folder: Path) -> _Arrays:
     if missing := [name for key, name in FILE_NAMES.items() if key not in arrays]:
         raise MnistError(
             f"verify=False loads your own IDX files, but {folder} lacks {', '.join(missing)}. Put "
-            "them there, packed or not. For CSV, pictures or a zip, install fishbook-mnist and "
-            f'run: python -m dataset import "{folder}"'
+            "them there, or a mnist.npz with x_train, y_train, x_test and y_test. For a CSV or "
+            f'pictures, install fishbook-mnist and run: python -m dataset import "{folder}"'
         )
     return arrays
 

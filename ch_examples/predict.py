@@ -140,7 +140,7 @@ def main() -> int:
         options.out.mkdir(parents=True, exist_ok=True)
         drawn = dict(list(readings.items())[:MOST_PICTURES_DRAWN])
         draw(drawn).savefig(options.out / "predict.png")
-        print(f"saved {options.out / 'predict.png'}, of {len(drawn)} pictures", file=sys.stderr)
+        print(f"saved {options.out / 'predict.png'}, of {len(drawn)} picture(s)", file=sys.stderr)
         show_figures()
     return exit_code
 

@@ -182,7 +182,7 @@ def _require_meant_as_constant(layer: Any, survey: Survey, scope: Scope) -> None
     held.apply_to([scope.formula])
     if id(layer) in held.reached or id(layer) not in scope.reached:
         raise ValueError(
-            f"{type(scope.formula).__name__} calls a {type(layer).__name__} whose parameters would "
+            f"{type(scope.formula).__name__} calls {type(layer).__name__}, whose parameters would "
             "never be trained. If it should not learn, freeze it. If it should, make it in "
             "__init__ and keep it in an attribute, a list or a dict, which any layer_names must "
             "list."

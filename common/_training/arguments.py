@@ -32,7 +32,7 @@ def require_data(x_train: Any, t_train: Any, x_test: Any, t_test: Any, record_lo
         if counts[0] != counts[1]:
             raise ValueError(
                 f"Expected a label for each sample, but x_{part} has {counts[0]} and t_{part} has "
-                f"{counts[1]}. Slice both alike."
+                f"{counts[1]}. Slice both alike. If you have a Batches, pass it as batches=."
             )
     if record_loss and x_test is None:
         raise ValueError("record_loss=True needs data to measure. Give x_test and t_test.")

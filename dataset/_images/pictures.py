@@ -73,12 +73,16 @@ def open_picture(source: Source, longest_side: int) -> tuple[Image.Image, tuple[
     return picture, full_size[::-1] if orientation in (5, 6, 7, 8) else full_size
 
 
-def read_grey(source: Source) -> Array:
+def read_grey(source: Source, size: int | None = None) -> Array:
     """Upright uint8 pixels or, of a picture with more than 8 bits, its values as they are."""
     with _opened(source) as picture:
         orientation = _orientation(picture)
         picture = picture.transpose(_TURNS[orientation]) if orientation in _TURNS else picture
-        return np.asarray(picture if _is_deep(picture) else _opaque(picture).convert("L"))
+        grey = picture if _is_deep(picture) else _opaque(picture).convert("L")
+        if size:
+            scalable = Image.fromarray(np.asarray(grey, np.int32)) if "16" in grey.mode else grey
+            grey = scalable.resize((size, size), Image.Resampling.BILINEAR)
+        return np.asarray(grey)
 
 
 def to_8_bits(values: Array, peak: float) -> Array:

@@ -97,6 +97,7 @@ def _parser() -> argparse.ArgumentParser:
     sub.add_argument(
         "--label", metavar="COLUMN", help="the labels' column: a name, or 0 for the first"
     )
+    sub.add_argument("--size", type=int, metavar="N", help="scale picture files to NxN pixels")
 
     sub = command("export", _transfer.export, "name", "data-dir", "no-verify", "force")
     sub.add_argument(

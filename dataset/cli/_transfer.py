@@ -18,7 +18,7 @@ from dataset._loader import DATASETS, MnistError, load_mnist, loader
 from dataset.checks import check
 from dataset.cli._staging import staged
 from dataset.formats._account import Account
-from dataset.formats._content import Data
+from dataset.formats._content import Data, Reading
 from dataset.formats._finding.picture_sets import ARRANGE
 from dataset.formats._forms import FORM, WRITERS
 from dataset.formats._read import checked_account
@@ -42,11 +42,12 @@ def import_source(
     train: list[Path] | None,
     test: list[Path] | None,
     label: str | None,
+    size: int | None,
     data_dir: Path | None,
     force: bool,
 ) -> None:
     """Bring in data in any format, for load_mnist to load"""
-    account = checked_account(source, choose, train, test, label)
+    account = checked_account(source, choose, train, test, Reading(label, size))
     source = source or (train or test or [Path()])[0]
     data = _complete(source, account)
     name = loader.identify(*data[0], *data[1])

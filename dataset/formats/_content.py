@@ -90,9 +90,10 @@ class Piece(NamedTuple):
 
 @dataclass
 class Reading:
-    """One whole read: the user's choice of label, and how much of the limits is used."""
+    """One whole read: the user's choice of label and size, and how much of the limits is used."""
 
     label: str | int | None = None
+    size: int | None = None
     bytes_in_memory: int = 0
     bytes_unpacked: int = 0
     file_count: int = 0

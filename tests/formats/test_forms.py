@@ -153,6 +153,24 @@ def test_picture_folders_and_their_archive(few):
     assert_reads(Path("mnist_png/training").rename("mine"), [*few[:2], None, None])
 
 
+def test_pictures_of_mixed_sizes_with_their_class_names():
+    shades = {"10": 10, "2": 20, "熊猫": 30, "cat": 250}
+    for n, (name, shade) in enumerate(shades.items()):
+        Path("mine", name).mkdir(parents=True)
+        Image.new("RGB", (9 + n, 50), (shade,) * 3).save(f"mine/{name}/a.png")
+    Image.fromarray(np.full((5, 7), 250, np.uint16)).save("mine/cat/deep.png")
+    Path("mine/.ipynb_checkpoints").mkdir(), Path("mine/bird").mkdir()
+    data = pickle.loads(pickle.dumps(read("mine", size=12)))
+    (x, t), _ = data
+    assert x.shape == (5, 12, 12)
+    assert [shades[data.class_names[label]] for label in t] == x.mean(axis=(1, 2)).tolist()
+    np.savez("arrays.npz", images=x, labels=t)
+    assert read("arrays.npz").class_names == ["0", "1", "2", "3"]
+    for source, size in [("arrays.npz", 28), ("mine", (28, 28))]:
+        with pytest.raises(MnistError, match="size"):
+            read(source, size=size)
+
+
 def test_named_classes_and_unlabelled_pictures(few):
     for path, image in zip(["train/shoe/0.png", "train/bag/1.png", "test/0.png"], few[0]):
         put(Path("data", path), png(image))

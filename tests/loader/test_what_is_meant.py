@@ -6,6 +6,7 @@ import warnings
 import zipfile
 from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -38,11 +39,19 @@ def zipped(name, content):
     return memory.getvalue()
 
 
+def saved(save, array):
+    save(memory := io.BytesIO(), array)
+    return memory.getvalue()
+
+
 OTHER_FORMS = {  # the file that the error names comes first
     "Kaggle's files": {"train.csv": TABLE, "test.csv": TABLE, "submission.csv": b"Id,Label\n1,0"},
     "Kaggle's folder": {"digit-recognizer/train.csv": TABLE},
     "Kaggle's zip": {"digit-recognizer.zip": zipped("train.csv", TABLE)},
     "arrays": {"x_train.npy": b""},
+    "an array under any name": {"x.npy": saved(np.save, np.zeros((12, 784), "u1"))},
+    "an npz under any name": {"mine.npz": saved(np.savez, np.zeros((12, 1, 14, 14)))},
+    "loose pictures": {f"img_{n:02}_{n % 3}.png": b"" for n in range(20)},
     "pictures": {f"{name}/{n}.png": b"" for name in ("circle", "square") for n in range(3)},
 }
 UNRELATED = {
@@ -50,6 +59,8 @@ UNRELATED = {
     "titanic/train.csv": b"PassengerId,Survived,Name\n1,0,Braund",
     "titanic.zip": zipped("train.csv", b"PassengerId,Survived\n1,0"),
     "notes.txt": b"Some notes",
+    "weights.npz": saved(np.savez, np.zeros((16, 16, 3, 3))),
+    "W.npy": saved(np.save, np.zeros((100, 784))),
 }
 
 
@@ -126,6 +137,20 @@ def test_own_idx_files_under_other_names(mnist, folder):
 def test_a_projects_figures_are_no_data_set(mnist, folder, digits):
     put_files(folder, UNRELATED | {"figures/loss.png": b"", "images/logo.png": b""})
     assert_holds(mnist.load_mnist(False, data_dir=folder), digits)
+
+
+def test_images_that_a_program_saves_afterwards_are_no_data_set(mnist, folder, digits):
+    mnist.load_mnist(False, data_dir=folder)
+    np.save(folder / "adversarial.npy", digits[0][:50])
+    assert_holds(mnist.load_mnist(False, data_dir=folder), digits)
+
+
+def test_own_arrays_need_only_numpy(mnist, folder):
+    folder.mkdir(exist_ok=True)
+    np.savez(
+        folder / "mnist.npz", **dict(zip(["x_train", "y_train", "x_test", "y_test"], own_data()))
+    )
+    assert_holds(mnist.load_mnist(False, data_dir=folder, verify=False), own_data())
 
 
 def test_a_warm_load_reads_no_other_file(mnist, bundled, folder, digits):

@@ -25,7 +25,7 @@ def add_pictures(account: Account, files: list[File], reading: Reading) -> None:
 
     files = sorted(filter(is_original, files), key=_order)
     try:
-        illustrations = _other_sized_classes(files)
+        illustrations = set() if reading.size else _other_sized_classes(files)
         reason = LeftOut("its folder's pictures have another size than the classes'")
         account.unused += [
             file.unused(reason) for file in files if file.class_name in illustrations

@@ -65,10 +65,10 @@ def _size(file: File) -> int:
 
 @contextmanager
 def scanning(
-    source: PathLike | None, label: str | int | None = None, train: Paths = None, test: Paths = None
+    source: PathLike | None, reading: Reading | None = None, train: Paths = None, test: Paths = None
 ) -> Iterator[Scan]:
     with tempfile.TemporaryDirectory() as scratch:
-        lister = Lister(Path(scratch), Reading(label))
+        lister = Lister(Path(scratch), reading or Reading())
         yield Scan(user_path(os.fspath(source or ".")), lister, train, test)
 
 

@@ -20,7 +20,7 @@ def stack_pictures(sources: Iterable[Path | IO[bytes]], count: int, reading: Rea
     images, deep = np.empty((0, 0, 0), np.uint8), {}
     for index, source in enumerate(counted(sources, "Reading", "pictures")):
         try:
-            image = read_grey(source)
+            image = read_grey(source, reading.size)
         except ValueError as error:
             raise BadImage(f"{error}. Replace or remove it", index) from None
         if index == 0:
@@ -29,7 +29,7 @@ def stack_pictures(sources: Iterable[Path | IO[bytes]], count: int, reading: Rea
         if image.shape != images.shape[1:]:
             raise BadImage(
                 f"it has shape {image.shape}, but the pictures before it {images.shape[1:]}. Give "
-                "them one size; for drawings and photos, dataset.handwriting.to_mnist does",
+                "them one size: read(..., size=28) or `import --size 28` scales them all to 28x28",
                 index,
             )
         if image.dtype == np.uint8:
