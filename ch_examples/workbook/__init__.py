@@ -26,10 +26,9 @@ from ch_examples.workbook._course import markup
 from ch_examples.workbook._course.challenges import CHALLENGES, try_recipe
 from ch_examples.workbook._course.chapter import built_in_chapters
 from ch_examples.workbook._course.checks import TASKS
-from ch_examples.workbook._course.checks.ch16 import MILESTONES
 from ch_examples.workbook._course.progress import Progress, progress_in, what_is_left
 from ch_examples.workbook._course.recorded import recorded_chapter
-from ch_examples.workbook._course.unmarked import verdict_on_case, verdict_on_milestone
+from ch_examples.workbook._course.unmarked import HINTS, verdict_on_case, verdict_on_milestone
 from ch_examples.workbook._judge.display import display_verdict, explain_errors_in_cells
 from ch_examples.workbook._judge.inspection import helpers_of
 from ch_examples.workbook._judge.printing import only_the_latest_try
@@ -126,12 +125,12 @@ def _not_run(name: str) -> Verdict:
 
 
 def hint(name: str) -> None:
-    """Print one more of a task's hints at each call, under those that you have had."""
+    """Print one more hint on a task or a milestone at each call, under those you have had."""
     name = getattr(name, "__name__", str(name))  # for hint(Tanh), with no quotes
-    if name not in _tasks:
+    if name not in _tasks and name not in HINTS:
         print(_help_with(name))
         return
-    hints = _tasks[name].hints
+    hints = _tasks[name].hints if name in _tasks else HINTS[name]
     _hints_asked_for[name] += 1
     for number, text in enumerate(hints[: _hints_asked_for[name]], start=1):
         print(say(f"Hint {number} of {len(hints)}: {text}", f"提示 {number}/{len(hints)}：{text}"))
@@ -149,14 +148,7 @@ def hint(name: str) -> None:
 
 
 def _help_with(name: str) -> str:
-    """For what is no task."""
-    if name in MILESTONES:
-        return say(
-            f"How to reach the milestone {name!r} is yours to choose. The text above it lists the "
-            "names to define. Run its cell, and it tells you the first thing that is missing.",
-            f"怎样达成里程碑 {name!r} 由你决定。它上方的正文列出了需要定义的名字。"
-            "运行它的单元格，它会指出首先缺少什么。",
-        )
+    """For what is neither a task nor a milestone."""
     if re.fullmatch(r"case_\d", name):
         return say(
             f"Run examine(healthy), and then examine({name}). Find the first line in which they "

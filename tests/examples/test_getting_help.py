@@ -77,7 +77,7 @@ def test_a_hint_works_wherever_a_verdict_offers_it(after_a_restart):
         ('hint("case_1")', "examine(case_1)"),
         ('hint("overflow")', "is a question"),
         ('hint("Tahn")', "Or do you mean 'Tanh'?"),
-        *[(f'hint("{name}")', f"milestone {name!r}") for name in MILESTONES],
+        *[(f'hint("{name}")', "Hint 1 of") for name in MILESTONES],
     ],
 )
 def test_a_slip_in_asking_for_help_gets_help(after_a_restart, cell, words):

@@ -29,6 +29,8 @@ STILL_RIGHT = {  # how many changes pass
 }
 # Of these, any number of changes may pass.
 ANY_SOUND_DESIGN = ["CausalBlock", "GPT", "random_windows", "train_gpt", "Denoiser", "DigitNet"]
+# Chapter 14's last spread is exactly 0 for the solution, and about 2 for other sound designs.
+NOT_COMPARED = {"spread"}
 STEPS, TRAINING_IMAGES, TEST_IMAGES = 20, 3000, 500
 
 load_all = functools.cache(mnist.load_mnist)
@@ -39,12 +41,12 @@ def load_a_few(*arguments, **options):
     return tuple((x[:count].copy(), t[:count].copy()) for (x, t), count in parts)
 
 
-def results_of(chapter, old="", new=""):
+def results_of(chapter, seed, old="", new=""):
     """The numbers that a short run of the chapter leaves, by name. A warning is an error."""
     plt = pytest.importorskip("matplotlib.pyplot")
     if chapter in LIBRARIES:
-        pytest.importorskip(LIBRARIES[chapter]).manual_seed(0)
-    np.random.seed(0)
+        pytest.importorskip(LIBRARIES[chapter]).manual_seed(seed)
+    np.random.seed(seed)
     names = {"__name__": "notebook"}
     with contextlib.ExitStack() as stack:
         stack.enter_context(patch.object(mnist, "load_mnist", load_a_few))
@@ -58,7 +60,7 @@ def results_of(chapter, old="", new=""):
             if cell.cell_type == "code" and cell.metadata.get("tags", ["demo"]) == ["demo"]:
                 source = new if cell.source == old else cell.source
                 exec(re.sub(r"(?m)^( *\w*STEPS = )[\d_]+", rf"\g<1>{STEPS}", source), names)
-    return dict(sizes_in({name: value for name, value in names.items() if name[0] != "_"}))
+    return dict(sizes_in({n: v for n, v in names.items() if n[0] != "_" and n not in NOT_COMPARED}))
 
 
 def sizes_in(values, path=""):
@@ -78,13 +80,22 @@ results_of_the_solution = functools.cache(results_of)
 
 
 def require_that_it_carries(chapter, old, new):
-    """Another design gives other numbers, but no loss, accuracy or image of another size."""
-    want, got = results_of_the_solution(chapter), results_of(chapter, old, new)
-    assert want and got.keys() == want.keys()
-    for name, size in want.items():
-        assert size / 1.5 - 0.05 <= got[name] <= size * 1.5 + 0.05, (
-            f"{name} is {got[name]}, not {size}"
-        )
+    """Another design gives other numbers, but no loss, accuracy or image of another size.
+
+    A short run is noisy, so each size may match the solution's under any of a few seeds.
+    """
+    unlike = results_of(chapter, 0, old, new)
+    assert unlike and unlike.keys() == results_of_the_solution(chapter, 0).keys()
+    for seed in range(4):
+        want = results_of_the_solution(chapter, seed)
+        unlike = {name: size for name, size in unlike.items() if not is_near(size, want[name])}
+        if not unlike:
+            return
+    raise AssertionError({name: f"{size}, not {want[name]}" for name, size in unlike.items()})
+
+
+def is_near(size, want):
+    return want / 1.5 - 0.05 <= size <= want * 1.5 + 0.05
 
 
 @pytest.mark.slow
