@@ -58,7 +58,7 @@ SLIPS = [
     ("backpropagate", "zeros_like(variable.data)", "zeros_like(variable)", "Write `.data`"),
     ("run_rnn", "x.shape[1]", "len(x)", "number of samples"),
     ("attention_weights", "k.swapaxes(-1, -2)", "k.T", "reverses all the axes"),
-    ("log_softmax", "return shifted -", "return np.log(softmax(x)) + 0 *", "Never compute it"),
+    ("log_softmax", "return shifted -", "return np.log(softmax(x)) + 0 *", "Never compute"),
     ("line_gradient", "2 * ", "", "factor of 2"),
     ("Tanh", "(1 - self.y**2)", "self.y * (1 - self.y)", "sigmoid's slope"),
     ("Network", "reversed(self.layers)", "self.layers", "in reverse"),

@@ -120,9 +120,8 @@ class _Session:
         for index, (kind, source) in enumerate(cells):
             if kind == "code" and (index <= last or any(self.lacks_a_name.values())):
                 self.run_cell(index + 1, source)  # the other cells can change no mark
-        for name in list(self.answers):
-            if self.lacks_a_name[name]:  # a later cell may have defined what it needed
-                self.offer(name, self.answers[name], is_final=False)
+        for name, answer in list(self.answers.items()):
+            self.offer(name, answer, is_final=False)  # a later cell may have mended what it needs
         self.watch.news += [("replaced", what) for what in guard.restore()]
         self.tell("finished")
 

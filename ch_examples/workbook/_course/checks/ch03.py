@@ -132,7 +132,7 @@ TASKS = [
         log_softmax,
         slips={
             Text(
-                "A tiny probability was rounded before you took its logarithm. Never compute it.",
+                "A tiny probability was rounded before its logarithm. Never compute the softmax.",
                 "很小的概率在取对数之前就被舍入了。请不要先把概率算出来。",
             ): like(lambda x: np.log(softmax(x)), lambda x: np.log(softmax(x) + 1e-7)),
         },
