@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from common._arrays.batches import Batch, as_arrays, parts_of, sample_count, shapes_of
+from common._arrays.named_errors import named
 from common._arrays.types import Array
 
 
@@ -170,22 +171,28 @@ def one_number(loss: Any, has_gradient: bool) -> None:
 def value_to_differentiate(result: Any, has_aux: bool, tape: object) -> Any:
     """The number in what grad's function gave. With a `tape`, it must depend on that."""
     if has_aux != (isinstance(result, (tuple, list)) and len(result) == 2):
-        raise TypeError(
+        raise named(
+            TypeError,
+            "unexpected_pair",
             "grad's function must return one number or, with has_aux=True, a pair (number, aux). "
-            f"It returned a {type(result).__name__}, with has_aux={has_aux}."
+            f"It returned a {type(result).__name__}, with has_aux={has_aux}.",
         )
     value = result[0] if has_aux else result
     if value is None or isinstance(value, (tuple, list, dict)) or np.size(value) != 1:
         found = f"shape {value.shape}" if hasattr(value, "shape") else f"a {type(value).__name__}"
-        raise ValueError(
+        raise named(
+            ValueError,
+            "value_is_not_one_number",
             f"grad's function must return one number, but gave {found}. End it with np.mean or "
-            "np.sum, and return anything else with has_aux=True."
+            "np.sum, and return anything else with has_aux=True.",
         )
     if tape is not None and tape not in getattr(value, "tapes", ()):
-        raise ValueError(
+        raise named(
+            ValueError,
+            "value_without_weights",
             "The value of grad's function does not depend on any weight that the model learns. "
             "Call the model inside the function, unfreeze it, and do not go through .data, .item() "
-            "or argmax."
+            "or argmax.",
         )
     return value
 

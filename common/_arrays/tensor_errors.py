@@ -8,6 +8,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
+from common._arrays.named_errors import named
 from common._arrays.types import Array
 
 _BUILD_ANEW = "Collect the parts in a list and np.stack them, or choose values with np.where."
@@ -27,38 +28,48 @@ _FOR_TORCHS_NAMES = {
 
 def require_start(data: Array, dout: Any, is_within_grad: bool) -> None:
     if is_within_grad:
-        raise RuntimeError(
+        raise named(
+            RuntimeError,
+            "backward_within_grad",
             "backward() cannot be called inside a formula, a loss function or grad: what it found "
             "would have no gradient of its own. Write slope = grad(function)(x), with grad from "
-            "common.autograd."
+            "common.autograd.",
         )
     if dout is None and data.size != 1:
-        raise ValueError(
+        raise named(
+            ValueError,
+            "start_of_many_numbers",
             f"backward() starts from one number, but this tensor has shape {data.shape}. Take its "
-            "np.mean or np.sum first, or pass its gradient: backward(dout)."
+            "np.mean or np.sum first, or pass its gradient: backward(dout).",
         )
     if dout is not None and np.shape(dout) != data.shape:
-        raise ValueError(
+        raise named(
+            ValueError,
+            "dout_of_another_shape",
             f"backward got a gradient of shape {np.shape(dout)} for an output of shape "
             f"{data.shape}. If a network took a large batch in chunks, use its gradient or "
-            "input_gradient, or predict(x, batch_size=len(x))."
+            "input_gradient, or predict(x, batch_size=len(x)).",
         )
 
 
 def require_numbers(value: Any) -> Any:
     if np.asarray(value).dtype.kind not in "fiub":
-        raise TypeError(
+        raise named(
+            TypeError,
+            "first_argument_is_no_number",
             "grad differentiates by its first argument: a number, an array, a layer, a network, or "
             f"a tuple, list or dict of those. It got a {type(value).__name__}. Pass that as a "
-            "later argument, or make your model a subclass of AutoLayer."
+            "later argument, or make your model a subclass of AutoLayer.",
         )
     return value
 
 
 def would_write_into_an_array() -> TypeError:
-    return TypeError(
+    return named(
+        TypeError,
+        "would_write_into_an_array",
         "Writing a Tensor's result into an array would lose its gradient. Write `a = a + x`, and "
-        "not `a += x` or out=."
+        "not `a += x` or out=.",
     )
 
 
@@ -71,47 +82,61 @@ def require_fitting_arguments(
         signature.bind(*arguments, **options)
     except TypeError:
         given = ", ".join([*["..."] * len(arguments), *(f"{name}=..." for name in options)])
-        raise TypeError(
+        raise named(
+            TypeError,
+            "unfitting_arguments",
             f"{function.__name__}({given}) does not work on tensors. It takes "
             f"({', '.join(signature.parameters)}), with the tensors by position. For another "
-            "number type, write tensor.astype(dtype). If no gradient should flow, pass tensor.data."
+            "number type, write tensor.astype(dtype). If no gradient should flow, "
+            "pass tensor.data.",
         ) from None
 
 
 def update_would_be_lost() -> TypeError:
-    return TypeError(
+    return named(
+        TypeError,
+        "update_would_be_lost",
         "`w -= ...` would make a new Tensor, and leave the weight as it is. To update a weight, "
-        "write `w.data -= ...`, and give an optimizer w.data. For a new value, write `w = w - ...`."
+        "write `w.data -= ...`, and give an optimizer w.data. For a new value, write "
+        "`w = w - ...`.",
     )
 
 
 def would_leave_the_graph() -> TypeError:
-    return TypeError(
+    return named(
+        TypeError,
+        "would_leave_the_graph",
         "A Tensor cannot become a plain array or float, or be written into one: that would lose "
         f"its gradient. {_BUILD_ANEW} In a formula, run another layer as layer(x), or as "
         "self.call(layer, x). For array.dot(tensor), write array @ tensor. To take the values "
-        "alone, write tensor.data or tensor.item()."
+        "alone, write tensor.data or tensor.item().",
     )
 
 
 def refuse_to_write(*_: Any) -> NoReturn:
-    raise TypeError(
+    raise named(
+        TypeError,
+        "changed_in_place",
         f"A Tensor cannot be changed in place, since backward needs its old values. {_BUILD_ANEW} "
-        "To update a weight, change its .data."
+        "To update a weight, change its .data.",
     )
 
 
 def refuse_a_view(_: Any) -> NoReturn:
-    raise TypeError(
+    raise named(
+        TypeError,
+        "earlier_view",
         "This function uses a view of a weight, such as W.T or W[0], that was made before the "
-        "call, so its gradient would be lost. Make the view inside the function."
+        "call, so its gradient would be lost. Make the view inside the function.",
     )
 
 
 def no_rule(function: Any) -> TypeError:
-    return TypeError(
+    return named(
+        TypeError,
+        "no_rule",
         f"{function.__name__} has no gradient rule. Write the formula with other functions, or add "
-        "a rule with common.autograd.rule. If no gradient should flow here, pass tensor.data."
+        "a rule with common.autograd.rule. If no gradient should flow here, pass tensor.data.",
     )
 
 
@@ -126,28 +151,34 @@ def no_attribute(name: str) -> AttributeError:
         advice = f"If no gradient should flow here, write tensor.data.{name}."
     else:
         advice = "Use NumPy's functions on it, and those of common.functions."
-    return AttributeError(f"A Tensor has no {name}. {advice}")
+    return named(AttributeError, "no_attribute", f"A Tensor has no {name}. {advice}")
 
 
 def no_gradient_for_an_argument(name: str) -> TypeError:
-    return TypeError(
+    return named(
+        TypeError,
+        "no_gradient_for_an_argument",
         f"{name} has no gradient for one of the tensors that it was given. Pass tensors by "
         "position, and make a list of them into one with np.stack. If no gradient should flow "
-        "there, pass tensor.data."
+        "there, pass tensor.data.",
     )
 
 
 def require_same_result(name: str, again: Array, before: Array) -> None:
     if not np.array_equal(again, before, equal_nan=True):
-        raise ValueError(
+        raise named(
+            ValueError,
+            "rule_gave_another_result",
             f"A second derivative runs the rule {name} again, and it gave another result. Draw any "
-            "random numbers outside the rule, and pass them to it as an argument."
+            "random numbers outside the rule, and pass them to it as an argument.",
         )
 
 
 def graph_was_freed() -> RuntimeError:
-    return RuntimeError(
+    return named(
+        RuntimeError,
+        "graph_was_freed",
         "An earlier backward() has freed a part of this graph. Run the forward pass again, or add "
         "the losses and call backward() once. To update a weight, write `w.data -= ...`. To carry "
-        "a value into the next step, make a new Tensor(value.data)."
+        "a value into the next step, make a new Tensor(value.data).",
     )

@@ -11,6 +11,7 @@ import numpy as np
 
 from common._arrays import require
 from common._arrays.batches import Batch, for_each_part, parts_of
+from common._arrays.named_errors import named
 from common._arrays.trees import leaves, map_leaves
 from common._arrays.types import widened
 from common._layers import overrides
@@ -105,7 +106,7 @@ def _run_formula(layer: Any, inputs: _Inputs, mode: bool, options: dict[str, Any
     scope: Scope = current_scope.get()
     name, outer = type(layer).__name__, (scope.formula, scope.formula_mode)
     if not hasattr(layer, "formula"):
-        raise TypeError(f"{name} needs a `def formula(self, x)`.")
+        raise named(TypeError, "no_formula", f"{name} needs a `def formula(self, x)`.")
     if len(inputs) == 1 and _input_count(type(layer).formula) != 1:
         inputs = parts_of(inputs[0])
     if scope.formula is None and is_formula(layer):
@@ -121,7 +122,11 @@ def _run_formula(layer: Any, inputs: _Inputs, mode: bool, options: dict[str, Any
     finally:
         scope.formula, scope.formula_mode = outer
     if out is None:
-        raise TypeError(f"{name}.formula returned None. Is `return` missing?")
+        raise named(
+            TypeError,
+            "formula_returned_none",
+            f"{name}.formula returned None. Is `return` missing?",
+        )
     if scope.formula is None:
         out = _as_layers_output(layer, inputs, out)
         if scope.recording:
@@ -181,11 +186,13 @@ def _require_meant_as_constant(layer: Any, survey: Survey, scope: Scope) -> None
     held = Replacement(lambda value: value, [], through_code=False)
     held.apply_to([scope.formula])
     if id(layer) in held.reached or id(layer) not in scope.reached:
-        raise ValueError(
+        raise named(
+            ValueError,
+            "layer_never_trained",
             f"{type(scope.formula).__name__} calls {type(layer).__name__}, whose parameters would "
             "never be trained. If it should not learn, freeze it. If it should, make it in "
             "__init__ and keep it in an attribute, a list or a dict, which any layer_names must "
-            "list."
+            "list.",
         )
 
 
@@ -211,7 +218,9 @@ def _require_fitting_inputs(layer: Any, inputs: _Inputs, options: dict[str, Any]
     try:
         signature.bind(*inputs, **options)
     except TypeError:
-        raise TypeError(
+        raise named(
+            TypeError,
+            "unfitting_inputs",
             f"{type(layer).__name__}.formula takes ({', '.join(signature.parameters)}), but got "
-            f"{len(inputs)} input(s). Give a network several inputs as one tuple: (x, condition)."
+            f"{len(inputs)} input(s). Give a network several inputs as one tuple: (x, condition).",
         ) from None

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from common._arrays.named_errors import named
 from common._arrays.trees import map_leaves
 from common._layers import passes
 from common._layers.assembly import checked_survey
@@ -49,10 +50,12 @@ class Models(list[Any]):
         )
         for model, survey in self:
             if new := survey_of(model, survey).slots.keys() - survey.slots.keys():
-                raise ValueError(
+                raise named(
+                    ValueError,
+                    "late_parameter",
                     f"{type(model).__name__} made its parameter {min(new)} during the call, too "
                     "late for a gradient. Make it in __init__, or run the model once first. If it "
-                    "is no weight, list only the others in param_names."
+                    "is no weight, list only the others in param_names.",
                 )
         return result
 

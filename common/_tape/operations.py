@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from common._arrays.batches import Batch, for_each_part, parts_of
+from common._arrays.named_errors import named
 from common._arrays.types import Array
 from common._kernels.rules import from_one_backward
 from common._layers.context import current_scope, lock
@@ -215,9 +216,11 @@ def _first_order_only(name: str, back: Callable[[Any], Any], arguments: Any, dou
     """The gradient, as a tensor that refuses to be differentiated."""
 
     def refuse(_: Array) -> Array:
-        raise TypeError(
+        raise named(
+            TypeError,
+            "first_derivatives_only",
             f"{name} has a hand-written backward, which gives first derivatives only. For a second "
-            "derivative, write it as the formula of an AutoLayer."
+            "derivative, write it as the formula of an AutoLayer.",
         )
 
     def first_derivative(*values: Array) -> tuple[Any, ...]:

@@ -1,7 +1,6 @@
 """A Chinese notebook explains Tensor's errors in Chinese."""
 
-import ast
-import inspect
+import re
 
 import numpy as np
 import pytest
@@ -10,10 +9,9 @@ from ch_examples.workbook._judge.tensor_errors import translation_of
 from ch_examples.workbook._language import speaking
 from ch_examples.workbook.tasks import Task, judge
 from common import autograd
-from common._arrays import tensor_errors
 from common.autograd import Tensor
-from common.build import affine
-from tests.support import run_python
+from common.build import affine  # noqa: F401
+from tests.support import ROOT, run_python
 
 MISTAKES = [
     "w.backward()",
@@ -31,20 +29,43 @@ MISTAKES = [
     "grad(len)('text')",
     "layer = affine(2, 2); turned = layer.W.T; grad(lambda _: turned.sum())(layer)",
     "noisy = operation(lambda x: (x + np.random.rand(), lambda d: d)); grad(grad(noisy))(1.0)",
+    "grad(lambda x: (x, x))(1.0)",
+    "grad(lambda x: x)(np.ones(2))",
+    "grad(lambda _: 1.0)(affine(2, 2))",
+    "AutoLayer()(np.ones((1, 2)))",
+    "layer_of(lambda self, x: None)(np.ones((1, 2)))",
+    "layer_of(lambda self, x, y: x)(np.ones((1, 2)))",
+    "layer_of(lambda self, x: affine(2, 2)(x)).forward(np.ones((1, 2)))",
+    "m = layer_of(lambda self, x: vars(self).setdefault('W', np.ones(1)) * self.b)"
+    "; m.b = np.ones(1); grad(lambda m: m(1.0))(m)",
+    "grad(grad(lambda x: layer_of(lambda self, x: self.call(ByHand(), x))(x).sum()))(1.0)",
 ]
+
+
+def layer_of(formula):
+    return type("Mine", (autograd.AutoLayer,), {"formula": formula})()
+
+
+class ByHand:
+    def forward(self, x):
+        self.x = x
+        return x**2
+
+    def backward(self, dout):
+        return 2 * self.x * dout
 
 
 def test_each_error_has_its_own_translation():
     translations = set()
     for code in MISTAKES:
         with pytest.raises((TypeError, ValueError, AttributeError, RuntimeError)) as caught:
-            exec(code, vars(autograd) | {"np": np, "affine": affine, "w": Tensor([1.0, 2.0])})
+            exec(code, vars(autograd) | globals() | {"w": Tensor([1.0, 2.0])})
         assert translation_of(caught.value) == ""
         with speaking("zh"):
             translations.add(translation_of(caught.value))
-    calls = ast.walk(ast.parse(inspect.getsource(tensor_errors)))
-    errors = [c for c in calls if isinstance(c, ast.Call) and ast.unparse(c.func).endswith("Error")]
-    assert len(translations - {""}) == len(errors)
+    sources = [path.read_text(encoding="utf-8") for path in ROOT.glob("common/**/*.py")]
+    named = re.findall(r"\bnamed\(\s*\w+Error,", "".join(sources))
+    assert "" not in translations and len(translations) == len(named)
 
 
 def test_a_check_gives_it_as_the_hint():
