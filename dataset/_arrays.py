@@ -117,3 +117,9 @@ def labels_and_type(t: Array) -> tuple[Array, Any]:
         raise ValueError(f"Expected numbers as labels, but got {t.dtype}. Try t.astype(int).")
     whole = t.ndim == 1 and (t.dtype.kind != "f" or np.array_equal(t, np.floor(t)))
     return t, np.int64 if whole else np.float32
+
+
+def generator_for(rng: np.random.Generator | int | None) -> np.random.Generator:
+    """Without one, it is seeded from np.random, so that np.random.seed repeats it."""
+    seed = np.random.randint(2**63 - 1, dtype=np.int64) if rng is None else rng
+    return np.random.default_rng(seed)

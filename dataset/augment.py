@@ -10,14 +10,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dataset._arrays import Array, as_nchw, in_chunks, like
+from dataset._arrays import Array, as_nchw, generator_for, in_chunks, like
 from dataset._images.warp import affine_warp, read_between_pixels, single
 from dataset.transforms import ToUnit
-
-
-def _generator(rng: np.random.Generator | None) -> np.random.Generator:
-    seed = np.random.randint(2**63 - 1, dtype=np.int64) if rng is None else rng
-    return np.random.default_rng(seed)
 
 
 @dataclass(frozen=True)
@@ -47,7 +42,7 @@ class RandomAffine:
             raise ValueError(f"Expected a scale such as (0.9, 1.1), but got {self.scale}.")
 
     def __call__(self, x: Array, rng: np.random.Generator | None = None) -> Array:
-        rng, N = _generator(rng), len(x)
+        rng, N = generator_for(rng), len(x)
         angle = np.radians(rng.uniform(-self.degrees, self.degrees, (N, 1, 1)))
         shift_y, shift_x = rng.uniform(-self.translate, self.translate, (2, N, 1, 1))
         smallest, largest = self.scale or (1, 1)
@@ -72,7 +67,7 @@ class ElasticDistortion:
     def __call__(self, x: Array, rng: np.random.Generator | None = None) -> Array:
         _, _, H, W = as_nchw(x).shape
         blur_down, blur_across = np.float32(self.alpha) * self._blur(H), self._blur(W).T
-        generator = _generator(rng)
+        generator = generator_for(rng)
 
         def bend(part: slice) -> Array:
             noise = 2 * generator.random((2, len(x[part]), H, W), np.float32) - 1
@@ -100,7 +95,7 @@ class GaussianNoise:
             raise ValueError(f"Expected a std on the [0, 1] scale, but got {self.std}.")
 
     def __call__(self, x: Array, rng: np.random.Generator | None = None) -> Array:
-        generator, top = _generator(rng), 255 if x.dtype.kind in "iu" else 1
+        generator, top = generator_for(rng), 255 if x.dtype.kind in "iu" else 1
 
         def add_noise(part: slice) -> Array:
             unit = ToUnit()(as_nchw(x[part]))

@@ -10,7 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from dataset._arrays import Array, as_nchw, class_indices, in_layout, layout_of, to_numpy
+from dataset._arrays import (
+    Array,
+    as_nchw,
+    class_indices,
+    generator_for,
+    in_layout,
+    layout_of,
+    to_numpy,
+)
 from dataset._images.warp import affine_warp
 from dataset.transforms import ToUnit
 
@@ -63,7 +71,7 @@ class RandomBinarize:
 
     def __call__(self, x: Array, rng: np.random.Generator | int | None = None) -> Array:
         unit = ToUnit()(x)
-        return (np.random.default_rng(rng).random(unit.shape, np.float32) < unit).astype(np.float32)
+        return (generator_for(rng).random(unit.shape, np.float32) < unit).astype(np.float32)
 
 
 def add_label_noise(

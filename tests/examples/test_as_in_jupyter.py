@@ -46,7 +46,7 @@ def blank_with(*cells):
 
 RUNS_THE_CHAPTER = """\
 import ch_examples, pathlib
-(path,) = pathlib.Path(ch_examples.__file__).parent.rglob("ch03*.md")
+(path,) = pathlib.Path(ch_examples.__file__).parent.rglob("chapters/ch03*.md")
 for block in path.read_text(encoding="utf-8").split("```python\\n")[1:]:
     exec(block.split("```")[0])
 """
@@ -113,6 +113,12 @@ def test_what_jupyter_runs_marking_runs():
     look = column("look")
     assert look["one line changed"].startswith("as in --solved")
     assert [name for name in look if "not handed in" in look[name]] == ["runs the chapter"]
+
+
+def test_an_answer_that_is_mended_below_also_mends_those_that_call_it():
+    mended = notebook(RELU, "abs(x)", base=SOLVED, last=[f"def relu(x): return {RELU}"])
+    mark({f"Ada/{FILE}": mended, f"Bo/{FILE}": notebook(RELU, "abs(x)", base=SOLVED)})
+    assert failed_by_student() == {"Ada": "", "Bo": "relu predict"}
 
 
 @pytest.mark.slow

@@ -8,6 +8,7 @@ from PIL import Image
 
 from dataset import transforms as T
 from dataset.augment import ElasticDistortion, GaussianNoise, RandomAffine
+from dataset.variants import RandomBinarize
 
 SHAPES = [(-1, 784), (-1, 28, 28), (-1, 1, 28, 28), (-1, 28, 28, 1)]
 
@@ -115,7 +116,9 @@ def test_corners_take_the_background(x, augment):
         assert np.all(augment(images)[:, [0, -1], [0, -1]] == images[0, 0, 0])
 
 
-@pytest.mark.parametrize("augment", [RandomAffine(20, 0.1), ElasticDistortion(), GaussianNoise()])
+@pytest.mark.parametrize(
+    "augment", [RandomAffine(20, 0.1), ElasticDistortion(), GaussianNoise(), RandomBinarize()]
+)
 @pytest.mark.parametrize("wrap", [lambda augment: augment, lambda augment: T.Compose([augment])])
 def test_numpys_seed_repeats_the_draws(x, augment, wrap):
     def two_draws(seed):
