@@ -94,8 +94,8 @@ UNSOUND_DENOISERS = [
     (" + self.label(digits)", "", "labels give the same"),
     ("label(digits)", "label(digits % 10)", "labels give the same"),
     (f"{CLOCK} + ", "", "No gradient reaches clock.W"),
-    ("h = h + relu", "y = h + relu", "labels give the same"),
-    ("in self.blocks:", "in self.blocks[:1]:", "No gradient reaches blocks.1.W"),
+    ("h = h + body", "y = h + body", "labels give the same"),
+    ("in self.bodies:", "in self.bodies[:1]:", "No gradient reaches bodies.1"),
     ("x * time[:, None]", "x * (1 - time[:, None])", "At time 0.95"),
     ("return np.tanh", "return 0.5 * np.tanh", "reach both -1 and 1"),
     ("label(digits)", "label(digits) * time[:, None]", "At time 0, "),
@@ -163,8 +163,6 @@ class Own(AutoLayer):
         return self.net(np.concatenate([x, time[:, None], np.eye(11)[digits]], axis=1))
 """
 GATED_FROM_ZERO = """
-from common.sequence_layers import LayerNorm
-
 class Own(AutoLayer):
     param_names = ("table",)
 
@@ -256,7 +254,7 @@ CLAIMS = """
 def gap(a, b):
     return np.mean((a - b) ** 2)
 
-assert abs(images.var(axis=0).mean() - 0.2) < 0.01 and abs(np.mean(losses[-50:]) - 0.08) < 0.01
+assert abs(images.var(axis=0).mean() - 0.2) < 0.01 and abs(np.mean(losses[-50:]) - 0.075) < 0.005
 averages = np.array([images[labels == digit].mean(axis=0) for digit in range(10)])
 guesses = denoiser(mixes, times, digits)
 assert gap(guesses[0], averages[digits[0]]) < 0.02
@@ -271,7 +269,7 @@ assert gap(clocks["always 0.95"], averages) > 1.3 * gap(clocks["true time"], ave
 def test_the_solved_chapter_shows_what_its_text_claims(monkeypatch):
     text = in_a_kernel("en", None, CLAIMS, monkeypatch)
     shares, spreads = zip(*re.findall(r"as asked: (\d+)%, spread ([\d.]+)", text))
-    ranges = [(5, 16), (70, 96), (96, 100), (96, 100)]
+    ranges = [(5, 16), (80, 98), (96, 100), (96, 100)]
     assert len(shares) == 4 and all(a <= int(n) <= b for n, (a, b) in zip(shares, ranges)), text
     assert min(map(float, spreads[:3])) > 15 and float(spreads[3]) < 1, text
 

@@ -24,8 +24,8 @@ def waves(axes: Axes) -> None:
 
 
 def denoiser(axes: Axes) -> None:
-    path = {"x": 0, "affine#first": 1.2, "h": 2.4, "+#condition": 3.6, "affine#block": 4.7}
-    path |= {"ReLU": 6, "+#shortcut": 7.1, "affine#last": 8.4, "tanh": 9.7, "guess": 11}
+    path = {"x": 0, "affine#first": 1.2, "h": 2.4, "+#condition": 3.6, "body": 5.35}
+    path |= {"+#shortcut": 7.1, "affine#last": 8.4, "tanh": 9.7, "guess": 11}
     nodes: dict[str, tuple[float, float]] = {name: (x, 2) for name, x in path.items()}
     nodes |= {"time": (0, 1), "waves": (1.2, 1), "affine#time": (2.5, 1), "+#both": (3.6, 0.5)}
     nodes |= {"digits": (0, 0), "Embedding": (1.9, 0)}
@@ -35,7 +35,7 @@ def denoiser(axes: Axes) -> None:
     axes.plot([2.4, 2.4, 7.1], [2.2, 2.7, 2.7], color="black", linewidth=1)
     axes.annotate("", (7.1, 2.17), (7.1, 2.72), arrowprops={"arrowstyle": "->", "shrinkA": 1})
     axes.add_patch(Rectangle((2.05, 1.55), 5.45, 1.4, fill=False, ec=RED, linestyle="--"))
-    axes.text(7.5, 1.45, "a block, 3 times", color=RED, ha="right", va="top")
+    axes.text(7.5, 1.45, "a block, twice", color=RED, ha="right", va="top")
     axes.text(3.7, 1.05, "condition", va="center")
     axes.set(xlim=(-0.4, 11.4), ylim=(-0.3, 3))
 

@@ -16,7 +16,7 @@ from dataset.mnist import load_mnist
 ANY_DIGIT = 10
 _CHAPTERS_SIZES = 196, 128  # pixels and width
 _SMALL_SIZES = 36, 48  # at which a denoiser learns in a moment
-_ROUNDS, _STEPS_IN_A_ROUND, _RATE = 4, 100, 0.05
+_ROUNDS, _STEPS_IN_A_ROUND, _RATE = 3, 80, 0.05
 
 
 def _check_denoiser(kind: Any, rng: Rng) -> None:
@@ -209,15 +209,15 @@ DENOISER = Task(
         ),
         Text(
             "You need affine(pixels, width), affine(8, width) for 8 waves, Embedding(11, width), a "
-            "list of affine(width, width), and affine(width, pixels).",
+            "list of two bodies, and affine(width, pixels).",
             "需要的层有：affine(pixels, width)、处理 8 个波的 affine(8, width)、"
-            "Embedding(11, width)、一列 affine(width, width)，以及 affine(width, pixels)。",
+            "Embedding(11, width)、两个主体组成的列表，以及 affine(width, pixels)。",
         ),
         Text(
             "The condition is the time's vector plus the label's. Each block then does "
-            "h = h + relu(block(h + condition)).",
+            "h = h + body(h + condition).",
             "条件等于时间的向量加上标签的向量。然后每个残差块做的是 "
-            "h = h + relu(block(h + condition))。",
+            "h = h + body(h + condition)。",
         ),
     ],
 )
