@@ -27,11 +27,8 @@ _LOST_STATE = Text(
 
 def _optimizer_task(reference: type, slips: Slips) -> Task:
     def inputs(rng: Rng, size: int) -> dict[str, Any]:
-        shapes = [{"W": (1,)}, {"W": (1,)}, {"W": (1,), "b": (1,)}, {"W": (2, 2), "b": (2,)}]
-        params, *grads = (
-            {key: numbers(rng, *shape) for key, shape in shapes[size - 1].items()}
-            for _ in range(size + 1)
-        )
+        keys, shape = ["W", "b"] if size > 2 else ["W"], (2, 2) if size == 4 else (1,)
+        params, *grads = ({key: numbers(rng, *shape) for key in keys} for _ in range(size + 1))
         return {"lr": int(rng.integers(1, 10)) / 10, "params": params, "grads_of_each_step": grads}
 
     def run(kind: Any, lr: float, params: dict[str, Array], grads_of_each_step: Any) -> Any:

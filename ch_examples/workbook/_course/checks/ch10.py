@@ -61,8 +61,8 @@ def _lstm_step(x: Array, h: Array, c: Array, Wx: Array, Wh: Array, b: Array) -> 
 
 
 def _gradients(rng: Rng, size: int) -> dict[str, Any]:
-    shapes = [{"W": (1,)}, {"W": (2,)}, {"W": (2,), "b": (2,)}, {"Wx": (3, 2), "b": (2,)}]
-    grads = {key: numbers(rng, *shape) for key, shape in shapes[size - 1].items()}
+    grads = {"W": numbers(rng, *[(1,), (2,), (2,), (3, 2)][size - 1])}
+    grads |= {"b": numbers(rng, 2)} if size > 2 else {}
     return {"grads": grads, "max_norm": int(rng.integers(1, 5))}
 
 
