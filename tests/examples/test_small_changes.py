@@ -28,7 +28,7 @@ STILL_RIGHT = {  # how many changes pass
     "Pooling": 2,  # col2im reshapes again
 }
 # Of these, any number of changes may pass.
-ANY_SOUND_DESIGN = ["CausalBlock", "GPT", "random_windows", "train_gpt", "Denoiser", "DigitNet"]
+ANY_SOUND_DESIGN = ["CausalBlock", "GPT", "random_windows", "Denoiser", "DigitNet"]
 # Chapter 14's last spread is exactly 0 for the solution, and about 2 for other sound designs.
 NOT_COMPARED = {"spread"}
 STEPS, TRAINING_IMAGES, TEST_IMAGES = 20, 3000, 500
