@@ -20,7 +20,7 @@ _ROUNDS, _STEPS_IN_A_ROUND, _RATE = 3, 80, 0.05
 
 
 def _check_denoiser(kind: Any, rng: Rng) -> None:
-    if not (isinstance(kind, type) and issubclass(kind, AutoLayer)):
+    if AutoLayer not in getattr(kind, "__mro__", ()):
         raise Mistake(say("Denoiser must inherit from AutoLayer.", "Denoiser 必须继承 AutoLayer。"))
     for sizes in (_CHAPTERS_SIZES, _SMALL_SIZES):
         denoiser = kind(*sizes)
