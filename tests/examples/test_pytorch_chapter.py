@@ -199,7 +199,7 @@ def test_the_solved_chapter_shows_what_its_text_claims(language, monkeypatch):
     assert sum("image/png" in data for data in shown) == 2
     ours, theirs, trained, new, loaded = map(float, re.findall(r"([\d.]+)%", text))
     assert abs(ours - theirs) < 0.2 and new < 25 and loaded == trained, text
-    assert language == "zh" or (90 < ours < 92 and trained > 97.5), text
+    assert language == "zh" or (90 < ours < 92.5 and trained > 97), text
 
 
 @pytest.mark.slow

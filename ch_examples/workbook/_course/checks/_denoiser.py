@@ -216,8 +216,7 @@ DENOISER = Task(
         Text(
             "The condition is the time's vector plus the label's. Each block then does "
             "h = h + body(h + condition).",
-            "条件等于时间的向量加上标签的向量。然后每个残差块做的是 "
-            "h = h + body(h + condition)。",
+            "条件等于时间的向量加上标签的向量。然后每个残差块做的是 h = h + body(h + condition)。",
         ),
     ],
 )
