@@ -1,9 +1,9 @@
-"""Pictures for the demonstrations of chapters 14 and 15. Each function shows its figure."""
+"""Pictures for the demonstrations of the later chapters. Each function shows its figure."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,29 @@ from dataset._extras import needs
 
 with needs("matplotlib", "Plotting"):
     import matplotlib.pyplot as plt
+
+
+def show_cells(image: Any, cells: Sequence[Any]) -> None:
+    """A digit, and beside each of its 28 rows the LSTM's cell, (H,), once it has read that row."""
+    ratios = {"width_ratios": [28, len(cells[0])]}
+    _, (left, right) = plt.subplots(1, 2, figsize=(8, 3), gridspec_kw=ratios, layout="constrained")
+    left.imshow(image.reshape(28, 28), "gray_r")
+    right.imshow(cells, "RdBu_r", vmin=-4, vmax=4)
+    left.set(ylabel="row")
+    right.set(title="The cell after each row")
+    plt.show()
+
+
+def show_attention(images: Any, weights: Any) -> None:
+    """How much attention each of a digit's 16 patches gets, from weights (N, heads, 16, 16)."""
+    count, heads = weights.shape[:2]
+    _, grid = plt.subplots(heads, count, figsize=(9, 4.8), layout="constrained", squeeze=False)
+    for (head, n), axes in np.ndenumerate(grid):
+        received = weights[n, head].mean(axis=0).reshape(4, 4)
+        axes.imshow(images[n].reshape(28, 28), "gray_r", extent=(0, 4, 4, 0))
+        axes.imshow(received, "Reds", vmin=0, alpha=0.6, extent=(0, 4, 4, 0))
+        axes.set(xticks=[], yticks=[], ylabel=f"head {head + 1}" if n == 0 else "")
+    plt.show()
 
 
 def show_rows(rows: Mapping[str, Any], columns: int = 10) -> None:
