@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import os
+import itertools
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
@@ -170,7 +170,8 @@ def from_a_site(site: str, paths: list[Path]) -> list[Student]:
             student.own_names[first] = path
 
     names = [name for name, _ in students]
-    title = os.path.commonprefix(names).rpartition("_")[0]  # noqa: RUF071 (they are no paths)
+    words = map(set, zip(*(name.split("_")[:-1] for name in names)))  # those in each place
+    title = "_".join(map(min, itertools.takewhile(lambda same: len(same) == 1, words)))
     for student in students.values():
         if site == "moodle" and all("-" in name for name in names):
             student.team = student.name.rpartition("-")[0]  # before 4.1, each member has a folder

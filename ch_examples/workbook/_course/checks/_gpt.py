@@ -237,7 +237,8 @@ def _require_learning(kind: Any, rng: Rng) -> None:
         texts = np.tile(rng.integers(6, size=(32, 3)), 2)
         return softmax_loss(model(texts[:, :-1])[:, 2:], texts[:, 3:])
 
-    model, optimizer, losses = Sequential([kind(6, 5, 32, 4, 2)], dtype=np.float32), Muon(0.04), []
+    model, optimizer = Sequential([kind(6, 5, 32, 4, 2)], dtype=np.float32), Muon(0.04)
+    losses: list[float] = []
     while len(losses) < 200:  # most designs need 20, and some 70
         loss, grads = value_and_grad(loss_of)(model)
         optimizer.update(model.params, grads)
