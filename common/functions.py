@@ -70,7 +70,8 @@ def softmax(x: ArrayLike, axis: int = -1) -> Array:
     """Scores to probabilities, by default over the last axis."""
     x = as_float(x)
     powers = np.exp(x - x.max(axis, keepdims=True))  # the shift cancels, and avoids overflow
-    return powers / powers.sum(axis, keepdims=True)
+    powers /= powers.sum(axis, keepdims=True)
+    return powers
 
 
 def logsumexp(x: ArrayLike, axis: Any = -1, keepdims: bool = False) -> Array:
@@ -98,7 +99,8 @@ mean_squared_error = sum_squared_error  # its name in the book's early printings
 def cross_entropy_error(y: ArrayLike, t: ArrayLike) -> Any:
     """The batch mean of -sum(t log y). `t` holds labels, one-hot rows or soft targets."""
     y = np.atleast_2d(as_float(y))
-    return -np.sum(as_targets(t, y) * np.log(y + 1e-7), axis=-1).mean()
+    batch_size = y.dtype.type(y.size // y.shape[-1])
+    return -(as_targets(t, y) * np.log(y + 1e-7)).sum() / batch_size
 
 
 def softmax_loss(X: ArrayLike, t: ArrayLike, ignore_index: int | None = None) -> Any:

@@ -385,7 +385,7 @@ class SoftmaxWithLoss(Loss):
     def backward(self, dout: float = 1) -> Array:
         batch_size = self.y.size // self.y.shape[-1]
         total = self._targets.sum(axis=-1, keepdims=True)  # 1 for a label, which gives y - t
-        return (total * self.y - self._targets) / batch_size * float(dout)
+        return (total * self.y - self._targets) * (float(dout) / batch_size)
 
     def accuracy(self, scores: Array, t: Array) -> float:
         """The share of samples whose top score is their label."""
