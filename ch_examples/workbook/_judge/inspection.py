@@ -87,7 +87,8 @@ def place_of(error: BaseException) -> tuple[str, str]:
         return place
     frames = list(traceback.walk_tb(error.__traceback__))
     packages = [str(frame.f_globals.get("__name__")).partition(".")[0] for frame, _ in frames]
-    own = [n for n, name in enumerate(packages) if name not in ("numpy", "common", "ch_examples")]
+    libraries = ("numpy", "torch", "common", "ch_examples")
+    own = [n for n, name in enumerate(packages) if name not in libraries]
     last = traceback.extract_tb(error.__traceback__)[own[-1] if own else -1]
     return last.name, last.line or ""
 

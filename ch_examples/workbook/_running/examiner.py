@@ -20,7 +20,7 @@ from ch_examples.workbook._running.process import Lost, Process, crashed, printa
 from ch_examples.workbook._running.remote import stand_in_for
 from ch_examples.workbook._running.reports import Marks
 from ch_examples.workbook._running.session import Job
-from ch_examples.workbook.tasks import Status, Verdict, blaming_helpers, judge
+from ch_examples.workbook.tasks import Status, Task, Verdict, blaming_helpers, judge
 
 Fates = dict[Any, Verdict]  # by step: a statement's (cell, line, column), or a (task, cell)
 _STEPS_WORTH_OF_TIME, _MAX_STARTS = 20, 50  # for a whole notebook
@@ -147,18 +147,17 @@ class _Run:
 
     def consider(self, name: str, cell: int, is_final: bool, uses: list[str]) -> None:
         """The student's own check decides. A definition without one can only raise the mark."""
-        task_number = self.chapter.task_names.index(name)
+        task = self.chapter.tasks[self.chapter.task_names.index(name)]
         self.step, self.uses[name] = (name, int(cell)), {name, *uses}
         self.process.steps += 1
-        verdict = self.lost.get(self.step) or self.judged(task_number)
+        verdict = self.lost.get(self.step) or self.judged(task)
         before = self.verdicts.get(name, Verdict(Status.UNWRITTEN)).status
         if is_final or before is Status.UNWRITTEN or verdict.status is Status.PASSED:
             self.verdicts[name] = verdict
         kept = self.verdicts[name]
         self.process.send("done", kept.status is Status.PASSED, kept.error == "NameError")
 
-    def judged(self, task_number: int) -> Verdict:
-        task = self.chapter.tasks[task_number]
+    def judged(self, task: Task) -> Verdict:
         if task.name not in self.chapter.own_task_names:
             return self.their_verdict(is_built_in=True, seed=self.chapter.seed)
         seed = self.chapter.seed + self.tries[task.name] // _TRIES_ON_THE_SAME_INPUTS

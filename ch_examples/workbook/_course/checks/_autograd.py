@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -20,6 +20,11 @@ def auto_layer_from(kind: Any, *arguments: Any) -> Any:
     layer = kind(*arguments)
     if not isinstance(layer, AutoLayer):
         raise Mistake(say("The class must inherit from AutoLayer.", "这个类必须继承 AutoLayer。"))
+    if not hasattr(layer, "formula"):
+        raise Mistake(
+            say("It has no method `formula`.", "它没有 `formula` 方法。"),
+            say("Name your method formula, and not forward.", "方法名应是 formula，不是 forward。"),
+        )
     return layer
 
 
@@ -144,6 +149,14 @@ LIBRARY_TASKS = [
             ): like(lambda W, x, t: {"loss": softmax_loss(softmax(x @ W), t)}),
         },
         error_slips={
+            Text(
+                "The optimizer takes the dict model.params, and not the model.",
+                "优化器接收的是字典 model.params，而不是模型本身。",
+            ): like(lambda W: SGD().update(cast(Any, _Linear(W)), {"W1": W})),
+            Text(
+                "value_and_grad gives the loss first, and then the gradients.",
+                "value_and_grad 先给出损失，再给出梯度。",
+            ): like(lambda W: SGD().update(_Linear(W).params, W.sum())),
             NOTHING_CAME_BACK: like(lambda W: grad(lambda model: None)(_Linear(W))),
             Text(
                 "No gradient reaches the model. Call it inside the function that you give to "

@@ -135,6 +135,18 @@ def _require_every_gradient(model: Any, x: Array, rng: Rng) -> None:
         )
 
 
+def _require_heads(one: Any, two: Any, x: Array, rng: Rng) -> None:
+    """Models with one head and with two. With only one, the adder often fails to learn."""
+    weights = _shaken(one, rng).snapshot()
+    if [w.shape for w in weights.values()] == [w.shape for w in two.snapshot().values()]:
+        two.restore(weights)
+        if not _differ(one(x), two(x)):
+            raise Mistake(
+                say("It gives the same with 1 head as with 2.", "头数为 1 和为 2 时，结果相同。"),
+                say("Pass `heads` on, down to the attention.", "请把 `heads` 一直传给注意力层。"),
+            )
+
+
 # ------------------------------------------- The block -------------------------------------------
 
 
@@ -179,6 +191,7 @@ def _check_block(kind: Any, rng: Rng) -> None:
         _require_no_loose_weights(block, kind(size, heads), x)
         _require_causality(block, x, other)
         _require_every_gradient(block, x, rng)
+    _require_heads(kind(size, 1), kind(size, 2), x, rng)
     _require_work_on_each_token(block, size, rng)
     _require_shortcuts(block, x)
 
@@ -268,6 +281,7 @@ def _check_gpt(kind: Any, rng: Rng) -> None:
         _require_no_loose_weights(model, kind(V, context, size, heads, depth), texts)
         _require_causality(model, texts, (texts + 1) % V)
         _require_every_gradient(model, texts, rng)
+    _require_heads(kind(V, context, size, 1, 1), kind(V, context, size, 2, 1), texts, rng)
     _require_depth(kind)
     _require_places(kind, rng)
     _require_shape(kind(1500, 32, 64, 4, 2), np.full((2, 32), 1499), (2, 32, 1500))
