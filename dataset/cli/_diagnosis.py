@@ -86,7 +86,8 @@ def _data_set(scan: Scan, name: str, is_default: bool) -> Iterator[Finding]:
     shown, form = [file.shown for file in files], files[0].form
     for path in [os.path.commonpath(shown)] if form is FORM["picture"] else shown:
         if account.labelled_part("train") or account.labelled_part("test"):
-            yield Finding(path, "to import", form.name, f"To use it, run: {command}")
+            advice = f"To use the data set {name!r}, run: {command}"
+            yield Finding(path, "to import", form.name, advice)
         else:
             yield Finding(path, "another data set", f"{form.name}, without both images and labels")
 

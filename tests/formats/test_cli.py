@@ -285,7 +285,8 @@ def test_each_command_that_doctor_prints_works(cli, as_mnist):
     header = "label," + ",".join(f"p{n}" for n in range(16))
     np.savetxt("data/my$1.csv", np.c_[t_test, x_test.reshape(10, -1)], "%d", ",", header=header)
     text = cli("doctor", "data", code=1)
-    commands = re.findall(r"run: python -m dataset (.*)", text)
+    assert "X_mine.npy looks like your own data" in text
+    commands = re.findall(r"To use .* run: python -m dataset (.*)", text)
     assert len(commands) == 3 and "Delete" not in text and "damaged" not in text
     for command in commands:
         cli(*shlex.split(command))
