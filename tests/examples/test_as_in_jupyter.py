@@ -50,6 +50,8 @@ import ch_examples, pathlib
 for block in path.read_text(encoding="utf-8").split("```python\\n")[1:]:
     exec(block.split("```")[0])
 """
+# In the last IPython for Python 3.9, %store fails in Jupyter too.
+STORE = "%store a\ndel a\n%store -r a" if sys.version_info >= (3, 10) else ""
 HABITS = {  # the files, and the tasks that do not pass
     "run": (needing("%run helpers.py", **{"helpers.py": HELPER}), ""),
     "run in a folder": (needing("%run -i lib/my", **{"lib/my.py": HELPER}), ""),
@@ -82,7 +84,7 @@ HABITS = {  # the files, and the tasks that do not pass
         "top = inspect.getsource(f) and numpy.maximum",
         relu="top(x, Floor().at)",
     ), ""),
-    "history": (needing("import numpy\nnumpy.maximum", "a = 1\n%store a\ndel a\n%store -r a",
+    "history": (needing("import numpy\nnumpy.maximum", f"a = 1\n{STORE}",
                         "top = a and Out[1]"), ""),
     "pasted prompts": (needing(">>> import numpy\n>>> top = numpy.maximum"), ""),
     "timeit": (changed("def sigmoid", "%%timeit -n1 -r1\ndef sigmoid"), "sigmoid"),
