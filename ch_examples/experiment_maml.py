@@ -89,7 +89,7 @@ def mean_error(model: Sequential, waves: list[Wave], rate: float) -> float:
 
 
 def main(lesson: Lesson) -> None:
-    steps, count = (150, 8) if lesson.quick else (1000, 40)
+    steps, count = (500, 8) if lesson.quick else (1000, 40)
     validation, test = ([Wave() for _ in range(count)] for _ in range(2))
     shown = max(test, key=lambda wave: wave.height)
     points = shown.points()

@@ -69,8 +69,7 @@ class Process:
 
     def __enter__(self) -> Process:
         self._pipe, theirs = _PROCESSES.Pipe()
-        self._process = _PROCESSES.Process(target=session.run, args=(self._job, theirs))
-        self._process.daemon = True
+        self._process = _PROCESSES.Process(None, session.run, args=(self._job, theirs), daemon=True)
         self._process.start()
         theirs.close()
         self._watched = psutil.Process(self._process.pid)

@@ -104,6 +104,7 @@ def confine(readable: list[Path], writable: Path) -> None:
 
 
 def _confine_files_on_linux(readable: list[Path], writable: Path) -> None:
+    import pyseccomp  # noqa: F401 (now, since it could not find its library afterwards)
     from landlock import FSAccess, Ruleset
 
     rules = Ruleset()
