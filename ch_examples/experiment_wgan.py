@@ -84,7 +84,7 @@ def train(images: Array, epochs: int, seed: int) -> Sequential:
 
 def main(lesson: Lesson) -> None:
     (x_train, _), _ = lesson.load(flatten=False)
-    average = train(x_train, epochs=2 if lesson.quick else 5, seed=lesson.seed)
+    average = train(x_train, epochs=2 if lesson.quick else 3, seed=lesson.seed)
     if lesson.quick:
         print("A quick run only shows that the code runs. Its pictures are still blots.")
     images = average(noise(200 if lesson.quick else 1000))[:, 0]
