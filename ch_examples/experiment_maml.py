@@ -8,7 +8,7 @@ new wave, and ten steps of gradient descent on them. They differ only in their f
     MAML             weights that were trained to fit each earlier wave after a step on its points
 
 The last two see the same number of earlier waves. MAML's loss has a gradient step inside it, so its
-own gradient is a second derivative. Expect its error to be the lowest by far, in 2 minutes.
+own gradient is a second derivative. Expect its error to be the lowest, in about 2 minutes.
 
 Exercises: 1. Put stop_gradient around the gradients in `after_a_step`. How much is lost?
 2. Test on waves of twice the frequency. What has MAML really learned?

@@ -4,7 +4,7 @@ The critic learns to score real images higher than the generator's. With no limi
 scale its scores up. So a penalty keeps the slope of its score near 1, at points between real and
 drawn images. That slope is a gradient, and so training on the penalty takes a gradient of a
 gradient. The gap between the two scores then measures how far the drawn images are from the real
-ones. Expect all ten digits in 2.5 minutes.
+ones. Expect all ten digits, some of them rough, in under 3 minutes.
 
 Exercises: 1. Set PENALTY to 0. What happens to the gap, and to the pictures? 2. Draw with
 `generator` in place of `average`.
