@@ -227,7 +227,7 @@ class Sequential(Layer):
                 for key, slot in survey.learning.items():
                     share = grads[key] - decays[key] * slot.get() if key in decays else grads[key]
                     leave_gradient(survey.holders[key], share)
-                self._grads, self.latest_pass.gradients = grads, survey.gradients()
+                self.grads = grads
             return grads
         with_decay = functools.partial(self._with_decay, survey=survey)
         self.last_loss = overrides.checked_loss(self, find_loss, with_decay)

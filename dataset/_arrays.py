@@ -119,7 +119,10 @@ def labels_and_type(t: Array) -> tuple[Array, Any]:
     return t, np.int64 if whole else np.float32
 
 
+def drawn_seed() -> int:
+    """A seed from np.random, so that np.random.seed repeats what is drawn with it."""
+    return int(np.random.randint(2**63 - 1, dtype=np.int64))
+
+
 def generator_for(rng: np.random.Generator | int | None) -> np.random.Generator:
-    """Without one, it is seeded from np.random, so that np.random.seed repeats it."""
-    seed = np.random.randint(2**63 - 1, dtype=np.int64) if rng is None else rng
-    return np.random.default_rng(seed)
+    return np.random.default_rng(drawn_seed() if rng is None else rng)

@@ -21,7 +21,7 @@ from typing import Any
 
 import numpy as np
 
-from dataset._arrays import Array, labels_and_type, require_pairs, to_numpy
+from dataset._arrays import Array, drawn_seed, labels_and_type, require_pairs, to_numpy
 from dataset.transforms import Compose, Transform
 
 
@@ -72,7 +72,7 @@ class Batches:
                 f"Expected shard=(rank, world) with 0 <= rank < world, but got {shard}."
             )
         if seed is None:
-            seed = 0 if world > 1 else int(np.random.randint(2**63 - 1, dtype=np.int64))
+            seed = 0 if world > 1 else drawn_seed()
         self.x = _for_each(_as_array, x)
         self.t: Any = None if t is None else _for_each(to_numpy, t)
         self._label_type = getattr(self.t, "dtype", None)

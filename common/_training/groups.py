@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import fnmatch
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -54,8 +53,7 @@ class Members:
 def _keys_of(member: Any, arrays: dict[str, Any], names: dict[str, list[str]]) -> list[str]:
     """Frozen ones too, so that a group may wait for its turn."""
     if isinstance(member, str):
-        fits = re.compile(fnmatch.translate(member)).match  # "*.b" fits the model's own b too
-        keys = [k for k in arrays if any(fits(n) or fits(f".{n}") for n in [k, *names.get(k, ())])]
+        keys = [key for key in arrays if _fits(member, [key, *names.get(key, ())])]
     else:
         held = (
             [slot.get() for slot in Survey([member]).slots.values()]
@@ -69,6 +67,12 @@ def _keys_of(member: Any, arrays: dict[str, Any], names: dict[str, list[str]]) -
             "pattern that fits a name in model.named_weights() or a key of model.params."
         )
     return keys
+
+
+def _fits(pattern: str, names: list[str]) -> bool:
+    """Each name is also tried after a dot, so that "*.b" fits the model's own b."""
+    spellings = [*names, *(f".{name}" for name in names)]
+    return any(fnmatch.fnmatchcase(spelling, pattern) for spelling in spellings)
 
 
 def part_of(params: dict[str, Any], keys: list[str]) -> dict[str, Any]:

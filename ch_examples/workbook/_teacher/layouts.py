@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -170,8 +170,8 @@ def from_a_site(site: str, paths: list[Path]) -> list[Student]:
             student.own_names[first] = path
 
     names = [name for name, _ in students]
-    words = map(set, zip(*(name.split("_")[:-1] for name in names)))  # those in each place
-    title = "_".join(map(min, itertools.takewhile(lambda same: len(same) == 1, words)))
+    columns = zip(*(name.split("_")[:-1] for name in names))  # the title is the words all open with
+    title = "_".join(words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns))
     for student in students.values():
         if site == "moodle" and all("-" in name for name in names):
             student.team = student.name.rpartition("-")[0]  # before 4.1, each member has a folder

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from ch_examples.workbook._course.chapters.draw_pictures import RED, graph
+from ch_examples.workbook._course.chapters.draw_pictures import RED, graph, save
 
 
 def waves(axes: Axes) -> None:
@@ -42,12 +39,7 @@ def denoiser(axes: Axes) -> None:
 
 def main() -> None:
     for draw, height in ((waves, 1.7), (denoiser, 2.6)):
-        figure, panel = plt.subplots(figsize=(8, height))
-        figure.subplots_adjust(left=0.02, right=0.98, bottom=0.02, top=0.98)
-        panel.axis("off")
-        draw(panel)
-        figure.savefig(Path(__file__).with_name(f"{draw.__name__}.png"), dpi=100)
-        plt.close(figure)
+        save(draw, (8, height), left=0.02, right=0.98, bottom=0.02, top=0.98)
 
 
 if __name__ == "__main__":

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from pathlib import Path
-
-import matplotlib.pyplot as plt
 import numpy as np
 from matplotlib.axes import Axes
 
-from ch_examples.workbook._course.chapters.draw_pictures import graph, signs, table
+from ch_examples.workbook._course.chapters.draw_pictures import graph, save, signs, table
 from dataset.augment import RandomAffine
 from dataset.mnist import load_mnist
 
@@ -60,12 +57,7 @@ def tilted(axes: Axes) -> None:
 
 def main() -> None:
     for draw in (suspects, causal, noising, linear, tilted):
-        figure, panel = plt.subplots(figsize=(6.6, 2.1))
-        figure.subplots_adjust(left=0.03, right=0.97, bottom=0.12, top=0.86)
-        panel.axis("off")
-        draw(panel)
-        figure.savefig(Path(__file__).with_name(f"{draw.__name__}.png"), dpi=100)
-        plt.close(figure)
+        save(draw, (6.6, 2.1), left=0.03, right=0.97, bottom=0.12, top=0.86)
 
 
 if __name__ == "__main__":

@@ -243,14 +243,19 @@ def gpt(axes: Axes) -> None:
         axes.text(x, y - 0.52 if y <= 0 else y + 0.38, shape, ha="center", va="center", color=RED)
 
 
+def save(draw: Callable[[Axes], None], size: tuple[float, float], **margins: float) -> None:
+    """Draws a picture, and saves it in this folder under its function's name."""
+    figure, panel = plt.subplots(figsize=size)
+    figure.subplots_adjust(**margins)
+    panel.axis("off")
+    draw(panel)
+    figure.savefig(Path(__file__).with_name(f"{draw.__name__}.png"), dpi=100)
+    plt.close(figure)
+
+
 def main() -> None:
     for draw in PICTURES:
-        figure, panel = plt.subplots(figsize=(6.6, 2.5))
-        figure.subplots_adjust(left=0.05, right=0.97, bottom=0.1, top=0.92)
-        panel.axis("off")
-        draw(panel)
-        figure.savefig(Path(__file__).with_name(f"{draw.__name__}.png"), dpi=100)
-        plt.close(figure)
+        save(draw, (6.6, 2.5), left=0.05, right=0.97, bottom=0.1, top=0.92)
 
 
 if __name__ == "__main__":
