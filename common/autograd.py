@@ -24,6 +24,7 @@ from common._arrays import require
 from common._arrays.accuracy import NoAccuracy
 from common._arrays.batches import Batch, for_each_part, parts_of
 from common._arrays.targets import as_targets
+from common._arrays.tensor_errors import require_numbers
 from common._arrays.trees import leaves, map_leaves
 from common._base import Layer, Loss
 from common._layers.context import current_scope, lock
@@ -34,7 +35,7 @@ from common._layers.structure import is_layer
 from common._tape import calls, recording
 from common._tape.models import Models, run_on_weights
 from common.gradient_rules import rule
-from common.tensor import Tensor, gradients, graph_of, operation, plain, watched
+from common.tensor import Tensor, gradients, graph_of, operation, plain, values_of, watched
 
 __all__ = [
     "AutoLayer",
@@ -67,8 +68,11 @@ def value_and_grad(function: Callable[..., Any], has_aux: bool = False) -> Calla
         def forward_and_back(first: Any, rest: Any, options: Any, function: Any) -> Any:
             result = function(dict(sources) if are_params else first, *rest, **options)
             value = require.value_to_differentiate(result, has_aux, tape if models else None)
-            found = gradients(value, np.ones_like(value), leaves(sources), tape)
+            found = gradients(value, np.ones(np.shape(values_of(value))), leaves(sources), tape)
             return map_leaves(plain, result), iter(found)
+
+        def watch(leaf: Any) -> Any:
+            return leaf if is_layer(leaf) else watched(require_numbers(leaf), tape)
 
         def gradient_of(leaf: Any) -> Any:
             return models.gradients_of(leaf, found) if is_layer(leaf) else next(found)
@@ -76,7 +80,7 @@ def value_and_grad(function: Callable[..., Any], has_aux: bool = False) -> Calla
         with lock:
             are_params = isinstance(first, Params)  # which are the model's own weights
             first = first.network if are_params else first
-            first = map_leaves(lambda a: a if is_layer(a) else watched(a, tape), first)
+            first = map_leaves(watch, first)
             models = Models(filter(is_layer, leaves(first)), tape)
             sources = map_leaves(lambda a: models.weights_of(a) if is_layer(a) else a, first)
             result, found = models.run(forward_and_back, first, rest, options, function)

@@ -85,7 +85,9 @@ def logsumexp(x: ArrayLike, axis: Any = -1, keepdims: bool = False) -> Array:
 
 def log_softmax(x: ArrayLike, axis: int = -1) -> Array:
     """log(softmax(x)), which stays exact where a probability would round to 0."""
-    return as_float(x) - logsumexp(x, axis, keepdims=True)
+    z = as_float(x)
+    shifted = z - (z.data if isinstance(z, Tensor) else z).max(axis, keepdims=True)  # as in softmax
+    return shifted - np.log(np.exp(shifted).sum(axis, keepdims=True))
 
 
 def sum_squared_error(y: ArrayLike, t: ArrayLike) -> Any:
@@ -125,7 +127,7 @@ def softmax_loss(X: ArrayLike, t: ArrayLike, ignore_index: int | None = None) ->
 def _softmax_loss(x: Array, targets: Array, count: int) -> tuple[Any, ...]:
     """Its gradient is chapter 5's y - t."""
     log_y = log_softmax(x)
-    loss = -np.sum(targets * np.where(targets == 0, 0, log_y)) / x.dtype.type(count)  # not 0 * -inf
+    loss = -(targets * np.where(targets == 0, 0, log_y)).sum() / x.dtype.type(count)  # not 0 * -inf
 
     def back_to_x(dout: Array) -> Array:
         return (np.exp(log_y) * targets.sum(axis=-1, keepdims=True) - targets) * (dout / count)

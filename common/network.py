@@ -51,11 +51,11 @@ from common._layers.structure import all_layers, is_built_in, members, takes_int
 from common._layers.summary import outline, summarise
 from common._layers.survey import Survey, survey_of
 from common._storage.old_pickles import upgraded_network
-from common._tape import recording
+from common._tape import calls, recording
 from common.autograd import FunctionLoss, as_loss_layer, grad, value_and_grad
 from common.gradient import numerical_gradient
 from common.layers import Affine, SoftmaxWithLoss
-from common.tensor import tensors_in
+from common.tensor import lent, tensors_in
 
 
 def _forward(layers: list[Any], x: Batch, train_flg: bool) -> Batch:
@@ -131,8 +131,9 @@ class Sequential(Layer):
     def gradient(self, x: Batch, t: Batch) -> dict[str, Array]:
         """dL/d(parameter) by backpropagation, in training mode, under the keys of `params`."""
         with passes.running(self, "gradient") as survey:
-            if self._needs_a_tape(survey) or overrides.changed_methods(self) - {"gradient"}:
-                return self._gradient_of_own_steps(x, t, survey)
+            changed = overrides.changed_methods(self)
+            if self._needs_a_tape(survey) or changed - {"gradient"}:
+                return self._gradient_of_own_steps(x, t, survey, changed)
             require.samples(x)
             layers = members(self.layers)
             scores = _forward(layers, self._as_input(x), train_flg=True)
@@ -210,34 +211,41 @@ class Sequential(Layer):
             return recording.on_a_tape(self, steps, keeps_graph)
         return steps()
 
-    def _gradient_of_own_steps(self, x: Batch, t: Batch, survey: Survey) -> dict[str, Array]:
-        """For a network with formulas, or a subclass that overrides one of the steps."""
-        find_loss, changed = (
-            functools.partial(self._training_loss, x, t),
-            overrides.changed_methods(self),
-        )
+    def _gradient_of_own_steps(
+        self, x: Batch, t: Batch, survey: Survey, changed: set[str]
+    ) -> dict[str, Array]:
+        """For a network with formulas, or a subclass that has `changed` some of the methods."""
         if self._needs_a_tape(survey) and not (changed and overrides.has_own_backward(self)):
-            if not survey.learning:
-                self.last_loss = find_loss()
-                return {}
-            steps = Sequential._training_loss if changed else Sequential._through_layers_and_loss
-            self.last_loss, grads = value_and_grad(steps)(self, x, t)
-            if current_scope.get() is None:  # as by hand, the layers get theirs without the decay
-                decays = weight_decays(self, survey, {})
-                for key, slot in survey.learning.items():
-                    share = grads[key] - decays[key] * slot.get() if key in decays else grads[key]
-                    leave_gradient(survey.holders[key], share)
-                self.grads = grads
-            return grads
+            return self._gradient_by_grad(x, t, survey, has_own_steps=bool(changed))
+        find_loss = functools.partial(self._training_loss, x, t)
         with_decay = functools.partial(self._with_decay, survey=survey)
         self.last_loss = overrides.checked_loss(self, find_loss, with_decay)
         self.backward(self.last_layer.backward(1))
         return self.grads
 
+    def _gradient_by_grad(
+        self, x: Batch, t: Batch, survey: Survey, has_own_steps: bool
+    ) -> dict[str, Array]:
+        if not survey.learning:
+            self.last_loss = self._training_loss(x, t)
+            return {}
+        steps = Sequential._training_loss
+        if not has_own_steps:
+            require.samples(x)
+            steps, x = Sequential._through_layers_and_loss, self._as_input(x)
+            x = for_each_part(lent, x) if passes.is_a_whole_step() else x
+        self.last_loss, grads = value_and_grad(steps)(self, x, t)
+        if current_scope.get() is None:  # as by hand, the layers get theirs without the decay
+            decays = weight_decays(self, survey, {})
+            for key, slot in survey.learning.items():
+                share = grads[key] - decays[key] * slot.get() if key in decays else grads[key]
+                leave_gradient(survey.holders[key], share)
+            self._grads, self.latest_pass.gradients = grads, survey.gradients()
+        return grads
+
     def _through_layers_and_loss(self, x: Batch, t: Batch) -> Any:
-        require.samples(x)
-        scores = _forward(members(self.layers), self._as_input(x), train_flg=True)
-        return self._with_decay(self.last_layer.forward(scores, t), survey_of(self))
+        scores = calls.call(self, x, train_flg=True)
+        return self._with_decay(calls.call(self.last_layer, scores, t), survey_of(self))
 
     def _training_loss(self, x: Batch, t: Batch) -> Any:
         """Readers' subclasses define loss(x, t) and predict(x), as the book does."""

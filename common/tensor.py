@@ -14,6 +14,7 @@ change: its own results, and copies of the rest.
 from __future__ import annotations
 
 import functools
+import itertools
 import operator
 from collections.abc import Callable, Collection, Iterator, Sequence
 from typing import Any, TypeVar
@@ -22,7 +23,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from common._arrays import tensor_errors as errors
-from common._arrays.gradient_sum import AtPlaces, GradientSum
+from common._arrays.gradient_sum import AtPlaces, GradientSums
 from common._arrays.types import Array, as_float
 from common._derived_functions import DERIVED, METHODS, STEPLIKE
 from common._layers.context import current_scope
@@ -34,6 +35,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 BARE = "bare"  # the tape of the tensors that a program makes itself, which is always open
 open_tapes: set[object] = {BARE}
+_numbers = itertools.count(1)
 
 
 class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
@@ -51,6 +53,7 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     inputs: Sequence[tuple[Tensor, Back]] | None = ()
     operation = ""
     tracer: Any = None  # only while a model is written as ONNX
+    _number = 0  # results are numbered as they are made, so each comes after its inputs
     _step: Any = None  # the rule and its arguments, to run it again for a second derivative
     _for_the_graph: Array | None = None  # the same values, where nobody can change them
 
@@ -179,39 +182,55 @@ def apply(rule: Rule, *arguments: Any, **options: Any) -> Any:
     if recorded and recorded[0].tracer:
         return recorded[0].tracer.write(rule, arguments, options)
     as_values = _kept if recorded else values_of
-    values, options = (
-        list(map(as_values, arguments)),
-        dict(zip(options, map(as_values, options.values()))),
-    )
+    values = list(map(as_values, arguments))
+    options = options and {name: as_values(value) for name, value in options.items()}
     out, *backs = rule(*values, **options)
     if not recorded:
         return tensor_on((), out) if tensors else out
 
-    result = tensor_on(open_tapes & {tape for tensor in recorded for tape in tensor.tapes}, out)
-    result.inputs = _paired(arguments, backs, open_tapes)
-    if len(result.inputs) != len(recorded):
+    inputs = _paired(arguments, backs, open_tapes)
+    if len(inputs) != len(recorded):
         raise errors.no_gradient_for_an_argument(rule.__name__)
-    result.operation, result._step = rule.__name__.lstrip("_"), (rule, arguments, values, options)
-    result._for_the_graph = result._data
+    result = linked(out, inputs, step=(rule, arguments, values, options))
+    result.operation = rule.__name__.lstrip("_")
     return result
 
 
-def tensor_on(tapes: Collection[object], array: ArrayLike) -> Tensor:
+def linked(values: ArrayLike, inputs: list[tuple[Tensor, Back]], step: Any) -> Tensor:
+    """A tensor with these inputs. It is on each open tape that one of them is on."""
+    tapes: set[object] = set()
+    for source, _ in inputs:
+        tapes |= source.tapes
+    result = tensor_on(tapes & open_tapes, values, stays_as_it_is=True)
+    result.inputs, result._step, result._number = inputs, step, next(_numbers)
+    return result
+
+
+def tensor_on(tapes: Collection[object], values: ArrayLike, stays_as_it_is: bool = False) -> Tensor:
+    """If nobody else will change the array, the graph can do without a copy."""
+    if type(values) is not np.ndarray or values.dtype.kind != "f":
+        values = as_float(values)
     tensor = Tensor.__new__(Tensor)
-    is_ready = type(array) is np.ndarray and array.dtype.kind == "f"
-    tensor._data, tensor.tapes = array if is_ready else as_float(array), frozenset(tapes)
+    tensor._data, tensor.tapes = values, frozenset(tapes)
+    tensor._for_the_graph = values if stays_as_it_is else None
     return tensor
 
 
-def watched(value: Any, tape: object) -> Tensor:
+def watched(value: Any, tape: object, stays_as_it_is: bool = False) -> Tensor:
     """The value as a tensor at which this tape starts."""
     if is_recorded(value):  # an outer tape goes on through it
         tensor: Tensor = apply(_identity, value)
         tensor.tapes |= {tape}
-    else:
-        tensor = tensor_on([tape], errors.require_numbers(values_of(value)))
+        return tensor
+    tensor = tensor_on([tape], values_of(value), stays_as_it_is)
+    if not stays_as_it_is:
         tensor._for_the_graph = tensor._data.copy(order="K")  # once, and not at each use
     return tensor
+
+
+def lent(x: Any) -> Any:
+    """An array of floats as a constant of which the graph needs no copy."""
+    return tensor_on((), x, True) if type(x) is np.ndarray and x.dtype.kind == "f" else x
 
 
 def _identity(x: Array) -> tuple[Any, ...]:
@@ -257,20 +276,16 @@ def graph_of(result: Tensor) -> list[Tensor]:
 
 def in_order(results: Sequence[Tensor], tapes: Any, stops: Collection[int] = ()) -> list[Tensor]:
     """As `graph_of`, for those on any of these tapes, and not past those with these ids."""
-    order, seen = [], set()
-    stack = [(result, False) for result in results]  # a long chain would overflow a recursion
-    while stack:
-        tensor, inputs_are_done = stack.pop()
-        if inputs_are_done:
-            order.append(tensor)
-        elif id(tensor) not in seen and not tensor.tapes.isdisjoint(tapes):
-            seen.add(id(tensor))
-            stack.append((tensor, True))
-            if id(tensor) not in stops:
-                if tensor.inputs is None:
-                    raise errors.graph_was_freed()
-                stack += [(source, False) for source, _ in tensor.inputs]
-    return order
+    found, waiting = {}, list(results)
+    for tensor in waiting:
+        if id(tensor) in found or tensor.tapes.isdisjoint(tapes):
+            continue
+        found[id(tensor)] = tensor
+        if id(tensor) not in stops:
+            if tensor.inputs is None:
+                raise errors.graph_was_freed()
+            waiting += map(operator.itemgetter(0), tensor.inputs)
+    return sorted(found.values(), key=operator.attrgetter("_number"))
 
 
 def walk_back(
@@ -281,15 +296,13 @@ def walk_back(
     keep_graph: bool = False,
 ) -> Iterator[tuple[Tensor, Any]]:
     """Each tensor on the tape with its gradient, from the results back to where the tape starts."""
-    waiting = in_order(results, [tape], stops)
-    sums = {id(tensor): GradientSum(tensor._data) for tensor in waiting}
+    waiting, sums = in_order(results, [tape], stops), GradientSums()
     for result, dout in zip(results, douts):
-        if id(result) in sums:
-            sums[id(result)].add(dout)
+        sums.add(result, dout)
     outer_tapes = set() if keep_graph else open_tapes - {tape}
     while waiting:
         tensor = waiting.pop()  # all that used it have been visited, so its gradient is whole
-        grad = sums.pop(id(tensor)).total()
+        grad = sums.take(tensor, tensor._data.dtype)
         if isinstance(grad, Tensor) and grad.tapes.isdisjoint(outer_tapes):
             grad = grad._data
         yield tensor, grad
@@ -300,11 +313,11 @@ def walk_back(
         if is_on_an_outer_tape or isinstance(grad, Tensor):
             inputs = _inputs_on_tensors(tensor, grad, tape)
         for source, back in inputs:
-            if id(source) in sums:
+            if tape in source.tapes:
                 share = back(grad)  # the chain rule
-                if not isinstance(share, AtPlaces) and share.shape != source._data.shape:
+                if type(share) is not AtPlaces and share.shape != source._data.shape:
                     share = unbroadcast(share, source._data.shape)
-                sums[id(source)].add(share)  # where a value branches, its gradients add
+                sums.add(source, share)  # where a value branches, its gradients add
         if not (keep_graph or is_on_an_outer_tape):
             tensor.inputs = tensor._step = None
 

@@ -18,41 +18,43 @@ class AtPlaces(NamedTuple):
     may_repeat: bool
 
 
-class GradientSum:
-    """For a tensor with these values. For a second derivative, the shares are tensors."""
+class GradientSums:
+    """A sum for each tensor. For a second derivative, the shares are tensors too."""
 
-    __slots__ = ("_dtype", "_owns_total", "_shape", "_total")
+    def __init__(self) -> None:
+        self._totals: dict[int, Any] = {}  # by a tensor's id
+        self._owned: set[int] = set()  # a first share is not, since others may hold it too
 
-    def __init__(self, values: Array) -> None:
-        self._shape, self._dtype = values.shape, values.dtype
-        self._total: Any = None
-        self._owns_total = False  # at first it is a share itself, which others may hold too
+    def add(self, tensor: Any, share: Any) -> None:
+        total = self._totals.get(id(tensor))
+        if type(share) is AtPlaces:
+            if _is_plain(share.values) and _is_plain(total):
+                return self._add_in_place(tensor, total, share)
+            share = _scattered(share, tensor.shape)
+        if total is not None:
+            share = total + share
+            self._owned.add(id(tensor))
+        self._totals[id(tensor)] = share
 
-    def add(self, share: Any) -> None:
-        if isinstance(share, AtPlaces):
-            if _is_plain(share.values) and _is_plain(self._total):
-                return self._add_in_place(share)
-            share = _scattered(share, self._shape)
-        self._owns_total = self._total is not None and self._shape != ()
-        self._total = share if self._total is None else self._total + share
+    def take(self, tensor: Any, dtype: np.dtype[Any]) -> Any:
+        total = self._totals.pop(id(tensor))
+        if not hasattr(total, "tapes"):
+            return np.asarray(total, dtype)
+        return total if total.dtype == dtype else total.astype(dtype)
 
-    def total(self) -> Any:
-        if not hasattr(self._total, "tapes"):
-            return np.asarray(self._total, self._dtype)
-        return self._total if self._total.dtype == self._dtype else self._total.astype(self._dtype)
-
-    def _add_in_place(self, share: AtPlaces) -> None:
-        if self._total is None:
-            self._total = np.zeros(self._shape, self._dtype)
-        elif not self._owns_total:
-            self._total = np.array(self._total)
-        self._owns_total = True
-        if share.may_repeat and _are_rows(share.places) and share.values.size >= self._total.size:
-            self._total += _summed_by_row(share.places, share.values, self._shape)
+    def _add_in_place(self, tensor: Any, total: Any, share: AtPlaces) -> None:
+        if total is None:
+            total = np.zeros(tensor.shape, tensor.dtype)
+        elif id(tensor) not in self._owned or np.ndim(total) == 0:
+            total = np.array(total)
+        if share.may_repeat and _are_rows(share.places) and share.values.size >= total.size:
+            total += _summed_by_row(share.places, share.values, tensor.shape)
         elif share.may_repeat:  # unlike +=, this counts a repeated place each time
-            np.add.at(self._total, share.places, share.values)
+            np.add.at(total, share.places, share.values)
         else:
-            self._total[share.places] += share.values
+            total[share.places] += share.values
+        self._totals[id(tensor)] = total
+        self._owned.add(id(tensor))
 
 
 def _is_plain(value: Any) -> bool:

@@ -53,7 +53,7 @@ def require_start(data: Array, dout: Any, is_within_grad: bool) -> None:
 
 
 def require_numbers(value: Any) -> Any:
-    if np.asarray(value).dtype.kind not in "fiub":
+    if not hasattr(value, "tapes") and np.asarray(value).dtype.kind not in "fiub":
         raise named(
             TypeError,
             "first_argument_is_no_number",

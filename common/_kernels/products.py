@@ -35,14 +35,16 @@ def matmul(a: Array, b: Array, batch: Array | None = None) -> Array:
     Among convolutions, where the batch lies last, the product uses the same threads as they do.
     Elsewhere it uses those of BLAS, which start faster.
     """
+    keep_memory()
+    is_among_images = type(batch) is np.ndarray and batch.flags.fnc
+    if batch is not None and not is_among_images and blas_may_choose():
+        return a @ b
     if not (isinstance(a, np.ndarray) and isinstance(b, np.ndarray)):
         return a @ b  # tensors, for a second derivative
     rows, columns, size = len(a), b.shape[1], a.size * b.shape[1]
-    keep_memory()
-    is_among_images = isinstance(batch, np.ndarray) and batch.flags.fnc
     if batch is not None and is_among_images and (rows, columns) == batch.shape:
         return matmul(b.T, a.T).T  # the input's gradient should lie as the input does
-    if (batch is not None and not is_among_images and blas_may_choose()) or not can_share(size):
+    if not can_share(size):
         return a @ b
     out = np.empty((rows, columns), np.result_type(a, b))
     parts = equal_parts(max(rows, columns), thread_count() if size > _SHARED_PRODUCT else 1)

@@ -31,6 +31,7 @@ _REMEDY = (
 _TWO_INPUTS = f"This network has run on two inputs, and backward could mean either. {_REMEDY}"
 _SHARED = f"Something else has run this network's layers since its forward pass. {_REMEDY}"
 _OUTDATED = f"The network has run on another input since this loss. {_REMEDY}"
+_NOTHING: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
 
 networks: weakref.WeakValueDictionary[int, Any] = weakref.WeakValueDictionary()  # all, by id
 outermost_call: ContextVar[str | None] = ContextVar("outermost_call", default=None)
@@ -93,27 +94,34 @@ class LatestPass(Bookkeeping):
 @contextlib.contextmanager
 def running(network: Any, call: str) -> Iterator[Survey]:
     """Around each method of a network. `call` is as in LatestPass, "backward" or "measuring"."""
-    with lock, contextlib.ExitStack() as stack:
-        survey, latest = survey_of(network), network.latest_pass
+    with lock:
+        survey, latest, outer_call = survey_of(network), network.latest_pass, outermost_call.get()
         if not survey.is_checked:
             require_fit(network, survey)
-        is_outermost = outermost_call.get() is None and current_scope.get() is None
-        thread = threading.get_ident()
-        if is_outermost and call == "predict" and _others_wait(survey.ids, thread):
-            latest.other_threads.add(thread)
+        is_outermost = outer_call is None and current_scope.get() is None
+        if is_outermost and call == "predict" and _others_wait(survey.ids, threading.get_ident()):
+            latest.other_threads.add(threading.get_ident())
             call = "measuring"
+        memory = threads = _NOTHING
         if call == "measuring":
-            stack.enter_context(scratch([*survey.hand_written, network.last_layer]))
+            memory = scratch([*survey.hand_written, network.last_layer])
         elif is_outermost and call == "backward":
             latest.require_backward()
         elif is_outermost:
             latest.begin(network, survey.ids, call)
         if survey.suits_our_threads:
-            stack.enter_context(our_threads_only())
-        if is_outermost or call == "measuring":
-            stack.callback(outermost_call.set, outermost_call.get())
-            outermost_call.set(call)
-        yield survey
+            threads = our_threads_only()
+        try:
+            outermost_call.set(call if is_outermost or call == "measuring" else outer_call)
+            with memory, threads:
+                yield survey
+        finally:
+            outermost_call.set(outer_call)
+
+
+def is_a_whole_step() -> bool:
+    """Whether `gradient` goes forward and back in one go, so that no array changes in between."""
+    return outermost_call.get() == "gradient" and current_scope.get() is None
 
 
 def measuring(network: Any) -> contextlib.AbstractContextManager[Any]:

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import collections
 import functools
+import inspect
 import operator
 import os
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -23,35 +24,32 @@ from common._layers.structure import ATOMS, LONG, Bookkeeping, attributes, is_da
 _FILES = (os.__file__, os.path.dirname(np.__file__), os.path.dirname(__file__))
 _LIBRARIES = tuple(os.path.dirname(path) + os.sep for path in _FILES)
 
+_Places = list[tuple[Any, Any]]  # each a list or a dict, and the keys to look at, or None for all
+
 
 class Replacement:
     """Puts `replace(value)` in the place of each value of these `kinds`, and can undo that.
 
     Attributes:
-        reached: By its id, every object that the search came to.
+        reached: By its id, every object that the search looked into.
     """
 
     def __init__(
         self, replace: Callable[[Any], Any], kinds: Collection[type], through_code: bool = True
     ) -> None:
         self._replace, self._kinds, self._through_code = replace, kinds, through_code
-        self._passed_over = ATOMS.difference(kinds)
-        self._waiting: list[Any] = []
-        self._places: list[tuple[Any, Any]] = []  # what `_scan` was given
+        self._places: _Places = []
         self._changes: list[tuple[Any, Any, Any, Any]] = []  # holder, key, old value, new value
         self.reached: dict[int, Any] = {}
 
     def apply_to(self, roots: list[Any]) -> None:
-        self._scan(roots)
-        while self._waiting:
-            self._look_into(*self._waiting.pop())
+        self._places.append((roots, None))
+        self._search()
 
     def go_on(self, replace: Callable[[Any], Any], kinds: Collection[type]) -> None:
         """Replace again, for good, in the same places and in any that have come since."""
-        self._replace, self._kinds, self._passed_over = replace, kinds, ATOMS.difference(kinds)
-        for holder, keys in list(self._places):
-            self._scan(holder, keys)
-        self.apply_to([])
+        self._replace, self._kinds = replace, kinds
+        self._search()
         self._changes = []
 
     def undo(self) -> None:
@@ -60,94 +58,113 @@ class Replacement:
             try:
                 if holder[key] is new:
                     holder[key] = old
-            except (LookupError, AttributeError, ValueError):  # the place is gone
+            except LookupError:  # the place is gone
                 pass
         self._changes = []
 
-    def _scan(self, holder: Any, keys: Iterable[str] | None = None) -> None:
-        """All the items of a list or a dict, or those with these keys."""
-        self._places.append((holder, keys))
-        if keys is not None:
-            items: Any = [(key, holder[key]) for key in keys if key in holder]
-        elif len(holder) > LONG and is_data(holder, self._is_wanted):
-            return
-        else:
-            items = list(dict.items(holder) if isinstance(holder, dict) else enumerate(holder))
-        passed_over, reached = self._passed_over, self.reached
-        for key, old in items:
-            if type(old) in passed_over or id(old) in reached:
+    def _search(self) -> None:
+        passed_over, reached = ATOMS.difference(self._kinds), self.reached
+        for holder, keys in self._places:  # which `_replaced` adds to
+            if keys is not None:
+                items: Any = zip(keys, map(holder.get, keys))
+            elif len(holder) > LONG and is_data(holder, self._is_wanted):
                 continue
-            if (new := self._replaced(old)) is not old:
-                self._changes.append((holder, key, old, new))
-                holder[key] = new
+            else:
+                items = list(dict.items(holder) if isinstance(holder, dict) else enumerate(holder))
+            for key, old in items:
+                if type(old) in passed_over or id(old) in reached:
+                    continue
+                if (new := self._replaced(old)) is not old:
+                    self._changes.append((holder, key, old, new))
+                    holder[key] = new
 
     def _replaced(self, value: Any) -> Any:
         kind: Any = type(value)
         if kind in self._kinds and (new := self._replace(value)) is not value:
             return new
-        if kind in ATOMS or id(value) in self.reached or not (look_into := _way_into(kind)):
-            return value
-        if kind is functools.partial:  # which cannot be changed, so its holder gets a new one
+        if places_in := _way_into(kind, self._through_code):
+            if id(value) not in self.reached:
+                self.reached[id(value)] = value
+                self._places += places_in(value)
+        elif isinstance(value, tuple) and not is_data(value, self._is_wanted):
+            items = list(map(self._replaced, value))
+            if any(map(operator.is_not, items, value)):  # it cannot change, so make a new one
+                value = getattr(kind, "_make", tuple)(items)
+        elif kind is functools.partial:
             parts = (value.func, *value.args)
             if (new_parts := self._replaced(parts)) is not parts:
                 value = functools.partial(*new_parts, **value.keywords)
             self._replaced(value.keywords)
-        elif look_into == "tuple" and not is_data(value, self._is_wanted):  # and so does a tuple's
-            items = list(map(self._replaced, value))
-            if any(map(operator.is_not, items, value)):
-                value = getattr(kind, "_make", tuple)(items)
-        elif look_into != "tuple":
-            self.reached[id(value)] = value
-            self._waiting.append((look_into, value))
         return value
 
     def _is_wanted(self, value: Any) -> bool:
         return self._replace(value) is not value if type(value) in self._kinds else is_layer(value)
 
-    def _look_into(self, way: str, holder: Any) -> None:
-        if way == "object":
-            self._scan(vars(holder), None if len(vars(holder)) <= LONG else list(vars(holder)))
-        elif way == "slots":
-            self._scan(_Attributes(holder), holder.__slots__)
-        elif way == "items":
-            self._scan(holder)
-        if way != "items" and self._through_code:
-            self._look_into_code(holder)
 
-    def _look_into_code(self, holder: Any) -> None:
-        if isinstance(holder, FunctionType):
-            for cell in holder.__closure__ or ():
-                self._scan(_Attributes(cell), ["cell_contents"])
-            if not holder.__code__.co_filename.startswith(_LIBRARIES):
-                self._scan(_Attributes(holder), ["__defaults__", "__kwdefaults__"])
-                self._scan_variables(holder.__globals__, _names_in(holder.__code__))
-        elif isinstance(holder, MethodType):
-            self._replaced((holder.__self__, holder.__func__))
-        elif isinstance(holder, type):
-            for kind, names in _own_members(holder):
-                for member in map(vars(kind).get, names):
-                    self._replaced(getattr(member, "fget", None))  # a property's function
-                self._scan(_Attributes(kind), names)
-        elif _own_members(holder.__class__):
-            self._replaced(holder.__class__)
-
-    def _scan_variables(self, variables: dict[str, Any], names: frozenset[str]) -> None:
-        self._scan(variables, names)
-        for name in names:  # as in helpers.W
-            if isinstance(value := variables.get(name), ModuleType) and not _is_library(value):
-                self._scan_variables(vars(value), names - {name})
+# ------------------------------------ The places in a value ------------------------------------
 
 
 @functools.lru_cache(1024)
-def _way_into(kind: Any) -> str | None:
-    """How to look into a value of this class, if at all."""
-    if issubclass(kind, (Bookkeeping, ModuleType)) or hasattr(kind, "tapes"):  # or a tensor
+def _way_into(kind: Any, through_code: bool) -> Callable[[Any], _Places] | None:
+    """What gives the places in a value of this class, if it has any."""
+    is_tensor = hasattr(kind, "tapes")
+    if is_tensor or issubclass(kind, (Bookkeeping, ModuleType, tuple)) or kind is functools.partial:
         return None
-    if issubclass(kind, (type, FunctionType, MethodType)):
-        return "code"
-    if issubclass(kind, (list, dict, collections.deque, tuple)):
-        return "tuple" if issubclass(kind, tuple) else "items"
-    return "object" if kind.__dictoffset__ else "slots" if hasattr(kind, "__slots__") else None
+    if issubclass(kind, (list, dict, collections.deque)):
+        return lambda items: [(items, None)]
+    for code_kind, places_in in _CODE.items():
+        if issubclass(kind, code_kind):
+            return places_in if through_code else None
+    if not (kind.__dictoffset__ or hasattr(kind, "__slots__")):
+        return None
+    if through_code and _own_classes(kind):
+        return lambda value: [_in_object(value), ([kind], None)]
+    return lambda value: [_in_object(value)]
+
+
+def _in_object(value: Any) -> tuple[Any, Any]:
+    if hasattr(value, "__dict__"):  # by their names, many attributes are not taken for a log
+        return vars(value), list(vars(value)) if len(vars(value)) > LONG else None
+    return _Attributes(value), value.__slots__
+
+
+def _in_class(kind: type) -> _Places:
+    places: _Places = []
+    for one in _own_classes(kind):
+        names = [name for name, member in vars(one).items() if name[:2] != "__" or callable(member)]
+        places.append((_Attributes(one), names))
+    return places
+
+
+def _in_function(function: FunctionType) -> _Places:
+    is_librarys = function.__code__.co_filename.startswith(_LIBRARIES)
+    if is_librarys and hasattr(function, "__wrapped__"):  # by a decorator
+        return [([function.__wrapped__], None)]
+    places: _Places = []
+    for cell in function.__closure__ or ():
+        places.append((_Attributes(cell), ["cell_contents"]))
+    if is_librarys:
+        return places
+    if function.__defaults__ or function.__kwdefaults__:
+        places.append((_Attributes(function), ["__defaults__", "__kwdefaults__"]))
+    return places + _in_variables(function.__globals__, _names_in(function.__code__))
+
+
+def _in_variables(variables: dict[str, Any], names: frozenset[str]) -> _Places:
+    places: _Places = [(variables, names)]
+    for name in variables.keys() & names:  # as in helpers.W
+        if isinstance(module := variables[name], ModuleType) and not _is_library(module):
+            places += _in_variables(vars(module), names - {name})
+    return places
+
+
+_CODE: dict[Any, Callable[[Any], _Places]] = {
+    type: _in_class,
+    FunctionType: _in_function,
+    MethodType: lambda method: [([method.__self__, method.__func__], None)],
+    (staticmethod, classmethod): lambda method: [([method.__func__], None)],
+    property: lambda attribute: [([attribute.fget], None)],
+}
 
 
 class _Attributes:
@@ -156,22 +173,33 @@ class _Attributes:
     def __init__(self, owner: Any) -> None:
         self.owner = owner
 
-    def __contains__(self, name: str) -> bool:
+    def get(self, name: str) -> Any:
+        if isinstance(self.owner, type):
+            return vars(self.owner).get(name)
         try:
-            return hasattr(self.owner, name)
+            return getattr(self.owner, name, None)
         except ValueError:  # an outer variable that has no value yet
-            return False
+            return None
 
-    def __getitem__(self, name: str) -> Any:
-        return getattr(self.owner, name)
+    __getitem__ = get
 
     def __setitem__(self, name: str, value: Any) -> None:
         set_it: Any = setattr if isinstance(self.owner, type) else object.__setattr__
         set_it(self.owner, name, value)  # also in a frozen dataclass
 
 
-def _is_library(module: ModuleType) -> bool:
-    return str(vars(module).get("__file__")).startswith(_LIBRARIES)
+@functools.lru_cache(1024)
+def _is_library(definition: ModuleType | type) -> bool:
+    try:
+        return inspect.getfile(definition).startswith(_LIBRARIES)
+    except (TypeError, OSError):  # it has no file, as in a notebook
+        return False
+
+
+@functools.lru_cache(1024)
+def _own_classes(kind: type) -> list[type]:
+    """The class and its parents, apart from the libraries' and from `object`."""
+    return [one for one in kind.__mro__[:-1] if not _is_library(one)]
 
 
 @functools.lru_cache(1024)
@@ -181,19 +209,7 @@ def _names_in(code: CodeType) -> frozenset[str]:
     return frozenset(code.co_names).union(*inner)
 
 
-@functools.lru_cache(1024)
-def _own_members(kind: Any) -> list[tuple[type, list[str]]]:
-    """The methods and variables of a class and its parents, but for those with a library's code."""
-    found = []
-    for one in kind.__mro__:
-        members = {n: getattr(m, "fget", getattr(m, "__func__", m)) for n, m in vars(one).items()}
-        functions = {n: m for n, m in members.items() if isinstance(m, FunctionType)}
-        own = [n for n, f in functions.items() if not f.__code__.co_filename.startswith(_LIBRARIES)]
-        has_methods = any(f.__qualname__.startswith(one.__qualname__) for f in functions.values())
-        variables = [n for n, m in members.items() if not (n[:2] == "__" or hasattr(m, "__get__"))]
-        if own or (variables and not has_methods):
-            found.append((one, own + variables))
-    return found
+# ----------------------------------------- Other uses -----------------------------------------
 
 
 def replace_arrays(layers: list[Any], new_arrays: dict[int, Array]) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import operator
 from typing import Any
 
@@ -50,16 +51,14 @@ class Survey(Bookkeeping):
         )
         self.is_checked = False
         self._blocks = [layer for layer in self.layers if not is_built_in(layer)]
-        self._watched = [
-            (layer, name)
-            for layer in self.layers
-            for name in (*own_names(layer, "param_names"), "frozen_names")
-        ]
+        names = [(*own_names(layer, "param_names"), "frozen_names") for layer in self.layers]
+        self._owners = [layer for layer, own in zip(self.layers, names) for _ in own]
+        self._names = [name for own in names for name in own]
         self.signs = self.signs_of(layers)
 
     def signs_of(self, layers: Any) -> list[Any]:
         """Objects of which one is another if the survey no longer holds."""
-        signs = members(layers) + [getattr(layer, name, None) for layer, name in self._watched]
+        signs = [*members(layers), *map(getattr, self._owners, self._names, itertools.repeat(None))]
         for block in self._blocks:
             signs += [*inner_layers(block), *own_names(block, "param_names")]
             signs += own_names(block, "state_names")

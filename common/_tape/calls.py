@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import inspect
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -19,9 +20,9 @@ from common._layers.assembly import checked_survey
 from common._layers.context import current_scope, lock
 from common._layers.modes import has_frozen_state, require_mode, run_forward, takes_mode
 from common._layers.references import Replacement
-from common._layers.structure import is_formula, is_layer, is_network, members
+from common._layers.structure import is_built_in, is_formula, is_layer, is_network, members
 from common._layers.survey import Survey, survey_of
-from common._tape.operations import as_operation
+from common._tape import operations
 from common._tape.scope import Scope, run_in_scope
 from common.tensor import Tensor, in_order, is_recorded, plain, tensor_on, tensors_in, values_of
 
@@ -88,18 +89,38 @@ def _as_its_class_says(layer: Any, inputs: _Inputs, mode: bool, options: dict[st
         return _run_formula(layer, inputs, mode, options)
     if options:
         raise TypeError(f"{type(layer).__name__} takes its inputs by position, and not {options}.")
+    x, targets = inputs[0] if len(inputs) == 1 else inputs, ()
     if _is_a_loss(type(layer).forward):
-        return as_operation(layer, inputs[0], mode, targets=inputs[1:])
-    x = inputs[0] if len(inputs) == 1 else inputs
-    if "backward" in changed:
-        return as_operation(layer, x, mode)
+        x, targets = inputs[0], inputs[1:]
+    if is_built_in(layer):
+        return operations.of_built_in([layer], x, mode, targets)
+    if "backward" in changed or targets:
+        return operations.of_a_readers(layer, x, mode, targets)
     if "forward" in changed:
         return run_forward(layer, x, mode, forward=getattr(layer.forward, "original", None))
     if "predict" in changed:
         return layer.predict(x, True) if mode and takes_mode(layer.predict) else layer.predict(x)
-    for inner in members(layer.layers):
-        x = call(inner, x)
+    return _in_turn(members(layer.layers), x)
+
+
+def _in_turn(layers: list[Any], x: Batch) -> Batch:
+    """Our hand-written layers that follow one another are one operation, which is quicker."""
+    training = current_scope.get().training
+
+    def kind_of_run(layer: Any) -> Any:
+        return is_built_in(layer) and (id(layer) in training, getattr(layer, "frozen_names", ()))
+
+    for are_built_in, run in itertools.groupby(layers, kind_of_run):
+        if are_built_in:
+            way = functools.partial(_run_built_in, together := list(run))
+            x = _call(way, together[0], (x,), None, {})
+        for layer in run:
+            x = call(layer, x)
     return x
+
+
+def _run_built_in(layers: list[Any], _: Any, inputs: _Inputs, mode: bool, __: Any) -> Any:
+    return operations.of_built_in(layers, inputs[0], mode)
 
 
 def _run_formula(layer: Any, inputs: _Inputs, mode: bool, options: dict[str, Any]) -> Any:

@@ -14,8 +14,8 @@ from common._layers.assembly import checked_survey
 from common._layers.context import current_scope, lock
 from common._layers.gradients import Gradients
 from common._layers.survey import survey_of
-from common._tape.scope import Scope, layers_of, run_in_scope
-from common.tensor import Tensor, is_recorded, plain, tensor_on, watched
+from common._tape.scope import OUTSIDE, layers_of, run_in_scope
+from common.tensor import Tensor, is_recorded, plain, tensor_on, values_of, watched
 
 
 class Models(list[Any]):
@@ -28,8 +28,9 @@ class Models(list[Any]):
             added = getattr(model, "added_params", {})
             own = {key: value for key, value in added.items() if hasattr(value, "shape")}
             self._weights[id(model)] = {k: slot.get() for k, slot in survey.learning.items()} | own
-        arrays = {id(array): array for held in self._weights.values() for array in held.values()}
-        self._tensors = {key: watched(array, tape) for key, array in arrays.items()}
+        self._arrays = {id(a): a for held in self._weights.values() for a in held.values()}
+        stay = passes.is_a_whole_step()
+        self._tensors = {key: watched(array, tape, stay) for key, array in self._arrays.items()}
 
     def weights_of(self, model: Any) -> dict[str, Tensor]:
         return {key: self._tensors[id(array)] for key, array in self._weights[id(model)].items()}
@@ -48,6 +49,9 @@ class Models(list[Any]):
         result = run_in_scope(
             self, self._tensors, function, arguments, self._tape, **_training(layers)
         )
+        for array, tensor in zip(self._arrays.values(), self._tensors.values()):
+            if values_of(tensor) is not array and isinstance(array, np.ndarray):
+                array[...] = values_of(tensor)  # what the function did to its `data`
         for model, survey in self:
             if new := survey_of(model, survey).slots.keys() - survey.slots.keys():
                 raise named(
@@ -82,5 +86,5 @@ def run_on_weights(
 
 def _training(layers: frozenset[int]) -> dict[str, Any]:
     """The settings of a scope that has these layers in training mode."""
-    outer = current_scope.get() or Scope()
+    outer = current_scope.get() or OUTSIDE
     return {"training": outer.training | layers, "remembering": outer.remembering | layers}

@@ -13,7 +13,7 @@ import inspect
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -30,7 +30,6 @@ from common._layers.structure import (
     Bookkeeping,
     all_layers,
     attributes,
-    is_built_in,
     is_data,
     is_layer,
 )
@@ -38,78 +37,93 @@ from common._tape.scope import dead_end
 from common.tensor import Tensor, apply, is_recorded, tensors_in, values_of
 
 
-def as_operation(layer: Any, x: Batch, train_flg: bool, targets: tuple[Any, ...] = ()) -> Batch:
+def of_built_in(layers: list[Any], x: Batch, train_flg: bool, targets: Batch = ()) -> Any:
+    """Layers of ours in turn. They change no array, hold no other layer, and have a `replay`."""
+    require_one_array(layers[0], x)
+    copies = list(map(_copy_of, layers))
+    places = [(vars(own), name) for own in copies for name in own_names(own, "param_names")]
+    weights = [values.get(name) for values, name in places]
+    if tracer := _tracer_of([x, *weights]):
+        for layer in layers:
+            x = tracer.write(run_forward, [layer, x, train_flg], {})
+        return x
+
+    def rule(x: Array, *arrays: Array) -> tuple[Any, ...]:
+        for (values, name), array in zip(places, arrays):
+            values[name] = array
+        for own in copies:
+            x = own.forward(x, *values_of(targets)) if targets else run_forward(own, x, train_flg)
+
+        def backward(dout: Array, needs_dx: bool) -> list[Any]:
+            for own in reversed(copies):
+                skips_dx = own is copies[0] and not needs_dx and hasattr(own, "backward_to_params")
+                dout = own.backward_to_params(dout) if skips_dx else own.backward(dout)
+            shares = [values.pop("d" + name) for values, name in places]
+            return [dout, *map(_shaped_like, shares, arrays)]
+
+        return x, *from_one_backward(backward, 1 + len(arrays))
+
+    def formula(x: Any, *tensors: Any) -> Any:
+        left = iter(tensors)
+        for again in map(_copy_of, copies):
+            vars(again).update(zip(own_names(again, "param_names"), left))
+            x = again.replay(x, *targets)
+        return x
+
+    rule.__name__, vars(rule)["formula"] = type(layers[-1]).__name__, formula
+    if any(map(is_recorded, targets)):  # for which `backward` has no gradient
+        rule(values_of(x))
+        out = formula(x)
+    else:
+        out = apply(rule, x if isinstance(x, Tensor) else np.asarray(x), *weights)
+    for layer, own in zip(layers, copies):
+        _take_over(layer, vars(own), vars(layer), None if targets else out)
+    return out
+
+
+def of_a_readers(layer: Any, x: Batch, train_flg: bool, targets: Batch = ()) -> Batch:
     """layer.forward(x), or a loss's forward(x, *targets)."""
-    weights = [getattr(layer, name, None) for name in own_names(layer, "param_names")]
-    for tensor in tensors_in([x, weights]):
-        if tensor.tracer:
-            return tensor.tracer.write(run_forward, [layer, x, train_flg], {})
-    remembers = id(layer) in current_scope.get().remembering
-    layers = [layer] if is_built_in(layer) else all_layers([layer])
-    before = [dict(attributes(one)) for one in layers]
-    if is_built_in(layer):
-        require_one_array(layer, x)
-        out = _built_in(layer, x, train_flg, targets, remembers)
-    elif any(map(is_recorded, tensors_in(targets))):
+    if tracer := _tracer_of([x, *(getattr(layer, n, None) for n in own_names(layer, "param_names"))]):
+        return tracer.write(run_forward, [layer, x, train_flg], {})
+    if any(map(is_recorded, tensors_in(targets))):
         raise TypeError(
             f"{type(layer).__name__}.backward gives no gradient for the targets. Write the loss as "
             "a function of (y, t), or pass stop_gradient(t)."
         )
-    else:
-        out = _readers(layer, x, train_flg, values_of(targets), remembers)
-    for one, earlier in zip(layers, before) if remembers and not targets else ():
-        _mark_what_it_stored(one, earlier, parts_of(out)[0])
+    layers = all_layers([layer])
+    before = [dict(attributes(one)) for one in layers]
+    remembers = id(layer) in current_scope.get().remembering
+    out = _readers(layer, x, train_flg, values_of(targets), remembers)
+    for one, earlier in zip(layers, before):
+        _take_over(one, attributes(one), earlier, None if targets else parts_of(out)[0])
     return out
 
 
-def _mark_what_it_stored(layer: Any, earlier: dict[str, Any], out: Any) -> None:
-    """Such as Sigmoid's `out`. The layer's `backward` takes no gradient for those values."""
-
-    def refuse(name: str, _: Any) -> Any:
-        raise TypeError(
-            f"The loss uses {type(layer).__name__}.{name}, which a hand-written forward computed, "
-            "so its gradient would be lost. Call that layer in the formula of an AutoLayer and "
-            "keep its result there, with no hand-written block around the formula."
-        )
-
-    state = own_names(layer, "state_names")
-    for name, value in list(attributes(layer).items()):
-        is_new = value is not earlier.get(name) and name not in state
-        if is_new and hasattr(value, "dtype") and value.dtype.kind == "f":
-            setattr(layer, name, dead_end(value, out, functools.partial(refuse, name)))
+def _tracer_of(values: list[Any]) -> Any:
+    return next((tensor.tracer for tensor in tensors_in(values) if tensor.tracer), None)
 
 
-def _built_in(
-    layer: Any, x: Any, train_flg: bool, targets: tuple[Any, ...], remembers: bool
-) -> Any:
-    """One of ours, which changes no array, holds no other layer, and has a `replay`."""
-    names, own = own_names(layer, "param_names"), _copy_of(layer)
+def _take_over(layer: Any, now: dict[str, Any], before: dict[str, Any], out: Any) -> None:
+    """Give the layer what a call stored. Its `backward` takes no gradient for such a value, as
+    Sigmoid's `out` is. Of a call that is to leave no trace, only the declared state lasts."""
+    remembers, state = id(layer) in current_scope.get().remembering, own_names(layer, "state_names")
+    for name, value in list(now.items()):
+        if value is before.get(name):
+            continue
+        if name in state:
+            setattr(layer, name, value)
+        elif remembers and name not in own_names(layer, "param_names"):
+            if hasattr(value, "dtype") and value.dtype.kind == "f":
+                value = dead_end(value, out, functools.partial(_refuse_stored, layer, name))
+            setattr(layer, name, value)
 
-    def rule(x: Array, *weights: Array) -> tuple[Any, ...]:
-        vars(own).update(zip(names, weights))
-        out = own.forward(x, *values_of(targets)) if targets else run_forward(own, x, train_flg)
-        lasting = vars(own).keys() - names if remembers else own_names(layer, "state_names")
-        vars(layer).update({name: vars(own)[name] for name in lasting})
 
-        def backward(dout: Array, needs_dx: bool) -> list[Any]:
-            can_skip_dx = not needs_dx and hasattr(own, "backward_to_params")
-            dx = own.backward_to_params(dout) if can_skip_dx else own.backward(dout)
-            shares = [vars(own).pop("d" + name) for name in names]
-            return [dx, *map(_shaped_like, shares, weights)]
-
-        return out, *from_one_backward(backward, 1 + len(weights))
-
-    def formula(x: Any, *weights: Any) -> Any:
-        again = _copy_of(own)
-        vars(again).update(zip(names, weights))
-        return again.replay(x, *targets)
-
-    rule.__name__, vars(rule)["formula"] = type(layer).__name__, formula
-    weights = [getattr(layer, name) for name in names]
-    if any(map(is_recorded, targets)):  # for which `backward` has no gradient
-        rule(values_of(x))
-        return formula(x)
-    return apply(rule, x if isinstance(x, Tensor) else np.asarray(x), *weights)
+def _refuse_stored(layer: Any, name: str, _: Any) -> NoReturn:
+    raise TypeError(
+        f"The loss uses {type(layer).__name__}.{name}, which a hand-written forward computed, "
+        "so its gradient would be lost. Call that layer in the formula of an AutoLayer and "
+        "keep its result there, with no hand-written block around the formula."
+    )
 
 
 def _copy_of(layer: Any) -> Any:
@@ -121,7 +135,8 @@ def _copy_of(layer: Any) -> Any:
 
 def _shaped_like(share: Array, weight: Any) -> Array:
     """A bias may have the shape (1, size)."""
-    return share.reshape(np.shape(weight)) if share.size == np.size(weight) else share
+    is_reshaped = share.shape != np.shape(weight) and share.size == np.size(weight)
+    return share.reshape(np.shape(weight)) if is_reshaped else share
 
 
 def _readers(layer: Any, x: Batch, train_flg: bool, targets: Any, remembers: bool) -> Batch:

@@ -20,7 +20,7 @@ from common._layers.context import current_scope
 from common._layers.references import Replacement
 from common._layers.structure import Bookkeeping, is_network
 from common._layers.survey import Survey
-from common.tensor import Tensor, apply, is_recorded, open_tapes, tensor_on, values_of
+from common.tensor import Tensor, is_recorded, linked, open_tapes, tensor_on, values_of
 
 _searches: list[Replacement] = []  # of the open scopes, and of those that they held
 
@@ -38,6 +38,9 @@ class Scope(Bookkeeping):
     formula: Any = None  # the layer whose formula is running, and its mode
     formula_mode: bool = False
     recording: Any = None  # if the graph is kept for a later `backward`
+
+
+OUTSIDE = Scope()
 
 
 class Rerouted(Bookkeeping):
@@ -68,7 +71,7 @@ def run_in_scope(
     The models' other weights are constants. The `tape` is open meanwhile, and `settings` are fields
     of the Scope. The caller holds the lock.
     """
-    outer = current_scope.get() or Scope()
+    outer = current_scope.get() or OUTSIDE
     slots = [(slot, slot.get()) for _, survey in models for slot in survey.slots.values()]
     constants = {id(a): a for _, a in slots if id(a) not in tensors and not isinstance(a, Tensor)}
     constant_tensors = {key: tensor_on((), a) for key, a in constants.items()}
@@ -149,7 +152,7 @@ def dead_end(value: Any, source: Tensor, refuse: Callable[[Any], Any]) -> Any:
     reaches it is an error, and is not lost in silence."""
     if not is_recorded(source):
         return value
-    tensor = apply(lambda _: (values_of(value), refuse), source)
+    tensor = linked(values_of(value), [(source, refuse)], step=(refuse, [source], [None], {}))
     tensor.stands_for = value
     return tensor
 
