@@ -23,7 +23,7 @@ from common._layers.references import Replacement
 from common._layers.structure import is_built_in, is_formula, is_layer, is_network, members
 from common._layers.survey import Survey, survey_of
 from common._tape import operations
-from common._tape.scope import Scope, run_in_scope
+from common._tape.scope import Scope, run_in_scope, was_reached
 from common.tensor import Tensor, in_order, is_recorded, plain, tensor_on, tensors_in, values_of
 
 _Inputs = tuple[Any, ...]
@@ -206,7 +206,7 @@ def _require_meant_as_constant(layer: Any, survey: Survey, scope: Scope) -> None
         return
     held = Replacement(lambda value: value, [], through_code=False)
     held.apply_to([scope.formula])
-    if id(layer) in held.reached or id(layer) not in scope.reached:
+    if id(layer) in held.reached or not was_reached(layer):
         raise named(
             ValueError,
             "layer_never_trained",

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Callable, Sequence
+import functools
+import itertools
+from collections.abc import Callable, Container, Sequence
 from types import MethodType
 from typing import Any
 
@@ -33,7 +35,6 @@ class Scope(Bookkeeping):
     layers: frozenset[int] = frozenset()  # those whose weights are tensors
     training: frozenset[int] = frozenset()  # those of the models that are differentiated
     remembering: frozenset[int] = frozenset()  # those in which a call leaves what it remembers
-    reached: dict[int, Any] = dataclasses.field(default_factory=dict)  # what was there at the start
     chosen_mode: bool | None = None  # by the train_flg of a call that is running
     formula: Any = None  # the layer whose formula is running, and its mode
     formula_mode: bool = False
@@ -71,37 +72,36 @@ def run_in_scope(
     The models' other weights are constants. The `tape` is open meanwhile, and `settings` are fields
     of the Scope. The caller holds the lock.
     """
-    outer = current_scope.get() or OUTSIDE
-    slots = [(slot, slot.get()) for _, survey in models for slot in survey.slots.values()]
-    constants = {id(a): a for _, a in slots if id(a) not in tensors and not isinstance(a, Tensor)}
-    constant_tensors = {key: tensor_on((), a) for key, a in constants.items()}
-    tensors = tensors | constant_tensors
+    around = current_scope.get()
+    outer, depth = around or OUTSIDE, len(_searches)
     layers = {id(one): one for model, survey in models for one in layers_of(model, survey)}
+    places = [slot for _, survey in models for slot in survey.slots.values()]
+    weights = list(itertools.starmap(getattr, places))
+    tensors = dict(tensors)
+    for weight in weights:
+        if id(weight) not in tensors and not isinstance(weight, Tensor):
+            tensors[id(weight)] = tensor_on((), weight)
     shadows = [
         (vars(layer), vars(layer).get("forward"), Rerouted(layer, layer.forward))
         for layer in layers.values()
         if hasattr(layer, "__dict__") and not isinstance(layer.forward, Rerouted)
     ]
-    swap = _swap_for(tensors, [array for _, array in slots], layers)
-    settings = {"recording": None, **settings}
-    scope = Scope(**vars(outer) | settings)
+    swap, roots = _swap_for(tensors, weights, layers), [*arguments, *layers.values()]
+    scope = Scope(**{**vars(outer), "recording": None, **settings})
     scope.surveys = outer.surveys | {id(model): survey for model, survey in models}
     scope.layers = outer.layers.union(layers)
-    roots, depth = [*arguments, *layers.values()], len(_searches)
-    around = current_scope.get()
 
     def put_back() -> None:
         current_scope.set(around)
         open_tapes.discard(tape)
         swap.undo()
-        for slot, array in slots:
-            slot.set(array)
+        for (layer, name), weight in zip(places, weights):
+            setattr(layer, name, weight)
         for values, earlier, _ in shadows:
             values.pop("forward", None) if earlier is None else values.update(forward=earlier)
         if depth == 0:
-            arrays = {id(tensors[id(a)]): a for _, a in slots if id(a) in tensors}
             for search in _searches:
-                search.go_on(lambda tensor: _plain(tensor, arrays), [Tensor])
+                search.go_on(functools.partial(_plain, tensors, weights), [Tensor])
             _searches.clear()
 
     fast.keep_memory()  # each step frees its graph, and the next needs as much again
@@ -111,17 +111,23 @@ def run_in_scope(
             try:
                 open_tapes.update([tape] if tape else [])
                 _searches.append(swap)
+                for (layer, name), weight in zip(places, weights):
+                    setattr(layer, name, tensors.get(id(weight), weight))
                 swap.apply_to(roots)
-                scope.reached = outer.reached | swap.reached
                 for values, _, shadow in shadows:
                     values["forward"] = shadow
                 current_scope.set(scope)
                 return function(*roots[: len(arguments)])
             finally:
                 put_back()
-                slots, shadows, depth = [], [], -1  # so there is nothing left to do
+                places, shadows, depth = [], [], -1  # so there is nothing left to do
         finally:
             put_back()  # again, in case Ctrl-C cut it short
+
+
+def was_reached(value: Any) -> bool:
+    """Whether it was there, and in reach, when one of the open scopes began."""
+    return any(id(value) in search.reached for search in _searches)
 
 
 def layers_of(model: Any, survey: Survey) -> list[Any]:
@@ -130,21 +136,20 @@ def layers_of(model: Any, survey: Survey) -> list[Any]:
     return [model, *survey.layers, *(network.last_layer for network in networks)]
 
 
-def _swap_for(tensors: dict[int, Tensor], arrays: list[Any], layers: dict[int, Any]) -> Replacement:
-    by_memory = {id(a if a.base is None else a.base): a for a in arrays if type(a) is np.ndarray}
+def _swap_for(tensors: dict[int, Tensor], weights: list[Any], layers: Container[int]) -> Replacement:
+    by_memory = {id(a if a.base is None else a.base): a for a in weights if type(a) is np.ndarray}
 
     def swapped(value: Any) -> Any:
-        if isinstance(value, MethodType):  # a layer's forward, kept in a list of steps
+        if type(value) is MethodType:  # a layer's forward, kept in a list of steps
             is_a_forward = value.__name__ == "forward" and id(value.__self__) in layers
             return Rerouted(value.__self__, value) if is_a_forward else value
-        if id(value) in tensors:
-            return tensors[id(value)]
-        weight = by_memory.get(id(value.base)) if isinstance(value, np.ndarray) else None
-        if weight is not None and np.may_share_memory(value, weight):
+        if id(value) in tensors or type(value) is Tensor or id(value.base) not in by_memory:
+            return tensors.get(id(value), value)
+        if np.may_share_memory(value, weight := by_memory[id(value.base)]):
             return dead_end(value, tensors[id(weight)], errors.refuse_a_view)
         return value
 
-    return Replacement(swapped, [np.ndarray, Tensor, MethodType])
+    return Replacement(swapped, {np.ndarray, MethodType, *map(type, weights)})
 
 
 def dead_end(value: Any, source: Tensor, refuse: Callable[[Any], Any]) -> Any:
@@ -157,8 +162,11 @@ def dead_end(value: Any, source: Tensor, refuse: Callable[[Any], Any]) -> Any:
     return tensor
 
 
-def _plain(tensor: Any, weights: dict[int, Any]) -> Any:
+def _plain(tensors: dict[int, Tensor], weights: list[Any], tensor: Any) -> Any:
     tensor = vars(tensor).get("stands_for", tensor)
-    if id(tensor) in weights or not isinstance(tensor, Tensor):
-        return weights.get(id(tensor), tensor)
+    if not isinstance(tensor, Tensor):
+        return tensor
+    for weight in () if tensor.operation else weights:
+        if tensors.get(id(weight)) is tensor:
+            return weight
     return tensor if is_recorded(tensor) else np.array(values_of(tensor))
