@@ -24,18 +24,17 @@ from common._arrays import require
 from common._arrays.accuracy import NoAccuracy
 from common._arrays.batches import Batch, for_each_part, parts_of
 from common._arrays.targets import as_targets
-from common._arrays.tensor_errors import require_numbers
-from common._arrays.trees import leaves, map_leaves
+from common._arrays.trees import map_leaves
 from common._base import Layer, Loss
+from common._layers.assembly import checked_survey
 from common._layers.context import current_scope, lock
 from common._layers.overrides import standard
 from common._layers.params import Params
 from common._layers.passes import starts_the_way_back
-from common._layers.structure import is_layer
 from common._tape import calls, recording
-from common._tape.models import Models, run_on_weights
+from common._tape.tape import Tape, run_on_weights
 from common.gradient_rules import rule
-from common.tensor import Tensor, gradients, graph_of, operation, plain, values_of, watched
+from common.tensor import Tensor, graph_of, operation, plain, values_of
 
 __all__ = [
     "AutoLayer",
@@ -63,30 +62,22 @@ def value_and_grad(function: Callable[..., Any], has_aux: bool = False) -> Calla
     """
 
     def with_gradient(first: Any, *rest: Any, **options: Any) -> Any:
-        tape = object()
-
-        def forward_and_back(first: Any, rest: Any, options: Any, function: Any) -> Any:
-            result = function(dict(sources) if are_params else first, *rest, **options)
-            value = require.value_to_differentiate(result, has_aux, tape if models else None)
-            found = gradients(value, np.ones(np.shape(values_of(value))), leaves(sources), tape)
-            return map_leaves(plain, result), iter(found)
-
-        def watch(leaf: Any) -> Any:
-            return leaf if is_layer(leaf) else watched(require_numbers(leaf), tape)
-
-        def gradient_of(leaf: Any) -> Any:
-            return models.gradients_of(leaf, found) if is_layer(leaf) else next(found)
-
         with lock:
-            are_params = isinstance(first, Params)  # which are the model's own weights
-            first = first.network if are_params else first
-            first = map_leaves(watch, first)
-            models = Models(filter(is_layer, leaves(first)), tape)
-            sources = map_leaves(lambda a: models.weights_of(a) if is_layer(a) else a, first)
-            result, found = models.run(forward_and_back, first, rest, options, function)
-        return result, map_leaves(gradient_of, first)
+            tape = Tape()
+            if isinstance(first, Params):  # which are the model's own weights
+                first = first.network
+                watched = tape.watch_weights(first, checked_survey(first))
+            else:
+                watched = map_leaves(tape.watch, first)
+            result = tape.run(_called, [function, (watched, *rest), options], has_aux)
+        return result, map_leaves(tape.gradient_of, first)
 
     return with_gradient
+
+
+def _called(function: Callable[..., Any], arguments: Any, options: Any) -> Any:
+    """These come as arguments, so that the tape finds the weights that they hold."""
+    return function(*arguments, **options)
 
 
 def grad(function: Callable[..., Any], has_aux: bool = False) -> Callable[..., Any]:
@@ -163,7 +154,7 @@ class FunctionLoss(Loss):
 
     def formula(self, y: Batch, t: Batch) -> Any:
         loss = calls.loss_value(self.function, y, t)
-        self.loss = stop_gradient(loss)[()]
+        self.loss = plain(values_of(loss))
         return loss
 
     @standard

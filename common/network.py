@@ -52,7 +52,8 @@ from common._layers.summary import outline, summarise
 from common._layers.survey import Survey, survey_of
 from common._storage.old_pickles import upgraded_network
 from common._tape import calls, recording
-from common.autograd import FunctionLoss, as_loss_layer, grad, value_and_grad
+from common._tape.tape import Tape
+from common.autograd import FunctionLoss, as_loss_layer, grad
 from common.gradient import numerical_gradient
 from common.layers import Affine, SoftmaxWithLoss
 from common.tensor import lent, tensors_in
@@ -229,13 +230,17 @@ class Sequential(Layer):
         if not survey.learning:
             self.last_loss = self._training_loss(x, t)
             return {}
-        steps = Sequential._training_loss
-        if not has_own_steps:
+        # Outside any other tape, no graph outlives this step. So the arrays need no copies.
+        tape, is_outermost = Tape(), current_scope.get() is None
+        tape.watch_weights(self, survey, stay=is_outermost)
+        if has_own_steps:
+            self.last_loss = tape.run(self._training_loss, [x, t], has_aux=False)
+        else:
             require.samples(x)
-            steps, x = Sequential._through_layers_and_loss, self._as_input(x)
-            x = for_each_part(lent, x) if passes.is_a_whole_step() else x
-        self.last_loss, grads = value_and_grad(steps)(self, x, t)
-        if current_scope.get() is None:  # as by hand, the layers get theirs without the decay
+            x = for_each_part(lent, self._as_input(x)) if is_outermost else self._as_input(x)
+            self.last_loss = tape.run(self._through_layers_and_loss, [x, t], has_aux=False)
+        grads = tape.gradient_of(self)
+        if is_outermost:  # as by hand, the layers get theirs without the decay
             decays = weight_decays(self, survey, {})
             for key, slot in survey.learning.items():
                 share = grads[key] - decays[key] * slot.get() if key in decays else grads[key]
@@ -244,7 +249,7 @@ class Sequential(Layer):
         return grads
 
     def _through_layers_and_loss(self, x: Batch, t: Batch) -> Any:
-        scores = calls.call(self, x, train_flg=True)
+        scores = calls.call_in_turn(members(self.layers), x, train_flg=True)
         return self._with_decay(calls.call(self.last_layer, scores, t), survey_of(self))
 
     def _training_loss(self, x: Batch, t: Batch) -> Any:

@@ -119,11 +119,6 @@ def running(network: Any, call: str) -> Iterator[Survey]:
             outermost_call.set(outer_call)
 
 
-def is_a_whole_step() -> bool:
-    """Whether `gradient` goes forward and back in one go, so that no array changes in between."""
-    return outermost_call.get() == "gradient" and current_scope.get() is None
-
-
 def measuring(network: Any) -> contextlib.AbstractContextManager[Any]:
     """Within this, a network of ours leaves no trace."""
     return running(network, "measuring") if is_network(network) else contextlib.nullcontext()

@@ -15,7 +15,7 @@ from common._arrays.batches import Batch, for_each_part, parts_of
 from common._arrays.named_errors import named
 from common._arrays.trees import leaves, map_leaves
 from common._arrays.types import widened
-from common._layers import overrides
+from common._layers import overrides, passes
 from common._layers.assembly import checked_survey
 from common._layers.context import current_scope, lock
 from common._layers.modes import has_frozen_state, require_mode, run_forward, takes_mode
@@ -36,7 +36,7 @@ def call(layer: Any, *inputs: Any, train_flg: bool | None = None, **options: Any
 
 def call_forward(layer: Any, x: Batch, *more: Any, **options: Any) -> Any:
     """layer.forward(x, train_flg), or a loss's forward(y, t)."""
-    if more and not _is_a_loss(type(layer).forward):
+    if more and not _is_a_loss(layer):
         return call(layer, x, train_flg=more[0])
     return call(layer, x, *more, **options)
 
@@ -90,7 +90,7 @@ def _as_its_class_says(layer: Any, inputs: _Inputs, mode: bool, options: dict[st
     if options:
         raise TypeError(f"{type(layer).__name__} takes its inputs by position, and not {options}.")
     x, targets = inputs[0] if len(inputs) == 1 else inputs, ()
-    if _is_a_loss(type(layer).forward):
+    if len(inputs) > 1 and _is_a_loss(layer):
         x, targets = inputs[0], inputs[1:]
     if is_built_in(layer):
         return operations.of_built_in([layer], x, mode, targets)
@@ -100,10 +100,10 @@ def _as_its_class_says(layer: Any, inputs: _Inputs, mode: bool, options: dict[st
         return run_forward(layer, x, mode, forward=getattr(layer.forward, "original", None))
     if "predict" in changed:
         return layer.predict(x, True) if mode and takes_mode(layer.predict) else layer.predict(x)
-    return _in_turn(members(layer.layers), x)
+    return call_in_turn(members(layer.layers), x)
 
 
-def _in_turn(layers: list[Any], x: Batch) -> Batch:
+def call_in_turn(layers: list[Any], x: Batch, train_flg: bool | None = None) -> Batch:
     """Our hand-written layers that follow one another are one operation, which is quicker."""
     training = current_scope.get().training
 
@@ -113,9 +113,9 @@ def _in_turn(layers: list[Any], x: Batch) -> Batch:
     for are_built_in, run in itertools.groupby(layers, kind_of_run):
         if are_built_in:
             way = functools.partial(_run_built_in, together := list(run))
-            x = _call(way, together[0], (x,), None, {})
+            x = _call(way, together[0], (x,), train_flg, {})
         for layer in run:
-            x = call(layer, x)
+            x = call(layer, x, train_flg=train_flg)
     return x
 
 
@@ -186,7 +186,7 @@ def loss_value(function: Callable[[Any, Any], Any], y: Batch, t: Batch) -> Any:
     if needs_a_gradient:
         steps = functools.partial(in_order, [loss], loss.tapes, set(map(id, tensors)))
         require.no_crossed_columns(y, t, lambda: [tensor.shape for tensor in steps()])
-    return np.reshape(loss, ())
+    return loss if getattr(loss, "shape", None) == () else np.reshape(loss, ())
 
 
 def _as_target(t: Any, dtype: np.dtype[Any]) -> Any:
@@ -217,9 +217,14 @@ def _require_meant_as_constant(layer: Any, survey: Survey, scope: Scope) -> None
         )
 
 
+def _is_a_loss(layer: Any) -> bool:
+    if _needs_targets(type(layer).forward):
+        return True
+    return any(network.last_layer is layer for network in list(passes.networks.values()))
+
+
 @functools.lru_cache(1024)
-def _is_a_loss(forward: Any) -> bool:
-    """Whether this `forward` needs targets."""
+def _needs_targets(forward: Any) -> bool:
     parameters = list(inspect.signature(forward).parameters.values())[2:3]
     needed = [p.name for p in parameters if p.default is p.empty and p.kind < p.VAR_POSITIONAL]
     return needed not in ([], ["train_flg"]) and not takes_mode(forward)

@@ -13,7 +13,7 @@ import inspect
 import itertools
 import math
 from collections.abc import Callable, Iterator
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 
@@ -33,7 +33,7 @@ from common._layers.structure import (
     is_data,
     is_layer,
 )
-from common._tape.scope import dead_end
+from common._tape.scope import dead_end, was_reached
 from common.tensor import Tensor, apply, is_recorded, tensors_in, values_of
 
 
@@ -76,8 +76,14 @@ def of_built_in(layers: list[Any], x: Batch, train_flg: bool, targets: Batch = (
         out = formula(x)
     else:
         out = apply(rule, x if isinstance(x, Tensor) else np.asarray(x), *weights)
+    remembering = current_scope.get().remembering
     for layer, own in zip(layers, copies):
-        _take_over(layer, vars(own), vars(layer), None if targets else out)
+        memory, before = vars(own), dict(vars(layer))
+        names = memory.keys() - own_names(own, "param_names")
+        names = names if id(layer) in remembering else own_names(own, "state_names")
+        vars(layer).update(zip(names, map(memory.get, names)))
+        if was_reached(layer) and not targets:
+            _mark_what_it_stored(layer, before, out)
     return out
 
 
@@ -94,8 +100,8 @@ def of_a_readers(layer: Any, x: Batch, train_flg: bool, targets: Batch = ()) -> 
     before = [dict(attributes(one)) for one in layers]
     remembers = id(layer) in current_scope.get().remembering
     out = _readers(layer, x, train_flg, values_of(targets), remembers)
-    for one, earlier in zip(layers, before):
-        _take_over(one, attributes(one), earlier, None if targets else parts_of(out)[0])
+    for one, earlier in zip(layers, before) if not targets else ():
+        _mark_what_it_stored(one, earlier, parts_of(out)[0])
     return out
 
 
@@ -103,27 +109,21 @@ def _tracer_of(values: list[Any]) -> Any:
     return next((tensor.tracer for tensor in tensors_in(values) if tensor.tracer), None)
 
 
-def _take_over(layer: Any, now: dict[str, Any], before: dict[str, Any], out: Any) -> None:
-    """Give the layer what a call stored. Its `backward` takes no gradient for such a value, as
-    Sigmoid's `out` is. Of a call that is to leave no trace, only the declared state lasts."""
-    remembers, state = id(layer) in current_scope.get().remembering, own_names(layer, "state_names")
-    for name, value in list(now.items()):
-        if value is before.get(name):
-            continue
-        if name in state:
-            setattr(layer, name, value)
-        elif remembers and name not in own_names(layer, "param_names"):
-            if hasattr(value, "dtype") and value.dtype.kind == "f":
-                value = dead_end(value, out, functools.partial(_refuse_stored, layer, name))
-            setattr(layer, name, value)
+def _mark_what_it_stored(layer: Any, earlier: dict[str, Any], out: Any) -> None:
+    """Such as Sigmoid's `out`. The layer's `backward` takes no gradient for those values."""
 
+    def refuse(name: str, _: Any) -> Any:
+        raise TypeError(
+            f"The loss uses {type(layer).__name__}.{name}, which a hand-written forward computed, "
+            "so its gradient would be lost. Call that layer in the formula of an AutoLayer and "
+            "keep its result there, with no hand-written block around the formula."
+        )
 
-def _refuse_stored(layer: Any, name: str, _: Any) -> NoReturn:
-    raise TypeError(
-        f"The loss uses {type(layer).__name__}.{name}, which a hand-written forward computed, "
-        "so its gradient would be lost. Call that layer in the formula of an AutoLayer and "
-        "keep its result there, with no hand-written block around the formula."
-    )
+    state = own_names(layer, "state_names")
+    for name, value in list(attributes(layer).items()):
+        is_new = value is not earlier.get(name) and name not in state
+        if is_new and hasattr(value, "dtype") and value.dtype.kind == "f":
+            setattr(layer, name, dead_end(value, out, functools.partial(refuse, name)))
 
 
 def _copy_of(layer: Any) -> Any:

@@ -19,8 +19,9 @@ import numpy as np
 from common import _kernels as fast
 from common._arrays import tensor_errors as errors
 from common._layers.context import current_scope
+from common._layers.overrides import changed_methods
 from common._layers.references import Replacement
-from common._layers.structure import Bookkeeping, is_network
+from common._layers.structure import Bookkeeping, is_built_in, is_network
 from common._layers.survey import Survey
 from common.tensor import Tensor, is_recorded, linked, open_tapes, tensor_on, values_of
 
@@ -41,7 +42,7 @@ class Scope(Bookkeeping):
     recording: Any = None  # if the graph is kept for a later `backward`
 
 
-OUTSIDE = Scope()
+_OUTSIDE = Scope()
 
 
 class Rerouted(Bookkeeping):
@@ -64,16 +65,19 @@ def run_in_scope(
     function: Callable[..., Any],
     arguments: Sequence[Any] = (),
     tape: object = None,
+    *,
+    training: frozenset[int] = frozenset(),
+    remembering: frozenset[int] = frozenset(),
     **settings: Any,
 ) -> Any:
     """function(*arguments), with these `tensors` in place of the weights that have their ids,
-    wherever those can be reached from the models or the arguments.
+    wherever those can be reached from the arguments or from a reader's code in the models.
 
-    The models' other weights are constants. The `tape` is open meanwhile, and `settings` are fields
+    The models' other weights are constants. The `tape` is open meanwhile, and the rest are fields
     of the Scope. The caller holds the lock.
     """
     around = current_scope.get()
-    outer, depth = around or OUTSIDE, len(_searches)
+    outer, depth = around or _OUTSIDE, len(_searches)
     layers = {id(one): one for model, survey in models for one in layers_of(model, survey)}
     places = [slot for _, survey in models for slot in survey.slots.values()]
     weights = list(itertools.starmap(getattr, places))
@@ -86,15 +90,18 @@ def run_in_scope(
         for layer in layers.values()
         if hasattr(layer, "__dict__") and not isinstance(layer.forward, Rerouted)
     ]
-    swap, roots = _swap_for(tensors, weights, layers), [*arguments, *layers.values()]
+    swap = _swap_for(tensors, weights, layers)
+    roots = [*arguments, *filter(_may_hold_other_names, layers.values())]
     scope = Scope(**{**vars(outer), "recording": None, **settings})
     scope.surveys = outer.surveys | {id(model): survey for model, survey in models}
-    scope.layers = outer.layers.union(layers)
+    scope.layers, scope.training = outer.layers.union(layers), outer.training | training
+    scope.remembering = outer.remembering | remembering | training
 
     def put_back() -> None:
         current_scope.set(around)
         open_tapes.discard(tape)
         swap.undo()
+        roots.clear()  # nobody keeps that list, so its tensors need no copies
         for (layer, name), weight in zip(places, weights):
             setattr(layer, name, weight)
         for values, earlier, _ in shadows:
@@ -123,6 +130,13 @@ def run_in_scope(
                 places, shadows, depth = [], [], -1  # so there is nothing left to do
         finally:
             put_back()  # again, in case Ctrl-C cut it short
+
+
+def _may_hold_other_names(layer: Any) -> bool:
+    """Our own layers and networks read a weight only from its one place."""
+    if is_network(layer):
+        return bool(layer.added_params or changed_methods(layer))
+    return not is_built_in(layer)
 
 
 def was_reached(value: Any) -> bool:

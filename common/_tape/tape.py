@@ -1,0 +1,122 @@
+"""One call of `grad`: the tape starts at the weights, the function runs, and the engine walks back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from common._arrays import require
+from common._arrays.named_errors import named
+from common._arrays.tensor_errors import require_numbers
+from common._arrays.trees import map_leaves
+from common._layers import passes
+from common._layers.assembly import checked_survey
+from common._layers.context import current_scope, lock
+from common._layers.gradients import Gradients
+from common._layers.structure import is_layer
+from common._layers.survey import Survey, survey_of
+from common._tape.scope import layers_of, run_in_scope
+from common.tensor import Tensor, gradients, is_recorded, plain, tensor_on, values_of, watched
+
+
+class Tape:
+    """Watch some models or arrays, run a function, and take their gradients in the same order.
+
+    The caller holds the lock.
+    """
+
+    def __init__(self) -> None:
+        self._name = object()  # by which its tensors know it
+        self._models: list[tuple[Any, Survey]] = []
+        self._weights: dict[int, dict[str, Any]] = {}  # by a model's id, and then by key
+        self._tensors: dict[int, Tensor] = {}  # by a weight's id
+        self._sources: list[Tensor] = []
+        self._gradients: Iterator[Any] = iter([])
+
+    def watch(self, value: Any) -> Any:
+        """Gives a model as it is, and a number or an array as a tensor."""
+        if is_layer(value):
+            self.watch_weights(value, checked_survey(value))
+            return value
+        self._sources.append(watched(require_numbers(value), self._name))
+        return self._sources[-1]
+
+    def watch_weights(self, model: Any, survey: Survey, stay: bool = False) -> dict[str, Tensor]:
+        """Gives their tensors. Weights that `stay` as they are until the end need no copies."""
+        weights = {key: getattr(*slot) for key, slot in survey.learning.items()}
+        for key, value in getattr(model, "added_params", {}).items():
+            if hasattr(value, "shape"):
+                weights[key] = value
+        tensors = {}
+        for key, weight in weights.items():
+            if id(weight) not in self._tensors:  # two models may share it
+                self._tensors[id(weight)] = watched(weight, self._name, stay)
+            tensors[key] = self._tensors[id(weight)]
+        self._models.append((model, survey))
+        self._weights[id(model)] = weights
+        self._sources += tensors.values()
+        return tensors
+
+    def run(self, function: Callable[..., Any], arguments: Sequence[Any], has_aux: bool) -> Any:
+        """function(*arguments), with the models in training mode, and then the way back."""
+
+        def forward_and_back(*arguments: Any) -> Any:
+            result = function(*arguments)
+            value = require.value_to_differentiate(result, has_aux, self._models and self._name)
+            start = np.ones(getattr(value, "shape", ()))
+            self._gradients = iter(gradients(value, start, self._sources, self._name))
+            return map_leaves(plain, result)
+
+        layers = frozenset(id(layer) for pair in self._models for layer in layers_of(*pair))
+        if layers and passes.outermost_call.get() is None:
+            passes.overwrite(layers)
+        result = run_in_scope(
+            self._models, self._tensors, forward_and_back, arguments, self._name, training=layers
+        )
+        for model, survey in self._models:
+            _require_no_new_weights(model, survey)
+            for weight in self._weights[id(model)].values():
+                values = values_of(self._tensors[id(weight)])
+                if values is not weight and isinstance(weight, np.ndarray):
+                    weight[...] = values  # what the function did to the tensor's `data`
+        return result
+
+    def gradient_of(self, value: Any) -> Any:
+        if not is_layer(value):
+            return next(self._gradients)
+        grads = Gradients(zip(self._weights[id(value)], self._gradients))
+        grads.arrays = self._weights[id(value)]
+        return grads
+
+
+def _require_no_new_weights(model: Any, survey: Survey) -> None:
+    if new := survey_of(model, survey).slots.keys() - survey.slots.keys():
+        raise named(
+            ValueError,
+            "late_parameter",
+            f"{type(model).__name__} made its parameter {min(new)} during the call, too late for "
+            "a gradient. Make it in __init__, or run the model once first. If it is no weight, "
+            "list only the others in param_names.",
+        )
+
+
+def run_on_weights(
+    model: Any, params: Mapping[str, Any], function: Callable[..., Any], arguments: Any
+) -> Any:
+    with lock:
+        survey, tensors = checked_survey(model), {}
+        for key, value in params.items():
+            own = survey.slots[key].get() if key in survey.slots else None
+            if own is None or np.shape(value) != own.shape:
+                raise ValueError(
+                    f"Parameter {key}: the model has {getattr(own, 'shape', 'none')}, but params "
+                    f"has {np.shape(value)}. Give a dict with keys and shapes of model.params, "
+                    "which has no running statistics."
+                )
+            tensors[id(own)] = value if isinstance(value, Tensor) else tensor_on((), value)
+        is_differentiated = any(map(is_recorded, tensors.values())) and current_scope.get()
+        layers = frozenset(map(id, layers_of(model, survey) if is_differentiated else ()))
+        out = run_in_scope([(model, survey)], tensors, function, arguments, training=layers)
+    return out if current_scope.get() else map_leaves(plain, out)
