@@ -110,13 +110,18 @@ def _log_or_0(x: Array) -> Array:
 def matmul(a: Array, b: Array) -> Parts:
     if b.ndim == 1:  # each row of a meets the vector
         return a @ b, lambda dout: dout[..., None] * b, lambda dout: dout[..., None] * a
-    if b.ndim == 2:  # as Affine. One large product of all the rows is quicker than many small ones
-        rows = a.reshape(-1, a.shape[-1])
-        times = functools.partial(fast.matmul, batch=rows)  # @, on the threads that suit
+    if a.ndim == b.ndim == 2:  # as Affine. `fast.matmul` is @, on the threads that suit
         return (
-            times(rows, b).reshape(*a.shape[:-1], b.shape[1]),
-            lambda dout: times(dout.reshape(-1, b.shape[1]), b.T).reshape(a.shape),
-            lambda dout: times(rows.T, dout.reshape(-1, b.shape[1])),
+            fast.matmul(a, b, batch=a),
+            lambda dout: fast.matmul(dout, b.T, batch=a),
+            lambda dout: fast.matmul(a.T, dout, batch=a),
+        )
+    if b.ndim == 2:  # one large product of all the rows is quicker than many small ones
+        y, to_a, to_b = matmul(a.reshape(-1, a.shape[-1]), b)
+        return (
+            y.reshape(*a.shape[:-1], b.shape[1]),
+            lambda dout: to_a(dout.reshape(y.shape)).reshape(a.shape),
+            lambda dout: to_b(dout.reshape(y.shape)),
         )
     if a.ndim == 1:
         return (

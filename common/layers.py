@@ -17,7 +17,7 @@ from common._arrays import require
 from common._arrays.accuracy import NoAccuracy, top_score_accuracy
 from common._arrays.channels import gammas_back, gammas_last, running_variance
 from common._arrays.randomness import Seed, draws, own_generator
-from common._arrays.targets import class_probabilities, targets_like
+from common._arrays.targets import class_probabilities, places_of_labels, targets_like
 from common._arrays.types import Array, as_float
 from common._base import Layer, Loss
 from common._layers.modes import has_frozen_state
@@ -372,20 +372,25 @@ class Upsampling(Layer):
 class SoftmaxWithLoss(Loss):
     """Scores to probabilities `y`, then their cross entropy with the labels `t`."""
 
-    pass_names = ("loss", "y", "t", "_targets")
+    pass_names = ("loss", "y", "t", "_places", "_targets")
     replay = replays.softmax_with_loss
 
     def forward(self, x: Array, t: Array) -> Any:
         self.y, self.t = softmax(x), t
-        self._targets = class_probabilities(t, self.y)
-        self.loss = cross_entropy_error(self.y, self._targets)
+        self._places = places_of_labels(t, self.y)
+        self._targets = class_probabilities(t, self.y) if self._places is None else None
+        self.loss = cross_entropy_error(self.y, t)
         return self.loss
 
     @starts_the_way_back
     def backward(self, dout: float = 1) -> Array:
         batch_size = self.y.size // self.y.shape[-1]
-        total = self._targets.sum(axis=-1, keepdims=True)  # 1 for a label, which gives y - t
-        return (total * self.y - self._targets) * (float(dout) / batch_size)
+        if self._targets is None:  # y - t, where t is 1 at each label and 0 elsewhere
+            dx = self.y.copy()
+            dx.ravel()[self._places] -= 1
+        else:  # y - t too, if each row of t adds up to 1
+            dx = self._targets.sum(axis=-1, keepdims=True) * self.y - self._targets
+        return dx * (float(dout) / batch_size)
 
     def accuracy(self, scores: Array, t: Array) -> float:
         """The share of samples whose top score is their label."""

@@ -16,7 +16,7 @@ from __future__ import annotations
 import functools
 import itertools
 import operator
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Container, Iterator, Sequence
 from typing import Any, TypeVar
 
 import numpy as np
@@ -35,6 +35,7 @@ _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 BARE = "bare"  # the tape of the tensors that a program makes itself, which is always open
 open_tapes: set[object] = {BARE}
+_NO_TAPES: frozenset[object] = frozenset()
 _numbers = itertools.count(1)
 
 
@@ -48,7 +49,7 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
         operation: The name of what computed it, such as "matmul".
     """
 
-    tapes: frozenset[object] = frozenset()
+    tapes = _NO_TAPES
     grad: Array | None = None
     inputs: Sequence[tuple[Tensor, Back]] | None = ()
     operation = ""
@@ -161,58 +162,52 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
 def _dispatch(function: Any, arguments: list[Any], options: dict[str, Any]) -> Any:
     if options.get("out") is not None:
         raise errors.would_write_into_an_array()
-    if function in STEPLIKE and function not in RULES:
+    rule = RULES.get(function)
+    if not rule and function in STEPLIKE:
         return function(*values_of(arguments), **{k: values_of(v) for k, v in options.items()})
-    known = RULES.get(function) or DERIVED.get(function)
-    if known is None:
+    if not rule and function not in DERIVED:
         raise errors.no_rule(function)
     try:
-        if function in RULES:
-            return apply(known, *arguments, **options)
-        return known(*arguments, **options)
+        if rule:
+            return apply(rule, *arguments, **options)
+        return DERIVED[function](*arguments, **options)
     except TypeError:
-        errors.require_fitting_arguments(function, known, arguments, options)
+        errors.require_fitting_arguments(function, rule or DERIVED[function], arguments, options)
         raise
 
 
 def apply(rule: Rule, *arguments: Any, **options: Any) -> Any:
     """Run a rule on plain arrays, and link its result to the tensors among the arguments."""
-    tensors = tensors_in([*arguments, *options.values()])
-    recorded = [tensor for tensor in tensors if not tensor.tapes.isdisjoint(open_tapes)]
-    if recorded and recorded[0].tracer:
-        return recorded[0].tracer.write(rule, arguments, options)
-    as_values = _kept if recorded else values_of
+    tensors, tapes = tensors_in([*arguments, *options.values()]), _NO_TAPES
+    for tensor in tensors:
+        if tensor.tracer:
+            return tensor.tracer.write(rule, arguments, options)
+        tapes |= tensor.tapes
+    tapes &= open_tapes
+    as_values = _kept if tapes else values_of
     values = list(map(as_values, arguments))
     options = options and {name: as_values(value) for name, value in options.items()}
     out, *backs = rule(*values, **options)
-    if not recorded:
-        return tensor_on((), out) if tensors else out
+    if not tapes:
+        return tensor_on(tapes, out) if tensors else out
 
-    inputs = _paired(arguments, backs, open_tapes)
-    if len(inputs) != len(recorded):
+    inputs = _paired(arguments, backs, tapes)
+    if len(inputs) < len(tensors) and len(inputs) < sum(map(is_recorded, tensors)):
         raise errors.no_gradient_for_an_argument(rule.__name__)
-    result = linked(out, inputs, step=(rule, arguments, values, options))
-    result.operation = rule.__name__.lstrip("_")
+    result = tensor_on(tapes, out, stays_as_it_is=True)
+    result.inputs, result._step = inputs, (rule, arguments, values, options)
+    result.operation, result._number = rule.__name__.lstrip("_"), next(_numbers)
     return result
 
 
-def linked(values: ArrayLike, inputs: list[tuple[Tensor, Back]], step: Any) -> Tensor:
-    """A tensor with these inputs. It is on each open tape that one of them is on."""
-    tapes: set[object] = set()
-    for source, _ in inputs:
-        tapes |= source.tapes
-    result = tensor_on(tapes & open_tapes, values, stays_as_it_is=True)
-    result.inputs, result._step, result._number = inputs, step, next(_numbers)
-    return result
-
-
-def tensor_on(tapes: Collection[object], values: ArrayLike, stays_as_it_is: bool = False) -> Tensor:
+def tensor_on(tapes: Collection[object], values: Any, stays_as_it_is: bool = False) -> Tensor:
     """If nobody else will change the array, the graph can do without a copy."""
     if type(values) is not np.ndarray or values.dtype.kind != "f":
         values = as_float(values)
-    tensor = Tensor.__new__(Tensor)
+    tensor = object.__new__(Tensor)
     tensor._data, tensor.tapes = values, frozenset(tapes)
-    tensor._for_the_graph = values if stays_as_it_is else None
+    if stays_as_it_is:
+        tensor._for_the_graph = values
     return tensor
 
 
@@ -274,25 +269,26 @@ def graph_of(result: Tensor) -> list[Tensor]:
     return in_order([result], result.tapes)
 
 
-def in_order(results: Sequence[Tensor], tapes: Any, stops: Collection[int] = ()) -> list[Tensor]:
-    """As `graph_of`, for those on any of these tapes, and not past those with these ids."""
+def in_order(results: Sequence[Tensor], tapes: Any, stops: Container[Tensor] = ()) -> list[Tensor]:
+    """As `graph_of`, for those on any of these tapes, and not past the `stops`, which are a set."""
     found, waiting = {}, list(results)
     for tensor in waiting:
-        if id(tensor) in found or tensor.tapes.isdisjoint(tapes):
+        if tensor in found or tensor.tapes.isdisjoint(tapes):
             continue
-        found[id(tensor)] = tensor
-        if id(tensor) not in stops:
+        found[tensor] = tensor._number
+        if tensor not in stops:
             if tensor.inputs is None:
                 raise errors.graph_was_freed()
-            waiting += map(operator.itemgetter(0), tensor.inputs)
-    return sorted(found.values(), key=operator.attrgetter("_number"))
+            for source, _ in tensor.inputs:
+                waiting.append(source)
+    return sorted(found, key=found.__getitem__)
 
 
 def walk_back(
     results: Sequence[Tensor],
     douts: Sequence[Any],
     tape: object,
-    stops: Collection[int] = (),
+    stops: Container[Tensor] = (),
     keep_graph: bool = False,
 ) -> Iterator[tuple[Tensor, Any]]:
     """Each tensor on the tape with its gradient, from the results back to where the tape starts."""
@@ -306,10 +302,10 @@ def walk_back(
         if isinstance(grad, Tensor) and grad.tapes.isdisjoint(outer_tapes):
             grad = grad._data
         yield tensor, grad
-        if not tensor.inputs or id(tensor) in stops:
+        inputs = tensor.inputs
+        if not inputs or tensor in stops:
             continue
         is_on_an_outer_tape = not tensor.tapes.isdisjoint(outer_tapes)
-        inputs = tensor.inputs
         if is_on_an_outer_tape or isinstance(grad, Tensor):
             inputs = _inputs_on_tensors(tensor, grad, tape)
         for source, back in inputs:
@@ -325,13 +321,12 @@ def walk_back(
 def gradients(result: Any, dout: Any, sources: Sequence[Tensor], tape: object) -> list[Any]:
     """Closes the tape, and gives each source's gradient: 0 if the result does not depend on it."""
     open_tapes.discard(tape)
-    wanted, results = set(map(id, sources)), tensors_in([result])
-    dout = dout if isinstance(dout, Tensor) else np.asarray(dout)
-    walk = walk_back(results, [dout], tape, wanted)
-    found = {id(tensor): grad for tensor, grad in walk if id(tensor) in wanted}
+    wanted, dout = set(sources), dout if isinstance(dout, Tensor) else np.asarray(dout)
+    walk = walk_back(tensors_in([result]), [dout], tape, wanted)
+    found = {tensor: grad for tensor, grad in walk if tensor in wanted}
     grads, given = [], set()
     for source in sources:  # each gets an array of its own, which its owner may change
-        grad = found[id(source)] if id(source) in found else np.zeros_like(source)
+        grad = found[source] if source in found else np.zeros_like(source)
         is_own = type(grad) is np.ndarray and grad.ndim and grad.base is None
         grads.append(grad if is_own and id(grad) not in given else plain(grad))
         given.add(id(grad))
@@ -403,7 +398,7 @@ def _paired(
     """Each argument that is on one of these tapes, with its back function."""
     pairs = []
     for argument, back in zip(arguments, backs):
-        if isinstance(back, list):  # for a list of tensors, as np.stack takes
+        if type(back) is list:  # for a list of tensors, as np.stack takes
             pairs += _paired(argument, back, tapes)
         elif isinstance(argument, Tensor) and back and not argument.tapes.isdisjoint(tapes):
             pairs.append((argument, back))

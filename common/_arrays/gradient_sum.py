@@ -22,22 +22,22 @@ class GradientSums:
     """A sum for each tensor. For a second derivative, the shares are tensors too."""
 
     def __init__(self) -> None:
-        self._totals: dict[int, Any] = {}  # by a tensor's id
-        self._owned: set[int] = set()  # a first share is not, since others may hold it too
+        self._totals: dict[Any, Any] = {}
+        self._owned: set[Any] = set()  # a first share is not, since others may hold it too
 
     def add(self, tensor: Any, share: Any) -> None:
-        total = self._totals.get(id(tensor))
+        total = self._totals.get(tensor)
         if type(share) is AtPlaces:
             if _is_plain(share.values) and _is_plain(total):
                 return self._add_in_place(tensor, total, share)
             share = _scattered(share, tensor.shape)
         if total is not None:
             share = total + share
-            self._owned.add(id(tensor))
-        self._totals[id(tensor)] = share
+            self._owned.add(tensor)
+        self._totals[tensor] = share
 
     def take(self, tensor: Any, dtype: np.dtype[Any]) -> Any:
-        total = self._totals.pop(id(tensor))
+        total = self._totals.pop(tensor)
         if not hasattr(total, "tapes"):
             return np.asarray(total, dtype)
         return total if total.dtype == dtype else total.astype(dtype)
@@ -45,7 +45,7 @@ class GradientSums:
     def _add_in_place(self, tensor: Any, total: Any, share: AtPlaces) -> None:
         if total is None:
             total = np.zeros(tensor.shape, tensor.dtype)
-        elif id(tensor) not in self._owned or np.ndim(total) == 0:
+        elif tensor not in self._owned or np.ndim(total) == 0:
             total = np.array(total)
         if share.may_repeat and _are_rows(share.places) and share.values.size >= total.size:
             total += _summed_by_row(share.places, share.values, tensor.shape)
@@ -53,8 +53,8 @@ class GradientSums:
             np.add.at(total, share.places, share.values)
         else:
             total[share.places] += share.values
-        self._totals[id(tensor)] = total
-        self._owned.add(id(tensor))
+        self._totals[tensor] = total
+        self._owned.add(tensor)
 
 
 def _is_plain(value: Any) -> bool:

@@ -37,6 +37,17 @@ def as_targets(t: Any, scores: Array) -> Array:
     return np.asarray(matches, scores.dtype).reshape(scores.shape)
 
 
+def places_of_labels(t: Any, scores: Array) -> Array | None:
+    """If t is a label for each row of scores, where each lies in scores.ravel(). That is quicker
+    than `as_targets`, which takes every other t, or says what is wrong with it."""
+    if type(t) is not np.ndarray or t.dtype.kind not in "iu" or t.shape != scores.shape[:-1]:
+        return None
+    labels, class_count = t.astype(np.uintp).ravel(), scores.shape[-1]  # so -1 is far too large
+    if class_count == 1 or t.size == 0 or labels.max() >= class_count:
+        return None
+    return labels.view(np.intp) + np.arange(0, t.size * class_count, class_count)
+
+
 def class_probabilities(t: ArrayLike, scores: Array) -> Array:
     """As `as_targets`, for a softmax. It would run on a regression too, and learn nothing."""
     targets, class_count = as_targets(t, scores), scores.shape[-1]

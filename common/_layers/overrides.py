@@ -6,6 +6,7 @@ import contextlib
 import copy
 import functools
 import inspect
+import operator
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -13,7 +14,7 @@ import numpy as np
 
 from common._arrays.batches import Batch, parts_of
 from common._layers.context import current_scope
-from common._layers.structure import attributes, members
+from common._layers.structure import attributes, is_network, members
 
 _REMEDY = "Write that step as a layer, such as an AutoLayer, and put it in the list of layers."
 
@@ -31,12 +32,12 @@ def standard(method: _Method) -> _Method:
 
 def changed_methods(layer: Any) -> set[str]:
     """Those of a network or a formula that a subclass, or the object itself, has overridden."""
-    changed = set()
-    for name in _METHODS if hasattr(layer, "latest_pass") else _METHODS[:2]:
-        method = getattr(type(layer) if name == "forward" else layer, name)
-        if getattr(method, "__func__", method) not in _standard_methods:
-            changed.add(name)
-    return changed
+    names = _METHODS if is_network(layer) else _METHODS[:2]
+    methods = operator.attrgetter(*names)(type(layer))
+    if _standard_methods.issuperset(methods) and vars(layer).keys().isdisjoint(names[1:]):
+        return set()  # the usual case, which each step asks about several times
+    methods = [methods[0], *(getattr(layer, name) for name in names[1:])]
+    return {n for n, m in zip(names, methods) if getattr(m, "__func__", m) not in _standard_methods}
 
 
 def has_own_backward(network: Any) -> bool:

@@ -184,7 +184,7 @@ def loss_value(function: Callable[[Any, Any], Any], y: Batch, t: Batch) -> Any:
     needs_a_gradient = any(map(is_recorded, tensors))
     require.one_number(loss, has_gradient=is_recorded(loss) or not needs_a_gradient)
     if needs_a_gradient:
-        steps = functools.partial(in_order, [loss], loss.tapes, set(map(id, tensors)))
+        steps = functools.partial(in_order, [loss], loss.tapes, set(tensors))
         require.no_crossed_columns(y, t, lambda: [tensor.shape for tensor in steps()])
     return loss if getattr(loss, "shape", None) == () else np.reshape(loss, ())
 

@@ -19,7 +19,7 @@ from common._layers.gradients import leave_gradient
 from common._layers.structure import Bookkeeping, all_layers, is_network
 from common._layers.survey import Survey
 from common._tape.scope import layers_of, run_in_scope
-from common.tensor import Tensor, is_recorded, plain, values_of, walk_back, watched
+from common.tensor import Tensor, is_recorded, plain, tensors_in, values_of, walk_back, watched
 
 
 class Recording(Bookkeeping):
@@ -70,12 +70,12 @@ class Recording(Bookkeeping):
             errors.require_start(values_of(self.out), dout, is_within_grad=False)
         own = [(w, [s for s in slots if id(s.layer) in inside]) for w, slots in self.weights]
         own = [(weight, slots) for weight, slots in own if slots]
-        stops = {id(tensor) for tensor in (*parts_of(self.x), *(weight for weight, _ in own))}
+        stops = {*tensors_in([self.x]), *(weight for weight, _ in own)}
         ends = [(y, np.array(d)) for y, d in zip(outs, parts_of(dout)) if isinstance(y, Tensor)]
         with lock:
             walk = walk_back([y for y, _ in ends], [d for _, d in ends], self.tape, stops, True)
-            found = {id(t): grad for t, grad in walk if id(t) in stops or not t.inputs}
-        others = {key: grad for key, grad in found.items() if key not in stops}
+            found = {id(t): grad for t, grad in walk if t in stops or not t.inputs}
+        others = {key: found[key] for key in found.keys() - map(id, stops)}
         if hasattr(layer, "is_function_loss") and self.loss_terms is not None:
             self.loss_terms.clear()
             self.loss_terms.update(others)

@@ -23,7 +23,7 @@ from common._layers.overrides import changed_methods
 from common._layers.references import Replacement
 from common._layers.structure import Bookkeeping, is_built_in, is_network
 from common._layers.survey import Survey
-from common.tensor import Tensor, is_recorded, linked, open_tapes, tensor_on, values_of
+from common.tensor import Tensor, apply, is_recorded, open_tapes, tensor_on, values_of
 
 _searches: list[Replacement] = []  # of the open scopes, and of those that they held
 
@@ -171,7 +171,7 @@ def dead_end(value: Any, source: Tensor, refuse: Callable[[Any], Any]) -> Any:
     reaches it is an error, and is not lost in silence."""
     if not is_recorded(source):
         return value
-    tensor = linked(values_of(value), [(source, refuse)], step=(refuse, [source], [None], {}))
+    tensor = apply(lambda _: (values_of(value), refuse), source)
     tensor.stands_for = value
     return tensor
 
