@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike
 
-from common._arrays.targets import as_targets, places_of_labels
+from common._arrays.targets import as_targets
 from common._arrays.types import Array, as_float
 from common.tensor import Tensor, operation, with_gradient
 
@@ -101,9 +101,7 @@ mean_squared_error = sum_squared_error  # its name in the book's early printings
 def cross_entropy_error(y: ArrayLike, t: ArrayLike) -> Any:
     """The batch mean of -sum(t log y). `t` holds labels, one-hot rows or soft targets."""
     y = np.atleast_2d(as_float(y))
-    batch_size, places = y.dtype.type(y.size // y.shape[-1]), places_of_labels(t, y)
-    if places is not None:  # of a one-hot row's sum, only the label's term is left
-        return -np.log(y.ravel()[places] + 1e-7).sum() / batch_size
+    batch_size = y.dtype.type(y.size // y.shape[-1])
     return -(as_targets(t, y) * np.log(y + 1e-7)).sum() / batch_size
 
 

@@ -378,18 +378,23 @@ class SoftmaxWithLoss(Loss):
     def forward(self, x: Array, t: Array) -> Any:
         self.y, self.t = softmax(x), t
         self._places = places_of_labels(t, self.y)
-        self._targets = class_probabilities(t, self.y) if self._places is None else None
-        self.loss = cross_entropy_error(self.y, t)
+        if self._places is None:
+            self._targets = class_probabilities(t, self.y)
+            self.loss = cross_entropy_error(self.y, self._targets)
+        else:  # t is 1 at each label and 0 elsewhere, so of -sum(t log y) one term is left
+            logs = np.log(self.y.ravel()[self._places] + 1e-7)
+            self.loss = -logs.sum() / logs.dtype.type(len(logs))
         return self.loss
 
     @starts_the_way_back
     def backward(self, dout: float = 1) -> Array:
+        """(y - t) / batch_size."""
         batch_size = self.y.size // self.y.shape[-1]
-        if self._targets is None:  # y - t, where t is 1 at each label and 0 elsewhere
+        if self._places is None:  # a row of soft targets need not add up to 1
+            dx = self._targets.sum(axis=-1, keepdims=True) * self.y - self._targets
+        else:
             dx = self.y.copy()
             dx.ravel()[self._places] -= 1
-        else:  # y - t too, if each row of t adds up to 1
-            dx = self._targets.sum(axis=-1, keepdims=True) * self.y - self._targets
         return dx * (float(dout) / batch_size)
 
     def accuracy(self, scores: Array, t: Array) -> float:

@@ -42,10 +42,11 @@ def places_of_labels(t: Any, scores: Array) -> Array | None:
     than `as_targets`, which takes every other t, or says what is wrong with it."""
     if type(t) is not np.ndarray or t.dtype.kind not in "iu" or t.shape != scores.shape[:-1]:
         return None
-    labels, class_count = t.astype(np.uintp).ravel(), scores.shape[-1]  # so -1 is far too large
-    if class_count == 1 or t.size == 0 or labels.max() >= class_count:
+    try:
+        places = np.ravel_multi_index((np.arange(t.size), t.ravel()), (t.size, scores.shape[-1]))
+    except (TypeError, ValueError):  # such as a label out of range
         return None
-    return labels.view(np.intp) + np.arange(0, t.size * class_count, class_count)
+    return places if scores.size > t.size else None
 
 
 def class_probabilities(t: ArrayLike, scores: Array) -> Array:

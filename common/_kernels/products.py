@@ -23,6 +23,8 @@ _SHARED_PRODUCT = 2**24  # multiplications; fewer are not worth a second thread
 
 def flatten(x: Array) -> Array:
     """(N, ...) to (N, size). Images that lie with the batch last stay so, which is far quicker."""
+    if x.ndim == 2:
+        return x
     size = math.prod(x.shape[1:])
     if x.ndim == 4 and isinstance(x, np.ndarray) and x.strides[0] < x.strides[1]:
         return x.transpose(1, 2, 3, 0).reshape(size, len(x)).T

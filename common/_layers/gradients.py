@@ -26,15 +26,16 @@ class Gradients(dict[str, Any], Bookkeeping):
 
 def gathered(survey: Survey, decays: dict[str, float]) -> Gradients:
     grads = Gradients()
-    grads.arrays = {key: getattr(layer, name) for key, (layer, name) in survey.learning.items()}
-    for key, array in grads.arrays.items():
+    grads.arrays = {}
+    for key, first in survey.learning.items():
+        grads.arrays[key] = getattr(*first)
         for slot in survey.holders[key]:  # where layers share an array, their gradients add
             share = getattr(slot.layer, "d" + slot.name, None)
             if share is None:
                 raise no_gradient(slot)
-            grads[key] = grads[key] + share if key in grads else share
+            grads[key] = share if slot is first else grads[key] + share
         if key in decays:
-            grads[key] = grads[key] + decays[key] * array
+            grads[key] = grads[key] + decays[key] * grads.arrays[key]
     return grads
 
 
