@@ -45,7 +45,8 @@ def sigmoid_grad(x: ArrayLike) -> Array:
 @with_gradient(lambda dout, x, y: dout * (x > 0))
 def relu(x: ArrayLike) -> Array:
     """max(x, 0)."""
-    return np.maximum(x, np.zeros((), np.asarray(x).dtype))
+    zeros = np.zeros_like(x)  # NumPy takes twice as long with a single 0
+    return np.maximum(x, zeros, out=zeros if zeros.ndim else None)
 
 
 def relu_grad(x: ArrayLike) -> Array:

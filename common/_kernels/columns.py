@@ -44,10 +44,12 @@ def to_images(douts: Array, W: Array, window: Window, H: int, width: int) -> Arr
     C, (OH, FN, OW, N), (FH, FW, _, pad) = W.shape[1], douts.shape, window
     filters, douts = W.transpose(2, 3, 1, 0).reshape(FH * FW * C, FN), douts.reshape(OH, FN, OW * N)
     dx = np.zeros((H + 2 * pad, C, width + 2 * pad, N), W.dtype)
+    bands_overlap = window.stride < FH  # then two threads must not add onto the same rows
 
     def share(band: slice) -> Array:
         dwindows = times_columns(filters, douts[band]).reshape(-1, FH, FW, C, OW, N)
-        under = np.zeros_like(dx[window.rows_under(band)])
+        under = dx[window.rows_under(band)]
+        under = np.zeros_like(under) if bands_overlap else under
         pixels = sliding(under, window)
         for i, j in np.ndindex(FH, FW):
             pixels[i, j] += dwindows[:, i, j]
@@ -55,7 +57,8 @@ def to_images(douts: Array, W: Array, window: Window, H: int, width: int) -> Arr
 
     parts = bands(OH, douts.nbytes + FW * dx.nbytes)
     for band, under in zip(parts, for_each(share, parts, douts.nbytes * C)):
-        dx[window.rows_under(band)] += under
+        if bands_overlap:
+            dx[window.rows_under(band)] += under
     return as_images(dx[pad : pad + H, :, pad : pad + width])
 
 

@@ -51,9 +51,10 @@ def attention_weights(q: Array, k: Array, causal: bool) -> tuple[Any, ...]:
     by_key /= by_key.sum(axis=0)
 
     def backward(dout: Array, _: bool) -> tuple[Array, Array]:
-        products = np.multiply(dout.transpose(3, 0, 1, 2), weights, out=np.empty_like(weights))
-        products -= weights * products.sum(axis=0)
-        dscores = products.transpose(1, 2, 3, 0)
+        douts = dout.transpose(3, 0, 1, 2).reshape(by_key.shape)
+        dscores = douts - np.einsum("kn,kn->n", douts, by_key)
+        dscores *= by_key
+        dscores = dscores.reshape(weights.shape).transpose(1, 2, 3, 0)
         dq = np.matmul(dscores, k, out=np.empty_like(q, weights.dtype))
         return dq, np.matmul(dscores.swapaxes(2, 3), q, out=np.empty_like(k, weights.dtype))
 

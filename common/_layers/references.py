@@ -82,6 +82,8 @@ class Replacement:
         kind: Any = type(value)
         if kind in self._kinds and (new := self._replace(value)) is not value:
             return new
+        if kind in ATOMS:
+            return value
         if places_in := _way_into(kind, self._through_code):
             if id(value) not in self.reached:
                 self.reached[id(value)] = value
