@@ -20,6 +20,8 @@ from __future__ import annotations
 import copy
 import importlib
 import os
+import sys
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +35,11 @@ from common._storage.weights import writing_whole
 from common.functions import sigmoid, softmax
 from common.network import Sequential
 
+_MODEL_CLASSES = {  # Keras comes first, since its model may be one of torch's too
+    "keras": attrgetter("layers.Layer"),
+    "paddle": attrgetter("nn.Layer", "Model"),
+    "torch": attrgetter("nn.Module"),
+}
 _PACKAGES = {
     "torch": "torch",
     "paddle": "paddlepaddle",
@@ -110,9 +117,10 @@ def copy_weights(model: Any, network: Sequential, input_shape: Shape | None = No
 
     Both are then run on random input. If they disagree, this raises, and nothing has changed.
     """
-    packages = [kind.__module__.partition(".")[0] for kind in type(model).__mro__]
-    name = next((name for name in ("keras", "paddle", "torch") if name in packages), None)
-    if name is None:
+    for name, classes in _MODEL_CLASSES.items():
+        if sys.modules.get(name) and isinstance(model, classes(sys.modules[name])):
+            break
+    else:
         raise TypeError(
             f"Expected a torch, Paddle or Keras model first, and our network second, but got a "
             f"{type(model).__name__} first."

@@ -232,13 +232,16 @@ class Sequential(Layer):
             return {}
         # Outside any other tape, no graph outlives this step. So the arrays need no copies.
         tape, is_outermost = Tape(), current_scope.get() is None
-        tape.watch_weights(self, survey, stay=is_outermost)
-        if has_own_steps:
-            self.last_loss = tape.run(self._training_loss, [x, t], has_aux=False)
-        else:
+
+        def through_layers_and_loss(x: Batch, t: Batch) -> Any:
             require.samples(x)
             x = for_each_part(lent, self._as_input(x)) if is_outermost else self._as_input(x)
-            self.last_loss = tape.run(self._through_layers_and_loss, [x, t], has_aux=False)
+            scores = calls.call_in_turn(members(self.layers), x, train_flg=True)
+            return self._with_decay(calls.call(self.last_layer, scores, t), survey)
+
+        tape.watch_weights(self, survey, stay=is_outermost)
+        steps = self._training_loss if has_own_steps else through_layers_and_loss
+        self.last_loss = tape.run(steps, [x, t], has_aux=False)
         grads = tape.gradient_of(self)
         if is_outermost:  # as by hand, the layers get theirs without the decay
             decays = weight_decays(self, survey, {})
@@ -247,10 +250,6 @@ class Sequential(Layer):
                 leave_gradient(survey.holders[key], share)
             self._grads, self.latest_pass.gradients = grads, survey.gradients()
         return grads
-
-    def _through_layers_and_loss(self, x: Batch, t: Batch) -> Any:
-        scores = calls.call_in_turn(members(self.layers), x, train_flg=True)
-        return self._with_decay(calls.call(self.last_layer, scores, t), survey_of(self))
 
     def _training_loss(self, x: Batch, t: Batch) -> Any:
         """Readers' subclasses define loss(x, t) and predict(x), as the book does."""

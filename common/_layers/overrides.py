@@ -36,7 +36,7 @@ def changed_methods(layer: Any) -> set[str]:
     methods = operator.attrgetter(*names)(type(layer))
     if _standard_methods.issuperset(methods) and vars(layer).keys().isdisjoint(names[1:]):
         return set()  # the usual case, which each step asks about several times
-    methods = [methods[0], *(getattr(layer, name) for name in names[1:])]
+    methods = (methods[0], *(getattr(layer, name) for name in names[1:]))
     return {n for n, m in zip(names, methods) if getattr(m, "__func__", m) not in _standard_methods}
 
 

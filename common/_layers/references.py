@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import collections
 import functools
-import inspect
 import operator
 import os
 from collections.abc import Callable, Collection
@@ -139,7 +138,7 @@ def _in_class(kind: type) -> _Places:
 
 
 def _in_function(function: FunctionType) -> _Places:
-    is_librarys = function.__code__.co_filename.startswith(_LIBRARIES)
+    is_librarys = _is_in_a_library(function)
     if is_librarys and hasattr(function, "__wrapped__"):  # by a decorator
         return [([function.__wrapped__], None)]
     places: _Places = []
@@ -155,8 +154,10 @@ def _in_function(function: FunctionType) -> _Places:
 def _in_variables(variables: dict[str, Any], names: frozenset[str]) -> _Places:
     places: _Places = [(variables, names)]
     for name in variables.keys() & names:  # as in helpers.W
-        if isinstance(module := variables[name], ModuleType) and not _is_library(module):
-            places += _in_variables(vars(module), names - {name})
+        if isinstance(variables[name], ModuleType):
+            inner = vars(variables[name])
+            if not str(inner.get("__file__")).startswith(_LIBRARIES):
+                places += _in_variables(inner, names - {name})
     return places
 
 
@@ -190,18 +191,20 @@ class _Attributes:
         set_it(self.owner, name, value)  # also in a frozen dataclass
 
 
-@functools.lru_cache(1024)
-def _is_library(definition: ModuleType | type) -> bool:
-    try:
-        return inspect.getfile(definition).startswith(_LIBRARIES)
-    except (TypeError, OSError):  # it has no file, as in a notebook
-        return False
+def _is_in_a_library(function: FunctionType) -> bool:
+    return function.__code__.co_filename.startswith(_LIBRARIES)
 
 
 @functools.lru_cache(1024)
 def _own_classes(kind: type) -> list[type]:
-    """The class and its parents, apart from the libraries' and from `object`."""
-    return [one for one in kind.__mro__[:-1] if not _is_library(one)]
+    """The class and its parents, but for `object` and those whose methods a library wrote."""
+    found = []
+    for one in kind.__mro__[:-1]:
+        functions = [member for member in vars(one).values() if isinstance(member, FunctionType)]
+        has_methods = any(f.__qualname__.startswith(one.__qualname__) for f in functions)
+        if not (has_methods and all(map(_is_in_a_library, functions))):
+            found.append(one)
+    return found
 
 
 @functools.lru_cache(1024)

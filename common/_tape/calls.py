@@ -23,7 +23,8 @@ from common._layers.references import Replacement
 from common._layers.structure import is_built_in, is_formula, is_layer, is_network, members
 from common._layers.survey import Survey, survey_of
 from common._tape import operations
-from common._tape.scope import Scope, run_in_scope, was_reached
+from common._tape.scope import Scope, run_in_scope
+from common._tape.swap import was_reached
 from common.tensor import Tensor, in_order, is_recorded, plain, tensor_on, tensors_in, values_of
 
 _Inputs = tuple[Any, ...]
@@ -108,14 +109,16 @@ def call_in_turn(layers: list[Any], x: Batch, train_flg: bool | None = None) -> 
     training = current_scope.get().training
 
     def kind_of_run(layer: Any) -> Any:
+        """A run has one mode, and needs a way back through all of it or through none."""
         return is_built_in(layer) and (id(layer) in training, getattr(layer, "frozen_names", ()))
 
-    for are_built_in, run in itertools.groupby(layers, kind_of_run):
+    for are_built_in, group in itertools.groupby(layers, kind_of_run):
+        run = list(group)
         if are_built_in:
-            way = functools.partial(_run_built_in, together := list(run))
-            x = _call(way, together[0], (x,), train_flg, {})
-        for layer in run:
-            x = call(layer, x, train_flg=train_flg)
+            x = _call(functools.partial(_run_built_in, run), run[0], (x,), train_flg, {})
+        else:
+            for layer in run:
+                x = call(layer, x, train_flg=train_flg)
     return x
 
 

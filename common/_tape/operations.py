@@ -33,7 +33,7 @@ from common._layers.structure import (
     is_data,
     is_layer,
 )
-from common._tape.scope import dead_end, was_reached
+from common._tape.swap import dead_end, was_reached
 from common.tensor import Tensor, apply, is_recorded, tensors_in, values_of
 
 
@@ -41,16 +41,16 @@ def of_built_in(layers: list[Any], x: Batch, train_flg: bool, targets: Batch = (
     """Layers of ours in turn. They change no array, hold no other layer, and have a `replay`."""
     require_one_array(layers[0], x)
     copies = list(map(_copy_of, layers))
-    places = [(vars(own), name) for own in copies for name in own_names(own, "param_names")]
-    weights = [values.get(name) for values, name in places]
+    places = [(own, name) for own in copies for name in own_names(own, "param_names")]
+    weights = [getattr(own, name) for own, name in places]
     if tracer := _tracer_of([x, *weights]):
         for layer in layers:
             x = tracer.write(run_forward, [layer, x, train_flg], {})
         return x
 
     def rule(x: Array, *arrays: Array) -> tuple[Any, ...]:
-        for (values, name), array in zip(places, arrays):
-            values[name] = array
+        for (own, name), array in zip(places, arrays):
+            setattr(own, name, array)
         for own in copies:
             x = own.forward(x, *values_of(targets)) if targets else run_forward(own, x, train_flg)
 
@@ -58,7 +58,7 @@ def of_built_in(layers: list[Any], x: Batch, train_flg: bool, targets: Batch = (
             for own in reversed(copies):
                 skips_dx = own is copies[0] and not needs_dx and hasattr(own, "backward_to_params")
                 dout = own.backward_to_params(dout) if skips_dx else own.backward(dout)
-            shares = [values.pop("d" + name) for values, name in places]
+            shares = [vars(own).pop("d" + name) for own, name in places]
             return [dout, *map(_shaped_like, shares, arrays)]
 
         return x, *from_one_backward(backward, 1 + len(arrays))
@@ -76,20 +76,18 @@ def of_built_in(layers: list[Any], x: Batch, train_flg: bool, targets: Batch = (
         out = formula(x)
     else:
         out = apply(rule, x if isinstance(x, Tensor) else np.asarray(x), *weights)
-    remembering = current_scope.get().remembering
     for layer, own in zip(layers, copies):
-        memory, before = vars(own), dict(vars(layer))
-        names = memory.keys() - own_names(own, "param_names")
-        names = names if id(layer) in remembering else own_names(own, "state_names")
-        vars(layer).update(zip(names, map(memory.get, names)))
-        if was_reached(layer) and not targets:
+        before = dict(vars(layer))
+        _take_over_memory(layer, own)
+        if was_reached(layer) and not targets:  # or else no code of a reader's can look at it
             _mark_what_it_stored(layer, before, out)
     return out
 
 
 def of_a_readers(layer: Any, x: Batch, train_flg: bool, targets: Batch = ()) -> Batch:
     """layer.forward(x), or a loss's forward(x, *targets)."""
-    if tracer := _tracer_of([x, *(getattr(layer, n, None) for n in own_names(layer, "param_names"))]):
+    weights = [getattr(layer, name, None) for name in own_names(layer, "param_names")]
+    if tracer := _tracer_of([x, weights]):
         return tracer.write(run_forward, [layer, x, train_flg], {})
     if any(map(is_recorded, tensors_in(targets))):
         raise TypeError(
@@ -126,6 +124,14 @@ def _mark_what_it_stored(layer: Any, earlier: dict[str, Any], out: Any) -> None:
             setattr(layer, name, dead_end(value, out, functools.partial(refuse, name)))
 
 
+def _take_over_memory(layer: Any, own: Any) -> None:
+    """From the copy that ran. Of a call that is to leave no trace, only the declared state."""
+    remembers = id(layer) in current_scope.get().remembering
+    weights = own_names(own, "param_names")
+    names = vars(own).keys() - weights if remembers else own_names(own, "state_names")
+    vars(layer).update({name: getattr(own, name) for name in names})
+
+
 def _copy_of(layer: Any) -> Any:
     own = object.__new__(type(layer))
     vars(own).update(vars(layer))
@@ -135,8 +141,10 @@ def _copy_of(layer: Any) -> Any:
 
 def _shaped_like(share: Array, weight: Any) -> Array:
     """A bias may have the shape (1, size)."""
-    is_reshaped = share.shape != np.shape(weight) and share.size == np.size(weight)
-    return share.reshape(np.shape(weight)) if is_reshaped else share
+    shape = np.shape(weight)
+    return (
+        share.reshape(shape) if share.shape != shape and share.size == math.prod(shape) else share
+    )
 
 
 def _readers(layer: Any, x: Batch, train_flg: bool, targets: Any, remembers: bool) -> Batch:

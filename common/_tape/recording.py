@@ -135,8 +135,9 @@ def on_a_tape(model: Any, function: Callable[[], Any], keeps_graph: bool = True)
         tensors = {key: watched(slots[0].get(), tape) for key, slots in held.items()}
         weights = list(zip(tensors.values(), held.values()))
         recording = Recording(tape, weights, {} if is_network(model) else None)
-        settings = {"recording": recording, "remembering": remembering}
-        out = run_in_scope(models, tensors, function, (), tape, **settings)
+        out = run_in_scope(
+            models, tensors, function, tape=tape, remembering=remembering, recording=recording
+        )
         if is_network(model):
             recording.out = out if recording.out is None else recording.out
             model._recording = recording

@@ -1,4 +1,4 @@
-"""One call of `grad`: the tape starts at the weights, the function runs, and the engine walks back."""
+"""One call of `grad`: a tape starts at the weights, the function runs, the engine walks back."""
 
 from __future__ import annotations
 
@@ -79,7 +79,7 @@ class Tape:
             _require_no_new_weights(model, survey)
             for weight in self._weights[id(model)].values():
                 values = values_of(self._tensors[id(weight)])
-                if values is not weight and isinstance(weight, np.ndarray):
+                if values is not weight and type(weight) is np.ndarray:
                     weight[...] = values  # what the function did to the tensor's `data`
         return result
 

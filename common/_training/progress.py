@@ -8,7 +8,7 @@ import time
 
 class Progress:
     def __init__(self, done_at_start: float = 0) -> None:
-        in_notebook = type(sys.stdout).__module__.startswith(("ipykernel", "google.colab"))
+        in_notebook = hasattr(sys.stdout, "set_parent")  # as the stream of a Jupyter kernel has
         self._rewrites = in_notebook or (sys.stdout is not None and sys.stdout.isatty())
         self._interval = 0.2 if self._rewrites else 15.0  # seconds
         self._started = self._shown = time.monotonic()

@@ -570,7 +570,7 @@ def test_ctrl_c_at_any_line_of_the_swap_leaves_the_arrays():
 
     def interrupt(frame, event, _):
         nonlocal lines_left
-        if Path(frame.f_code.co_filename).name not in ("scope.py", "references.py"):
+        if Path(frame.f_code.co_filename).name not in ("scope.py", "swap.py", "references.py"):
             return None
         lines_left -= event == "line"
         if lines_left == 0:

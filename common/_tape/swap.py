@@ -1,0 +1,129 @@
+"""For the length of one call, a model's weights are tensors, on the real layers and by every name.
+
+So a loss, a helper or another layer that reads a weight is on the tape too. Afterwards the arrays
+are put back, and each tensor that was stored meanwhile becomes a plain array.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from types import MethodType
+from typing import Any
+
+import numpy as np
+
+from common._arrays import tensor_errors as errors
+from common._layers.context import current_scope
+from common._layers.declarations import Slot
+from common._layers.overrides import changed_methods
+from common._layers.references import Replacement
+from common._layers.structure import Bookkeeping, attributes, is_built_in, is_network
+from common.tensor import Tensor, apply, is_recorded, tensor_on, values_of
+
+_searches: list[Replacement] = []  # of the swaps that are in place, and of those within them
+
+
+class Swap:
+    """`tensors` has those for some weights, by their ids. Any other weight is a constant."""
+
+    def __init__(
+        self, layers: dict[int, Any], slots: Iterable[Slot], tensors: dict[int, Tensor]
+    ) -> None:
+        self._layers, self._tensors, self._depth = layers, dict(tensors), len(_searches)
+        self._weights: list[Any] = []
+        self._owners: dict[int, Any] = {}  # each weight, by the id of the array that has its memory
+        self._changes: list[tuple[dict[str, Any], str, Any, Any]] = []  # where, old and new
+        for layer, name in slots:
+            weight, values = getattr(layer, name), attributes(layer)
+            self._weights.append(weight)
+            if isinstance(weight, np.ndarray):
+                self._owners[id(weight if weight.base is None else weight.base)] = weight
+            if id(weight) not in self._tensors and not isinstance(weight, Tensor):
+                self._tensors[id(weight)] = tensor_on((), weight)
+            if name in values:  # or else it is a property, and the search finds what lies behind
+                self._changes.append((values, name, weight, self._tensors.get(id(weight), weight)))
+        for layer in layers.values():
+            if hasattr(layer, "__dict__") and not isinstance(layer.forward, Rerouted):
+                own, rerouted = vars(layer).get("forward"), Rerouted(layer, layer.forward)
+                self._changes.append((vars(layer), "forward", own, rerouted))
+
+    def put_in(self, arguments: Sequence[Any]) -> list[Any]:
+        """Wherever the arguments or a reader's code can reach a weight. Gives the arguments."""
+        for values, name, _, new in self._changes:
+            values[name] = new
+        kinds = {np.ndarray, MethodType, *map(type, self._weights)}
+        _searches.append(search := Replacement(self._swapped, kinds))
+        roots = [*arguments, *filter(_may_have_other_names, self._layers.values())]
+        search.apply_to(roots)
+        arguments, roots[:] = roots[: len(arguments)], []  # so put_back makes no copies of them
+        return arguments
+
+    def put_back(self) -> None:
+        """If Ctrl-C stops this, call it again."""
+        for search in _searches[self._depth :]:
+            search.undo()
+        for values, name, old, _ in self._changes:
+            values[name] = old
+            if old is None:
+                del values[name]
+        if self._depth == 0:
+            for search in _searches:
+                search.go_on(self._plain, [Tensor])
+            _searches.clear()
+        self._changes = []
+
+    def _swapped(self, value: Any) -> Any:
+        if type(value) is MethodType:  # a layer's forward, kept in a list of steps
+            is_a_forward = value.__name__ == "forward" and id(value.__self__) in self._layers
+            return Rerouted(value.__self__, value) if is_a_forward else value
+        if id(value) in self._tensors or type(value) is Tensor:
+            return self._tensors.get(id(value), value)
+        weight = self._owners.get(id(value.base))
+        if weight is not None and np.may_share_memory(value, weight):
+            return dead_end(value, self._tensors[id(weight)], errors.refuse_a_view)
+        return value
+
+    def _plain(self, tensor: Any) -> Any:
+        tensor = vars(tensor).get("stands_for", tensor)
+        if not isinstance(tensor, Tensor):
+            return tensor
+        for weight in () if tensor.operation else self._weights:
+            if self._tensors.get(id(weight)) is tensor:
+                return weight
+        return tensor if is_recorded(tensor) else np.array(values_of(tensor))
+
+
+class Rerouted(Bookkeeping):
+    """This hides a layer's `forward`, so that layer.forward(x) is layer(x)."""
+
+    def __init__(self, layer: Any, original: Any) -> None:
+        self.layer, self.original = layer, original
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        from common._tape.calls import call_forward  # which needs this module
+
+        if current_scope.get() is None:
+            return self.original(*arguments, **options)
+        return call_forward(self.layer, *arguments, **options)
+
+
+def _may_have_other_names(layer: Any) -> bool:
+    """For a weight. Our own layers and networks read it only from its one place."""
+    if is_network(layer):
+        return bool(layer.added_params or changed_methods(layer))
+    return not is_built_in(layer)
+
+
+def was_reached(value: Any) -> bool:
+    """Whether it was there, and within a reader's reach, when a swap was put in."""
+    return any(id(value) in search.reached for search in _searches)
+
+
+def dead_end(value: Any, source: Tensor, refuse: Callable[[Any], Any]) -> Any:
+    """For a value that came from `source` off the tape: it can be read, but a gradient that
+    reaches it is an error, and is not lost in silence."""
+    if not is_recorded(source):
+        return value
+    tensor = apply(lambda _: (values_of(value), refuse), source)
+    tensor.stands_for = value
+    return tensor
