@@ -27,7 +27,7 @@ from common.autograd import (
     value_and_grad,
 )
 from common.build import affine, batch_norm, convolution
-from common.functions import softmax_loss
+from common.functions import relu, softmax_loss
 from common.layers import Affine, Convolution, Dropout, Relu, Tanh
 from common.multi_layer_net import MultiLayerNet
 from common.network import Sequential
@@ -144,6 +144,20 @@ def as_a_global(getter):
     return lambda W: (globals().update(OUTER=W), getter)[1]
 
 
+def in_a_class_run_as_main(W):
+    """As under a profiler, where __main__ is a library's file."""
+    variables = {"__name__": "__main__", "W": W}
+    exec("class Tool:\n    @staticmethod\n    def get(): return W", variables)
+    return (lambda tool: lambda: tool.get())(variables["Tool"]())
+
+
+def in_a_class_since_the_last_call(W):
+    settings = type("Settings", (), {"act": relu})
+    grad(lambda x: settings.act(x))(1.0)
+    settings.W = W
+    return lambda: settings.W
+
+
 OUTER = None
 WAYS = {
     "a closure": lambda W: lambda: W,
@@ -159,6 +173,9 @@ WAYS = {
     "a long list": lambda W: (lambda held: lambda: held[150])([W] * 200),
     "slots": slotted,
     "a class": lambda W: (lambda kind: lambda: kind.W)(type("Settings", (), {"W": W})),
+    "a class, later": in_a_class_since_the_last_call,
+    "a static method": in_a_class_run_as_main,
+    "a library's decorator": lambda W: np.errstate(all="raise")(lambda: W),
     "a global": as_a_global(lambda: OUTER),
     "a property": as_a_global((lambda holder: lambda: holder.by_property)(Holder(None))),
     "a module's variable": in_a_module("lambda: helpers.W[0]"),
@@ -177,6 +194,35 @@ def test_a_weight_is_a_tensor_by_every_name_and_then_the_same_array(way, monkeyp
     assert_same(penalised.gradient(X, T), want)
     assert_right(Sequential([layer, formula_of(lambda self, x: x @ get()[:3])]))
     assert get() is W is layer.W
+
+
+def test_a_loss_finds_what_was_attached_to_one_of_our_layers():
+    layer = affine(4, 3)
+    layer.kernels = [layer.W]
+
+    def loss(y, t):
+        layer.penalty = np.sum(layer.kernels[0] ** 2)
+        return softmax_loss(y, t) + layer.penalty
+
+    want = Sequential([layer], weight_decay_lambda=2).gradient(X, T)
+    assert_same(Sequential([layer], loss=loss).gradient(X, T), want)
+    assert layer.kernels[0] is layer.W and type(layer.penalty) is np.ndarray
+
+
+def test_a_weight_behind_a_property_or_in_a_mapped_file():
+    class Hidden(AutoLayer):
+        param_names = ("W",)
+        W = property(lambda self: self.held[0])
+
+        def formula(self, x):
+            return x @ self.W
+
+    hidden, mapped = Hidden(), formula_of(Hidden.formula)
+    hidden.held = [np.ones((4, 3))]
+    np.save("W.npy", hidden.W)
+    mapped.W = np.load("W.npy", mmap_mode="r")
+    for layer in (hidden, mapped):
+        assert_allclose(grad(lambda model: model(X).sum())(layer)["W1"][:, 0], X.sum(axis=0))
 
 
 def storing(self, x):
@@ -246,6 +292,51 @@ def test_a_hand_written_layer_may_reuse_its_memory(place):
 
     grads = grad(lambda model: np.sum(model(X) - model(OTHER)))(Sequential([Reusing()]))
     assert_allclose(grads["W1"][:, 0], np.sum(X - OTHER, axis=0))
+
+
+def test_a_hand_written_loss_may_have_a_default_for_its_targets():
+    class Mine(layers.SoftmaxWithLoss):
+        def forward(self, y, t=None):
+            return super().forward(y, t)
+
+    parts = [affine(4, 3), formula_of(storing)]
+    network = Sequential(parts, loss=Mine())
+    assert_same(network.gradient(X, T), Sequential(parts).gradient(X, T))
+    assert network.loss(X, T) == Sequential(parts).loss(X, T)
+
+
+@pytest.mark.parametrize("by_grad", [False, True])
+def test_a_change_to_a_weights_data_lasts_and_leaves_the_graph_alone(by_grad):
+    def halving(self, x):
+        y = self.inner(x) @ self.W
+        self.W.data *= 0.5
+        x.data[:] = 0
+        return y
+
+    inner, W, x = affine(4, 3), np.random.randn(3, 3), X.copy()
+    want = Sequential([formula_of(lambda self, x: self.inner(x) @ self.W, W=W, inner=inner)])
+    want, before = want.gradient(X, T), W.copy()
+    network = Sequential([formula_of(halving, W=W, inner=inner)])
+    step = grad(Sequential.loss) if by_grad else Sequential.gradient
+    assert_same(step(network, x, T), want)
+    assert_array_equal(W, before / 2)
+
+
+def test_a_graph_that_outlives_the_call_keeps_the_weights_as_they_were():
+    model, codes = Sequential([affine(4, 3)]), Tensor(X)
+    want = model.params["W1"].sum(axis=1)
+    value, _ = value_and_grad(lambda model: model(codes).sum())(model)
+    model.params["W1"] *= 0
+    value.backward()
+    assert_allclose(codes.grad[0], want)
+
+
+def test_no_gradient_goes_back_through_frozen_first_layers(monkeypatch):
+    network = Sequential([convolution(1, 2, 2).freeze(), Relu(), affine(2, 3)], loss=softmax_loss)
+    images = X.reshape(-1, 1, 2, 2)
+    want = Sequential(network.layers).gradient(images, T)
+    monkeypatch.delattr(layers.fast, "convolve_backward")
+    assert_same(network.gradient(images, T), want)
 
 
 def test_a_models_params_stand_for_the_model():
@@ -364,6 +455,13 @@ def test_only_the_model_that_is_differentiated_is_in_training_mode(way):
     assert generator.snapshot()["running_mean1"].any()
     grad(lambda model: critic(model(X), train_flg=True).mean())(generator)
     assert not np.array_equal(critic.snapshot()["running_mean1"], before["running_mean1"])
+
+
+def test_neighbours_in_a_network_have_modes_of_their_own():
+    trained, other = batch_norm(4), batch_norm(4)
+    network = Sequential([trained, other])
+    grad(lambda _: np.sum(network(X) ** 3))(trained)
+    assert trained.running_mean.any() and not other.running_mean.any()
 
 
 def test_a_layer_that_a_formula_makes_has_its_mode_or_is_refused():
