@@ -180,23 +180,22 @@ def _readers(layer: Any, x: Batch, train_flg: bool, targets: Any, remembers: boo
         if isinstance(out, tuple):  # an operation has one result, so join them
             out_shapes.extend(map(np.shape, out))
             out = np.concatenate([np.ravel(part) for part in out])
-        # A block may only refer to a layer that has its place elsewhere.
-        used = [(s, t) for s, t in held if t.tapes and (s.layer is layer or id(s.layer) in ran)]
+        learned = [(slot, tensor) for slot, tensor in held if tensor.tapes]
 
         def backward(dout: Array, _: bool) -> list[Any]:
             with lock, scratch(layers, memories), _off_the_tape(layer, plain):
-                for slot, _tensor in used:  # it may write into the array that it has there
-                    if isinstance(old := getattr(slot.layer, "d" + slot.name, None), np.ndarray):
-                        old[...] = 0
+                for slot, _tensor in learned:
+                    _clear_gradient(slot)
                 if targets:
                     dx = for_each_part(lambda d: d * dout, layer.backward(1))
                 else:
                     dx = _copied(layer.backward(_copied(_split(dout, out_shapes))))
                 totals = {key: np.zeros_like(array) for key, array in plain.items()}
-                for slot, tensor in used:
-                    if (share := getattr(slot.layer, "d" + slot.name, None)) is None:
+                for slot, tensor in learned:
+                    if (share := getattr(slot.layer, "d" + slot.name, None)) is not None:
+                        totals[id(tensor)] += _shaped_like(np.asarray(share), tensor)
+                    elif slot.layer is layer or id(slot.layer) in ran:  # and is not just known here
                         raise no_gradient(slot)
-                    totals[id(tensor)] += _shaped_like(np.asarray(share), tensor)
             dxs = list(dx) if isinstance(dx, tuple) else [dx] * count
             if any(d is None and getattr(a, "tapes", 0) for d, a in zip(dxs, parts_of(x))):
                 raise TypeError(f"{name}.backward gave no dx. Return it.")
@@ -207,6 +206,14 @@ def _readers(layer: Any, x: Batch, train_flg: bool, targets: Any, remembers: boo
 
     rule.__name__ = name
     return _split(apply(rule, *parts_of(x), *weights), out_shapes)
+
+
+def _clear_gradient(slot: Slot) -> None:
+    """Of an earlier pass. In place, since `backward` may write into the array that it has there."""
+    if isinstance(old := getattr(slot.layer, "d" + slot.name, None), np.ndarray):
+        old[...] = 0
+    elif old is not None:
+        setattr(slot.layer, "d" + slot.name, 0.0)
 
 
 @contextlib.contextmanager

@@ -76,7 +76,7 @@ class Swap:
         if type(value) is MethodType:  # a layer's forward, kept in a list of steps
             is_a_forward = value.__name__ == "forward" and id(value.__self__) in self._layers
             return Rerouted(value.__self__, value) if is_a_forward else value
-        if id(value) in self._tensors or type(value) is Tensor:
+        if id(value) in self._tensors or isinstance(value, Tensor):
             return self._tensors.get(id(value), value)
         weight = self._owners.get(id(value.base))
         if weight is not None and np.may_share_memory(value, weight):

@@ -155,6 +155,18 @@ def test_softmax_with_loss():
         assert_allclose(layer.backward(), [0.9, -0.9])
 
 
+@pytest.mark.parametrize("dtype", ["u1", "i1", "u8", "i8", "f4"])
+def test_labels_give_what_their_one_hot_rows_give(dtype):
+    scores = np.random.default_rng(0).normal(size=(100, 3, 4)).astype("f4").T  # not contiguous
+    labels, by_label, by_row = np.arange(12).reshape(4, 3) * 9, SoftmaxWithLoss(), SoftmaxWithLoss()
+    loss = by_label.forward(scores, labels.astype(dtype))
+    assert loss == pytest.approx(by_row.forward(scores, np.eye(100)[labels])) and loss.dtype == "f4"
+    assert_array_equal(by_label.backward(), by_row.backward())
+    for wrong in (labels + 1, labels - 1):
+        with pytest.raises(ValueError, match="labels from 0 to 99"):
+            by_label.forward(scores, wrong.astype(dtype))
+
+
 def test_dropout_draws_as_the_book():
     x, layer = np.full((4, 5), 2.0), Dropout(0.3)
     np.random.seed(0)

@@ -6,7 +6,7 @@ The reference is the central difference of the loss, at each array that some lay
 import pickle
 
 import numpy as np
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -117,6 +117,7 @@ class Builder:
     st.lists(recipes, min_size=1, max_size=3),
     st.lists(st.sampled_from(list(INFERENCE)), max_size=2),
 )
+@example([("by hand", [("residual", [("layer norm", None, False)], False)], False)], [])
 def test_every_gradient_is_the_numerical_one(recipe, calls):
     builder = Builder()
     layers, arrays = zip(*map(builder.build, [("affine", None, False), *recipe]))
