@@ -181,8 +181,10 @@ class Sequential(Layer):
             scores = self.predict(x, train_flg, batch_size=size)
         else:
             scores = overrides.own_scores(self, x, train_flg)
+        if current_scope.get() is None:
+            return self.last_layer.forward(scores, t)
         recording.note_scores(scores)
-        return self.last_layer.forward(scores, t)
+        return calls.call(self.last_layer, scores, t, train_flg=train_flg)  # it may call layers
 
     def _with_decay(self, loss: Any, survey: Survey) -> Any:
         decays = weight_decays(self, survey, self.added_params)
@@ -237,7 +239,7 @@ class Sequential(Layer):
             require.samples(x)
             x = for_each_part(lent, self._as_input(x)) if is_outermost else self._as_input(x)
             scores = calls.call_in_turn(members(self.layers), x, train_flg=True)
-            return self._with_decay(calls.call(self.last_layer, scores, t), survey)
+            return self._with_decay(calls.call(self.last_layer, scores, t, train_flg=True), survey)
 
         tape.watch_weights(self, survey, stay=is_outermost)
         steps = self._training_loss if has_own_steps else through_layers_and_loss

@@ -80,7 +80,9 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
 
         A loss is one number, and needs no `dout`. For any other tensor, give dL/d(tensor).
         """
-        errors.require_start(self._data, dout, is_within_grad=current_scope.get() is not None)
+        if current_scope.get() is not None:
+            raise errors.backward_within_grad()
+        errors.require_start(self._data, dout)
         start = np.ones_like(self._data) if dout is None else np.asarray(dout)
         for tensor, grad in walk_back([self], [start], BARE):
             # The owner of a weight or an input may change its grad in place.

@@ -26,15 +26,17 @@ _FOR_TORCHS_NAMES = {
 }
 
 
-def require_start(data: Array, dout: Any, is_within_grad: bool) -> None:
-    if is_within_grad:
-        raise named(
-            RuntimeError,
-            "backward_within_grad",
-            "backward() cannot be called inside a formula, a loss function or grad: what it found "
-            "would have no gradient of its own. Write slope = grad(function)(x), with grad from "
-            "common.autograd.",
-        )
+def backward_within_grad() -> RuntimeError:
+    return named(
+        RuntimeError,
+        "backward_within_grad",
+        "backward() cannot be called inside a formula, a loss function or grad: what it found "
+        "would have no gradient of its own. Write slope = grad(function)(x), with grad from "
+        "common.autograd.",
+    )
+
+
+def require_start(data: Array, dout: Any) -> None:
     if dout is None and data.size != 1:
         raise named(
             ValueError,

@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from typing import Any, TypeVar, cast
 
+from common._arrays.tensor_errors import backward_within_grad
 from common._kernels import our_threads_only
 from common._layers.assembly import require_fit
 from common._layers.context import current_scope, lock
@@ -102,6 +103,8 @@ def running(network: Any, call: str) -> Iterator[Survey]:
         if is_outermost and call == "predict" and _others_wait(survey.ids, threading.get_ident()):
             latest.other_threads.add(threading.get_ident())
             call = "measuring"
+        if call == "backward" and current_scope.get() is not None:
+            raise backward_within_grad()
         memory = threads = _NOTHING
         if call == "measuring":
             memory = scratch([*survey.hand_written, network.last_layer])
@@ -157,7 +160,9 @@ def starts_the_way_back(backward: _Method) -> _Method:
 
     @functools.wraps(backward)
     def checked(loss_layer: Any, *arguments: Any, **options: Any) -> Any:
-        latest = vars(loss_layer).get("_latest_pass")
+        scope, latest = current_scope.get(), vars(loss_layer).get("_latest_pass")
+        if scope is not None and id(loss_layer) in scope.layers:  # and is no copy, as the tape's is
+            raise backward_within_grad()
         if latest is not None and loss_layer.loss is not None:
             is_another_threads = threading.get_ident() in latest.other_threads
             if loss_layer.loss is latest.outdated_loss or is_another_threads:

@@ -10,6 +10,7 @@ import collections
 import functools
 import operator
 import os
+import sys
 from collections.abc import Callable, Collection
 from types import CellType, CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -148,16 +149,19 @@ def _in_function(function: FunctionType) -> _Places:
         return places
     if function.__defaults__ or function.__kwdefaults__:
         places.append((_Attributes(function), ["__defaults__", "__kwdefaults__"]))
-    return places + _in_variables(function.__globals__, _names_in(function.__code__))
+    variables, names = function.__globals__, _names_in(function.__code__)
+    imported_here = _in_modules(sys.modules, names)
+    return [*places, (variables, names), *_in_modules(variables, names), *imported_here]
 
 
-def _in_variables(variables: dict[str, Any], names: frozenset[str]) -> _Places:
-    places: _Places = [(variables, names)]
-    for name in variables.keys() & names:  # as in helpers.W
+def _in_modules(variables: dict[str, Any], names: frozenset[str]) -> _Places:
+    """As in helpers.W."""
+    places: _Places = []
+    for name in variables.keys() & names:
         if isinstance(variables[name], ModuleType):
             inner = vars(variables[name])
             if not str(inner.get("__file__")).startswith(_LIBRARIES):
-                places += _in_variables(inner, names - {name})
+                places += [(inner, names), *_in_modules(inner, names - {name})]
     return places
 
 
@@ -211,7 +215,7 @@ def _own_classes(kind: type) -> list[type]:
 def _names_in(code: CodeType) -> frozenset[str]:
     """With those of the lambdas and comprehensions inside it."""
     inner = [_names_in(value) for value in code.co_consts if isinstance(value, CodeType)]
-    return frozenset(code.co_names).union(*inner)
+    return frozenset(code.co_names + code.co_freevars).union(*inner)
 
 
 # ----------------------------------------- Other uses -----------------------------------------

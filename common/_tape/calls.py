@@ -183,7 +183,12 @@ def loss_value(function: Callable[[Any, Any], Any], y: Batch, t: Batch) -> Any:
     """function(y, t), which must be one number that depends on y."""
     y = for_each_part(lambda part: part if isinstance(part, Tensor) else Tensor(part), y)
     t = for_each_part(lambda part: _as_target(part, parts_of(y)[0].dtype), t)
-    loss, tensors = function(y, t), tensors_in(parts_of(y))
+    scope, tensors = current_scope.get(), tensors_in(parts_of(y))
+    remembering, scope.remembering = scope.remembering, frozenset()
+    try:  # if it runs the network again, the layers must go on remembering the first input
+        loss = function(y, t)
+    finally:
+        scope.remembering = remembering
     needs_a_gradient = any(map(is_recorded, tensors))
     require.one_number(loss, has_gradient=is_recorded(loss) or not needs_a_gradient)
     if needs_a_gradient:

@@ -79,7 +79,7 @@ def of_built_in(layers: list[Any], x: Batch, train_flg: bool, targets: Batch = (
     for layer, own in zip(layers, copies):
         before = dict(vars(layer))
         _take_over_memory(layer, own)
-        if was_reached(layer) and not targets:  # or else no code of a reader's can look at it
+        if was_reached(layer):  # or else no code of a reader's can look at it
             _mark_what_it_stored(layer, before, out)
     return out
 
@@ -98,7 +98,7 @@ def of_a_readers(layer: Any, x: Batch, train_flg: bool, targets: Batch = ()) -> 
     before = [dict(attributes(one)) for one in layers]
     remembers = id(layer) in current_scope.get().remembering
     out = _readers(layer, x, train_flg, values_of(targets), remembers)
-    for one, earlier in zip(layers, before) if not targets else ():
+    for one, earlier in zip(layers, before):
         _mark_what_it_stored(one, earlier, parts_of(out)[0])
     return out
 

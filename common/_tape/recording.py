@@ -67,7 +67,7 @@ class Recording(Bookkeeping):
         if isinstance(self.out, tuple):
             require.one_each(dout, self.out)
         else:
-            errors.require_start(values_of(self.out), dout, is_within_grad=False)
+            errors.require_start(values_of(self.out), dout)
         own = [(w, [s for s in slots if id(s.layer) in inside]) for w, slots in self.weights]
         own = [(weight, slots) for weight, slots in own if slots]
         stops = {*tensors_in([self.x]), *(weight for weight, _ in own)}
@@ -147,12 +147,14 @@ def on_a_tape(model: Any, function: Callable[[], Any], keeps_graph: bool = True)
 def note_scores(scores: Batch) -> None:
     """A network's `backward` starts from its scores, also where the tape goes on to the loss."""
     scope = current_scope.get()
-    if scope is not None and scope.recording and scope.formula is None:
+    if scope.recording and scope.formula is None:
         scope.recording.out = scores
 
 
 def backward_of(layer: Any, dout: Batch) -> Batch:
     """For a formula, or a loss function."""
+    if current_scope.get() is not None:
+        raise errors.backward_within_grad()
     if layer._recording is None:
         raise ValueError(
             f"Each {type(layer).__name__}.backward needs a forward(x) before it, which runs its "

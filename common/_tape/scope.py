@@ -69,7 +69,9 @@ def run_in_scope(
                 open_tapes.update([tape] if tape else [])
                 arguments = swap.put_in(arguments)
                 current_scope.set(scope)
-                return function(*arguments)
+                result = function(*arguments)
+                swap.keep_changes()
+                return result
             finally:
                 close()
         finally:

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from common._arrays import tensor_errors as errors
+from common._arrays.types import Array
 from common._layers.context import current_scope
 from common._layers.declarations import Slot
 from common._layers.overrides import changed_methods
@@ -31,6 +32,7 @@ class Swap:
     ) -> None:
         self._layers, self._tensors, self._depth = layers, dict(tensors), len(_searches)
         self._weights: list[Any] = []
+        self._own_tensors: list[tuple[Array, Tensor]] = []  # each has the very array as its data
         self._owners: dict[int, Any] = {}  # each weight, by the id of the array that has its memory
         self._changes: list[tuple[dict[str, Any], str, Any, Any]] = []  # where, old and new
         for layer, name in slots:
@@ -38,10 +40,13 @@ class Swap:
             self._weights.append(weight)
             if isinstance(weight, np.ndarray):
                 self._owners[id(weight if weight.base is None else weight.base)] = weight
-            if id(weight) not in self._tensors and not isinstance(weight, Tensor):
-                self._tensors[id(weight)] = tensor_on((), weight)
+                if id(weight) not in self._tensors:
+                    self._tensors[id(weight)] = tensor_on((), weight)
+            tensor = self._tensors.get(id(weight), weight)
+            if values_of(tensor) is weight:
+                self._own_tensors.append((weight, tensor))
             if name in values:  # or else it is a property, and the search finds what lies behind
-                self._changes.append((values, name, weight, self._tensors.get(id(weight), weight)))
+                self._changes.append((values, name, weight, tensor))
         for layer in layers.values():
             if hasattr(layer, "__dict__") and not isinstance(layer.forward, Rerouted):
                 own, rerouted = vars(layer).get("forward"), Rerouted(layer, layer.forward)
@@ -57,6 +62,12 @@ class Swap:
         search.apply_to(roots)
         arguments, roots[:] = roots[: len(arguments)], []  # so put_back makes no copies of them
         return arguments
+
+    def keep_changes(self) -> None:
+        """What a formula did to a tensor's `data` is meant for the weight."""
+        for weight, tensor in self._own_tensors:
+            if values_of(tensor) is not weight:
+                weight[...] = values_of(tensor)
 
     def put_back(self) -> None:
         """If Ctrl-C stops this, call it again."""

@@ -18,7 +18,7 @@ from common._layers.gradients import Gradients
 from common._layers.structure import is_layer
 from common._layers.survey import Survey, survey_of
 from common._tape.scope import layers_of, run_in_scope
-from common.tensor import Tensor, gradients, is_recorded, plain, tensor_on, values_of, watched
+from common.tensor import Tensor, gradients, is_recorded, plain, tensor_on, watched
 
 
 class Tape:
@@ -46,13 +46,12 @@ class Tape:
     def watch_weights(self, model: Any, survey: Survey, stay: bool = False) -> dict[str, Tensor]:
         """Gives their tensors. Weights that `stay` as they are until the end need no copies."""
         weights = {key: getattr(*slot) for key, slot in survey.learning.items()}
-        for key, value in getattr(model, "added_params", {}).items():
-            if hasattr(value, "shape"):
-                weights[key] = value
+        added = getattr(model, "added_params", {})
+        weights |= {key: value for key, value in added.items() if hasattr(value, "shape")}
         tensors = {}
         for key, weight in weights.items():
             if id(weight) not in self._tensors:  # two models may share it
-                self._tensors[id(weight)] = watched(weight, self._name, stay)
+                self._tensors[id(weight)] = watched(weight, self._name, stay and key not in added)
             tensors[key] = self._tensors[id(weight)]
         self._models.append((model, survey))
         self._weights[id(model)] = weights
@@ -77,10 +76,6 @@ class Tape:
         )
         for model, survey in self._models:
             _require_no_new_weights(model, survey)
-            for weight in self._weights[id(model)].values():
-                values = values_of(self._tensors[id(weight)])
-                if values is not weight and type(weight) is np.ndarray:
-                    weight[...] = values  # what the function did to the tensor's `data`
         return result
 
     def gradient_of(self, value: Any) -> Any:

@@ -33,7 +33,16 @@ from common.multi_layer_net import MultiLayerNet
 from common.network import Sequential
 from common.optimizer import SGD, Adam
 from tests.common import own_layers
-from tests.common.test_models import OTHER, T, X, assert_right, assert_same, formula_of, make
+from tests.common.test_models import (
+    OTHER,
+    T,
+    X,
+    assert_right,
+    assert_same,
+    formula_of,
+    make,
+    own_loop,
+)
 from tests.support import ROOT
 
 
@@ -129,13 +138,19 @@ def slotted(W):
     return lambda: holder.held
 
 
+def importing():
+    import weight_helpers
+
+    return weight_helpers.get()
+
+
 def in_a_module(code):
     def make_getter(W):
         Path("weight_helpers.py").write_text("def get(): return inner()\ndef inner(): return W[0]")
         sys.modules.pop("weight_helpers", None), importlib.invalidate_caches()
         helpers = importlib.import_module("weight_helpers")
         helpers.W = [W]
-        return eval(code, {"helpers": helpers, "get": helpers.get})
+        return eval(code, {"helpers": helpers, "get": helpers.get, "importing": importing})
 
     return make_getter
 
@@ -179,6 +194,7 @@ WAYS = {
     "a global": as_a_global(lambda: OUTER),
     "a property": as_a_global((lambda holder: lambda: holder.by_property)(Holder(None))),
     "a module's variable": in_a_module("lambda: helpers.W[0]"),
+    "an import in the function": in_a_module("importing"),
     "a module's function": in_a_module("lambda: get()"),
 }
 
@@ -274,6 +290,13 @@ def test_a_loss_on_what_a_hand_written_forward_stored_is_refused():
         assert logged == term().max()
 
 
+def test_a_loss_on_what_the_loss_layer_stored_is_refused():
+    network = make()
+    with pytest.raises(TypeError, match=r"SoftmaxWithLoss.y, which a hand-written"):
+        grad(lambda model: model.loss(X, T) + np.sum(model.last_layer.y**2))(network)
+    assert type(network.last_layer.y) is np.ndarray
+
+
 @pytest.mark.parametrize("place", ["buffer", "helper"])
 def test_a_hand_written_layer_may_reuse_its_memory(place):
     class Reusing:
@@ -320,6 +343,17 @@ def test_a_change_to_a_weights_data_lasts_and_leaves_the_graph_alone(by_grad):
     step = grad(Sequential.loss) if by_grad else Sequential.gradient
     assert_same(step(network, x, T), want)
     assert_array_equal(W, before / 2)
+
+
+@pytest.mark.parametrize("method", ["gradient", "loss", "accuracy"])
+def test_new_data_for_a_weight_goes_into_its_array(method):
+    def clipping(self, x):
+        self.W.data = np.clip(self.W.data, -1, 1)
+        return x @ self.W
+
+    W = np.full((4, 3), 5.0)
+    getattr(Sequential([formula_of(clipping, W=W)]), method)(X, T)
+    assert_array_equal(W, 1)
 
 
 def test_a_graph_that_outlives_the_call_keeps_the_weights_as_they_were():
@@ -476,6 +510,20 @@ def test_a_layer_that_a_formula_makes_has_its_mode_or_is_refused():
             layer(X)
 
 
+def test_a_loss_that_runs_its_network_again_does_so_in_its_own_mode():
+    def consistent(y, t):
+        return softmax_loss(y, t) + np.mean((y - network(OTHER)) ** 2)
+
+    network = make(loss=consistent)
+    want = network.gradient(X, T)
+    for backward in (Sequential.backward, own_loop):
+        network.loss(X, T, train_flg=True), backward(network, network.last_layer.backward())
+        assert_same(network.grads, want)
+    before = network.snapshot()
+    assert value_and_grad(Sequential.loss)(network, X, T)[0] == network.loss(X, T)
+    assert_same(network.snapshot(), before)
+
+
 def test_a_networks_own_methods_work_under_grad():
     network = make(weight_decay_lambda=0.1)
     want = network.gradient(X, T)
@@ -630,6 +678,15 @@ def test_backward_inside_a_formula_points_to_grad():
     with pytest.raises(RuntimeError, match=r"grad\(function\)"):
         Sequential([formula_of(by_backward, inner=affine(4, 3))]).gradient(X, T)
     assert_right(Sequential([affine(4, 4), formula_of(by_grad, inner=affine(4, 3))]))
+
+
+@pytest.mark.parametrize("loss", [None, softmax_loss])
+@pytest.mark.parametrize(
+    "back", [lambda net: net.backward(np.ones((6, 3))), lambda net: net.last_layer.backward()]
+)
+def test_going_back_by_hand_inside_grad_points_to_grad(loss, back):
+    with pytest.raises(RuntimeError, match=r"grad\(function\)"):
+        grad(lambda network: network.loss(X, T) + np.sum(back(network) ** 2))(make(loss=loss))
 
 
 @pytest.mark.parametrize("first", [lambda model: model, lambda model: model.params])
