@@ -40,15 +40,18 @@ class Replacement:
         self._replace, self._kinds, self._through_code = replace, kinds, through_code
         self._places: _Places = []
         self._changes: list[tuple[Any, Any, Any, Any]] = []  # holder, key, old value, new value
+        self._log_ends: dict[int, Any] = {}  # the last entry of each long list, by the list's id
         self.reached: dict[int, Any] = {}
 
     def apply_to(self, roots: list[Any]) -> None:
         self._places.append((roots, None))
         self._search()
 
-    def go_on(self, replace: Callable[[Any], Any], kinds: Collection[type]) -> None:
+    def go_on(self, replace: Callable[[Any], Any], kinds: Collection[type], in_logs: bool) -> None:
         """Replace again, for good, in the same places and in any that have come since."""
         self._replace, self._kinds = replace, kinds
+        if not in_logs:
+            self._places = [place for place in self._places if id(place[0]) not in self._log_ends]
         self._search()
         self._changes = []
 
@@ -67,8 +70,8 @@ class Replacement:
         for holder, keys in self._places:  # which `_replaced` adds to
             if keys is not None:
                 items: Any = zip(keys, map(holder.get, keys))
-            elif len(holder) > LONG and is_data(holder, self._is_wanted):
-                continue
+            elif len(holder) > LONG and self._is_a_log(holder):
+                items = self._latest_entries(holder)
             else:
                 items = list(dict.items(holder) if isinstance(holder, dict) else enumerate(holder))
             for key, old in items:
@@ -98,6 +101,18 @@ class Replacement:
                 value = functools.partial(*new_parts, **value.keywords)
             self._replaced(value.keywords)
         return value
+
+    def _is_a_log(self, holder: Any) -> bool:
+        return id(holder) in self._log_ends or is_data(holder, self._is_wanted)
+
+    def _latest_entries(self, log: Any) -> list[tuple[Any, Any]]:
+        """Those that have come since the first look at it."""
+        entries = []
+        for key in reversed(log if isinstance(log, dict) else range(len(log))):
+            if log[key] is self._log_ends.setdefault(id(log), log[key]):
+                break
+            entries.append((key, log[key]))
+        return entries
 
     def _is_wanted(self, value: Any) -> bool:
         return self._replace(value) is not value if type(value) in self._kinds else is_layer(value)

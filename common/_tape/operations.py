@@ -33,8 +33,10 @@ from common._layers.structure import (
     is_data,
     is_layer,
 )
-from common._tape.swap import dead_end, was_reached
+from common._tape.swap import dead_end, own_forward, was_reached
 from common.tensor import Tensor, apply, is_recorded, tensors_in, values_of
+
+_NUMBERS = (np.ndarray, np.float32, np.float64, Tensor)
 
 
 def of_built_in(layers: list[Any], x: Batch, train_flg: bool, targets: Batch = ()) -> Any:
@@ -76,12 +78,10 @@ def of_built_in(layers: list[Any], x: Batch, train_flg: bool, targets: Batch = (
         out = formula(x)
     else:
         out = apply(rule, x if isinstance(x, Tensor) else np.asarray(x), *weights)
+    mark_stored = _watch_for_stored_values(list(filter(was_reached, layers)))
     for layer, own in zip(layers, copies):
-        before = dict(vars(layer))
         _take_over_memory(layer, own)
-        if was_reached(layer):  # or else no code of a reader's can look at it
-            _mark_what_it_stored(layer, before, out)
-    return out
+    return mark_stored(out)
 
 
 def of_a_readers(layer: Any, x: Batch, train_flg: bool, targets: Batch = ()) -> Batch:
@@ -94,34 +94,46 @@ def of_a_readers(layer: Any, x: Batch, train_flg: bool, targets: Batch = ()) -> 
             f"{type(layer).__name__}.backward gives no gradient for the targets. Write the loss as "
             "a function of (y, t), or pass stop_gradient(t)."
         )
-    layers = all_layers([layer])
-    before = [dict(attributes(one)) for one in layers]
+    mark_stored = _watch_for_stored_values(all_layers([layer]))
     remembers = id(layer) in current_scope.get().remembering
-    out = _readers(layer, x, train_flg, values_of(targets), remembers)
-    for one, earlier in zip(layers, before):
-        _mark_what_it_stored(one, earlier, parts_of(out)[0])
-    return out
+    return mark_stored(_readers(layer, x, train_flg, values_of(targets), remembers))
 
 
 def _tracer_of(values: list[Any]) -> Any:
     return next((tensor.tracer for tensor in tensors_in(values) if tensor.tracer), None)
 
 
-def _mark_what_it_stored(layer: Any, earlier: dict[str, Any], out: Any) -> None:
-    """Such as Sigmoid's `out`. The layer's `backward` takes no gradient for those values."""
+def _watch_for_stored_values(layers: list[Any]) -> Callable[[Batch], Batch]:
+    """A layer's `backward` takes no gradient for what its `forward` stores, such as Sigmoid's
+    `out`. Pass the output through the function that this gives, to make those values dead ends."""
+    if not layers:
+        return lambda out: out
+    earlier: dict[int, Any] = {}
+    search = Replacement(lambda value: earlier.setdefault(id(value), value), _NUMBERS)
+    search.apply_to([*layers, *map(own_forward, layers)])
 
-    def refuse(name: str, _: Any) -> Any:
+    def refuse(value: Any, _: Any) -> Any:
+        places = [(type(one).__name__, *item) for one in layers for item in attributes(one).items()]
+        names = [f"{a}.{b}" for a, b, held in places if getattr(held, "stands_for", 0) is value]
         raise TypeError(
-            f"The loss uses {type(layer).__name__}.{name}, which a hand-written forward computed, "
-            "so its gradient would be lost. Call that layer in the formula of an AutoLayer and "
-            "keep its result there, with no hand-written block around the formula."
+            f"The loss uses {names[0] if names else 'a value'}, which a hand-written forward "
+            "computed, so its gradient would be lost. Call that layer in the formula of an "
+            "AutoLayer and keep its result there, with no hand-written block around the formula."
         )
 
-    state = own_names(layer, "state_names")
-    for name, value in list(attributes(layer).items()):
-        is_new = value is not earlier.get(name) and name not in state
-        if is_new and hasattr(value, "dtype") and value.dtype.kind == "f":
-            setattr(layer, name, dead_end(value, out, functools.partial(refuse, name)))
+    def mark_stored(out: Batch) -> Batch:
+        state = [getattr(one, name) for one in layers for name in own_names(one, "state_names")]
+        kept = {*earlier, *map(id, state)}
+
+        def marked(value: Any) -> Any:
+            if id(value) in kept or value.dtype.kind != "f":
+                return value
+            return dead_end(value, parts_of(out)[0], functools.partial(refuse, value))
+
+        search.go_on(marked, _NUMBERS, in_logs=False)
+        return out
+
+    return mark_stored
 
 
 def _take_over_memory(layer: Any, own: Any) -> None:

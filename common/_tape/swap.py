@@ -58,7 +58,8 @@ class Swap:
             values[name] = new
         kinds = {np.ndarray, MethodType, *map(type, self._weights)}
         _searches.append(search := Replacement(self._swapped, kinds))
-        roots = [*arguments, *filter(_may_have_other_names, self._layers.values())]
+        readers = list(filter(_may_have_other_names, self._layers.values()))
+        roots = [*arguments, *readers, *map(own_forward, readers)]
         search.apply_to(roots)
         arguments, roots[:] = roots[: len(arguments)], []  # so put_back makes no copies of them
         return arguments
@@ -79,7 +80,7 @@ class Swap:
                 del values[name]
         if self._depth == 0:
             for search in _searches:
-                search.go_on(self._plain, [Tensor])
+                search.go_on(self._plain, [Tensor], in_logs=True)
             _searches.clear()
         self._changes = []
 
@@ -116,6 +117,12 @@ class Rerouted(Bookkeeping):
         if current_scope.get() is None:
             return self.original(*arguments, **options)
         return call_forward(self.layer, *arguments, **options)
+
+
+def own_forward(layer: Any) -> Any:
+    """A function that a program has put in the place of the layer's `forward`, or None."""
+    forward = getattr(layer.forward, "original", layer.forward)
+    return None if getattr(forward, "__self__", None) is layer else forward
 
 
 def _may_have_other_names(layer: Any) -> bool:

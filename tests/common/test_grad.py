@@ -1,5 +1,6 @@
 """`grad` of any function of a model: by every name, to any order, and with nothing left behind."""
 
+import collections
 import copy
 import dataclasses
 import functools
@@ -288,6 +289,17 @@ def test_a_loss_on_what_a_hand_written_forward_stored_is_refused():
         assert type(term()) is np.ndarray
         _, logged = grad(lambda model, f=term: (model(X).sum(), f().max()), has_aux=True)(network)
         assert logged == term().max()
+
+
+def test_a_loss_on_what_a_hook_stored_is_refused():
+    layer, seen = affine(4, 3), {}
+    forward = layer.forward
+    layer.forward = lambda x: seen.update(doubled=[2 * forward(x)]) or forward(x)
+    penalised = Sequential([layer], loss=lambda y, t: y.sum() + seen["doubled"][0].sum())
+    with pytest.raises(TypeError, match="a value, which a hand-written forward computed"):
+        penalised.gradient(X, T)
+    assert_right(Sequential([layer], loss=softmax_loss))
+    assert type(seen["doubled"][0]) is np.ndarray
 
 
 def test_a_loss_on_what_the_loss_layer_stored_is_refused():
@@ -824,6 +836,27 @@ def test_a_long_log_is_not_searched(entry):
         for length in (0, 12_000)
     ]
     assert counts[1] < counts[0] + 300
+
+
+@pytest.mark.parametrize("kind", [list, functools.partial(collections.deque, maxlen=12_000)])
+def test_of_a_growing_log_only_the_new_entries_are_searched(kind):
+    def logging(self, x):
+        self.log += [("mean", x.mean()), "done " + str(len(self.log))]
+        return x
+
+    class ByHand(own_layers.PReLU):
+        def forward(self, x):
+            self.log.append(("mean", x.mean()))
+            return super().forward(x)
+
+    def calls(length):
+        formula, by_hand = formula_of(logging), ByHand(3)
+        formula.log, by_hand.log = (kind([("mean", 0.5)] * length) for _ in range(2))
+        count = len(calls_in_a_step(Sequential([affine(4, 3), formula, by_hand])))
+        assert type(formula.log[-2][1]) is np.ndarray and type(by_hand.log[-1][1]) is np.float64
+        return count
+
+    assert calls(12_000) < calls(0) + 300
 
 
 def test_the_gradient_of_hand_written_layers_is_a_short_way_with_no_tape():
