@@ -8,11 +8,12 @@ from __future__ import annotations
 
 import collections
 import functools
+import gc
 import operator
 import os
 import sys
-from collections.abc import Callable, Collection
-from types import CellType, CodeType, FunctionType, MethodType, ModuleType
+from collections.abc import Callable, Collection, MappingView
+from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -129,7 +130,7 @@ def _way_into(kind: Any, through_code: bool) -> Callable[[Any], _Places] | None:
         return None
     if issubclass(kind, (list, dict, collections.deque)):
         return lambda items: [(items, None)]
-    for code_kind, places_in in _CODE.items():
+    for code_kind, places_in in _THROUGH_CODE.items():
         if issubclass(kind, code_kind):
             return places_in if through_code else None
     if not (kind.__dictoffset__ or hasattr(kind, "__slots__")):
@@ -180,11 +181,12 @@ def _in_modules(variables: dict[str, Any], names: frozenset[str]) -> _Places:
     return places
 
 
-_CODE: dict[Any, Callable[[Any], _Places]] = {
+_THROUGH_CODE: dict[Any, Callable[[Any], _Places]] = {
     type: _in_class,
     FunctionType: _in_function,
     MethodType: lambda method: [([method.__self__, method.__func__], None)],
     (staticmethod, classmethod): lambda method: [([method.__func__], None)],
+    (MappingView, MappingProxyType): lambda view: [(gc.get_referents(view), None)],  # its dict
     property: lambda attribute: [([attribute.fget], None)],
 }
 

@@ -186,6 +186,7 @@ WAYS = {
     "containers": lambda W: (lambda held: lambda: held["a"][0][1].W)(
         {"a": [(0, SimpleNamespace(W=W))]}
     ),
+    "a dict's values": lambda W: (lambda held: lambda: next(iter(held)))({"W": W}.values()),
     "a long list": lambda W: (lambda held: lambda: held[150])([W] * 200),
     "slots": slotted,
     "a class": lambda W: (lambda kind: lambda: kind.W)(type("Settings", (), {"W": W})),
