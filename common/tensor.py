@@ -39,6 +39,11 @@ _NO_TAPES: frozenset[object] = frozenset()
 _numbers = itertools.count(1)
 
 
+def _operator(ufunc: Any) -> Callable[[Any, Any], Any]:
+    """Between two tensors it goes straight to the rule, which is quicker than through NumPy."""
+    return lambda a, b: apply(RULES[ufunc], a, b) if type(a) is type(b) is Tensor else ufunc(a, b)
+
+
 class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
     """An array that remembers how it was computed, so that its gradients can be found.
 
@@ -153,6 +158,8 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
             raise errors.update_would_be_lost()
         return NotImplemented
 
+    __add__, __sub__ = _operator(np.add), _operator(np.subtract)
+    __mul__, __matmul__ = _operator(np.multiply), _operator(np.matmul)
     __iadd__ = __isub__ = __imul__ = __itruediv__ = __ipow__ = __imatmul__ = _not_in_place
     __hash__ = object.__hash__
     __setitem__ = errors.refuse_to_write

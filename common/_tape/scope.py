@@ -39,13 +39,15 @@ def run_in_scope(
     arguments: Sequence[Any] = (),
     tape: object = None,
     *,
+    are_own: bool = True,
     training: frozenset[int] = frozenset(),
     remembering: frozenset[int] = frozenset(),
     **settings: Any,
 ) -> Any:
     """function(*arguments), with these `tensors` in place of the weights that have their ids.
 
-    The `tape` is open meanwhile, and the rest are fields of the Scope. The caller holds the lock.
+    They have the weights' values if they `are_own`. The `tape` is open meanwhile, and the rest are
+    fields of the Scope. The caller holds the lock.
     """
     around = current_scope.get()
     layers = {id(one): one for model, survey in models for one in layers_of(model, survey)}
@@ -70,7 +72,8 @@ def run_in_scope(
                 arguments = swap.put_in(arguments)
                 current_scope.set(scope)
                 result = function(*arguments)
-                swap.keep_changes()
+                if are_own:
+                    swap.keep_changes()
                 return result
             finally:
                 close()

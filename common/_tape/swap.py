@@ -13,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from common._arrays import tensor_errors as errors
-from common._arrays.types import Array
 from common._layers.context import current_scope
 from common._layers.declarations import Slot
 from common._layers.overrides import changed_methods
@@ -31,21 +30,19 @@ class Swap:
         self, layers: dict[int, Any], slots: Iterable[Slot], tensors: dict[int, Tensor]
     ) -> None:
         self._layers, self._tensors, self._depth = layers, dict(tensors), len(_searches)
-        self._weights: list[Any] = []
-        self._own_tensors: list[tuple[Array, Tensor]] = []  # each has the very array as its data
+        self._weights: dict[Tensor, Any] = {}  # what each tensor stands for
         self._owners: dict[int, Any] = {}  # each weight, by the id of the array that has its memory
         self._changes: list[tuple[dict[str, Any], str, Any, Any]] = []  # where, old and new
         for layer, name in slots:
-            weight, values = getattr(layer, name), attributes(layer)
-            self._weights.append(weight)
+            tensor = weight = getattr(layer, name)
+            if id(weight) in self._tensors:
+                tensor = self._tensors[id(weight)]
+            elif not isinstance(weight, Tensor):
+                tensor = self._tensors[id(weight)] = tensor_on((), weight)
+            self._weights[tensor] = weight
             if isinstance(weight, np.ndarray):
                 self._owners[id(weight if weight.base is None else weight.base)] = weight
-                if id(weight) not in self._tensors:
-                    self._tensors[id(weight)] = tensor_on((), weight)
-            tensor = self._tensors.get(id(weight), weight)
-            if values_of(tensor) is weight:
-                self._own_tensors.append((weight, tensor))
-            if name in values:  # or else it is a property, and the search finds what lies behind
+            if name in (values := attributes(layer)):  # a property's array is left to the search
                 self._changes.append((values, name, weight, tensor))
         for layer in layers.values():
             if hasattr(layer, "__dict__") and not isinstance(layer.forward, Rerouted):
@@ -56,7 +53,7 @@ class Swap:
         """Wherever the arguments or a reader's code can reach a weight. Gives the arguments."""
         for values, name, _, new in self._changes:
             values[name] = new
-        kinds = {np.ndarray, MethodType, *map(type, self._weights)}
+        kinds = {np.ndarray, MethodType, *map(type, self._weights.values())}
         _searches.append(search := Replacement(self._swapped, kinds))
         readers = list(filter(_may_have_other_names, self._layers.values()))
         roots = [*arguments, *readers, *map(own_forward, readers)]
@@ -66,8 +63,8 @@ class Swap:
 
     def keep_changes(self) -> None:
         """What a formula did to a tensor's `data` is meant for the weight."""
-        for weight, tensor in self._own_tensors:
-            if values_of(tensor) is not weight:
+        for tensor, weight in self._weights.items():
+            if values_of(tensor) is not weight and type(weight) is np.ndarray:
                 weight[...] = values_of(tensor)
 
     def put_back(self) -> None:
@@ -99,9 +96,8 @@ class Swap:
         tensor = vars(tensor).get("stands_for", tensor)
         if not isinstance(tensor, Tensor):
             return tensor
-        for weight in () if tensor.operation else self._weights:
-            if self._tensors.get(id(weight)) is tensor:
-                return weight
+        if tensor in self._weights:
+            return self._weights[tensor]
         return tensor if is_recorded(tensor) else np.array(values_of(tensor))
 
 

@@ -113,5 +113,7 @@ def run_on_weights(
             tensors[id(own)] = value if isinstance(value, Tensor) else tensor_on((), value)
         is_differentiated = any(map(is_recorded, tensors.values())) and current_scope.get()
         layers = frozenset(map(id, layers_of(model, survey) if is_differentiated else ()))
-        out = run_in_scope([(model, survey)], tensors, function, arguments, training=layers)
+        out = run_in_scope(
+            [(model, survey)], tensors, function, arguments, are_own=False, training=layers
+        )
     return out if current_scope.get() else map_leaves(plain, out)
