@@ -113,7 +113,7 @@ def softmax_loss(X: ArrayLike, t: ArrayLike, ignore_index: int | None = None) ->
     """
     X = as_float(X)
     if ignore_index is None:
-        return _softmax_loss(X, as_targets(t, X), max(X.size // X.shape[-1], 1))
+        return _softmax_loss(X, as_targets(t, X), max(math.prod(X.shape[:-1]), 1))
     if np.size(t) * X.shape[-1] != X.size:
         raise ValueError(
             f"With ignore_index, t must hold a label for each row of scores, as in shape "

@@ -134,13 +134,13 @@ class Affine(Layer):
 
     def backward(self, dout: Array) -> Array:
         self.backward_to_params(dout)
-        dout = dout.reshape(-1, np.shape(self.W)[1])  # (N, out)
-        dx = fast.matmul(dout, np.transpose(self.W), batch=self.x)  # (N, in)
+        dout = dout.reshape(-1, len(self.db))  # (N, out)
+        dx = fast.matmul(dout, np.asarray(self.W).T, batch=self.x)  # (N, in)
         return dx.reshape(self.original_x_shape)
 
     def backward_to_params(self, dout: Array) -> None:
         """The part of `backward` that a network's first layer needs."""
-        dout = dout.reshape(-1, np.shape(self.W)[1])  # (N, out)
+        dout = dout.reshape(-1, len(self.W[0]))  # (N, out)
         require.same_batch(self, dout, self.x)
         self.dW = fast.matmul(self.x.T, dout, batch=self.x)
         self.db = dout.sum(axis=0)

@@ -24,6 +24,7 @@ class Survey(Bookkeeping):
 
     Attributes:
         layers: All of them, at any depth.
+        blocks: Those that are not our hand-written ones, and so may hold or make anything.
         hand_written: Those that remember an input for their own `backward`.
         slots: Each parameter's place, with a second key for a second layer that holds the array.
         holders: All the slots of each array, under the first one's key.
@@ -50,7 +51,7 @@ class Survey(Bookkeeping):
             slot.get().ndim == 4 and is_built_in(slot.layer) for slot in self.slots.values()
         )
         self.is_checked = False
-        self._blocks = [layer for layer in self.layers if not is_built_in(layer)]
+        self.blocks = [layer for layer in self.layers if not is_built_in(layer)]
         names = [(*own_names(layer, "param_names"), "frozen_names") for layer in self.layers]
         self._owners = [layer for layer, own in zip(self.layers, names) for _ in own]
         self._names = [name for own in names for name in own]
@@ -59,7 +60,7 @@ class Survey(Bookkeeping):
     def signs_of(self, layers: Any) -> list[Any]:
         """Objects of which one is another if the survey no longer holds."""
         signs = [*members(layers), *map(getattr, self._owners, self._names, itertools.repeat(None))]
-        for block in self._blocks:
+        for block in self.blocks:
             signs += [*inner_layers(block), *own_names(block, "param_names")]
             signs += [getattr(block, "state_names", None), hasattr(block, "running_mean")]
         return signs

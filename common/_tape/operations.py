@@ -138,10 +138,13 @@ def _watch_for_stored_values(layers: list[Any]) -> Callable[[Batch], Batch]:
 
 def _take_over_memory(layer: Any, own: Any) -> None:
     """From the copy that ran. Of a call that is to leave no trace, only the declared state."""
-    remembers = id(layer) in current_scope.get().remembering
-    weights = own_names(own, "param_names")
-    names = vars(own).keys() - weights if remembers else own_names(own, "state_names")
-    vars(layer).update({name: getattr(own, name) for name in names})
+    if id(layer) in current_scope.get().remembering:
+        memory = dict(vars(own))
+        for name in own_names(own, "param_names"):
+            memory.pop(name, None)
+    else:
+        memory = {name: getattr(own, name) for name in own_names(own, "state_names")}
+    vars(layer).update(memory)
 
 
 def _copy_of(layer: Any) -> Any:
@@ -153,10 +156,9 @@ def _copy_of(layer: Any) -> Any:
 
 def _shaped_like(share: Array, weight: Any) -> Array:
     """A bias may have the shape (1, size)."""
-    shape = np.shape(weight)
-    return (
-        share.reshape(shape) if share.shape != shape and share.size == math.prod(shape) else share
-    )
+    if share.shape == getattr(weight, "shape", None) or share.size != np.size(weight):
+        return share
+    return share.reshape(np.shape(weight))
 
 
 def _readers(layer: Any, x: Batch, train_flg: bool, targets: Any, remembers: bool) -> Batch:

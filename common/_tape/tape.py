@@ -87,7 +87,7 @@ class Tape:
 
 
 def _require_no_new_weights(model: Any, survey: Survey) -> None:
-    if new := survey_of(model, survey).slots.keys() - survey.slots.keys():
+    if survey.blocks and (new := survey_of(model, survey).slots.keys() - survey.slots.keys()):
         raise named(
             ValueError,
             "late_parameter",
