@@ -17,6 +17,7 @@ from common._layers.survey import Survey
 class Gradients(dict[str, Any], Bookkeeping):
     """Keys are numbered within each model, so a gradient also knows which array it is for."""
 
+    survey: Survey
     arrays: dict[str, Any]
 
     def __reduce_ex__(self, protocol: Any) -> tuple[Any, ...]:
@@ -26,7 +27,7 @@ class Gradients(dict[str, Any], Bookkeeping):
 
 def gathered(survey: Survey, decays: dict[str, float]) -> Gradients:
     grads = Gradients()
-    grads.arrays = {}
+    grads.survey, grads.arrays = survey, {}
     for key, first in survey.learning.items():
         grads.arrays[key] = getattr(*first)
         for slot in survey.holders[key]:  # where layers share an array, their gradients add
@@ -41,6 +42,8 @@ def gathered(survey: Survey, decays: dict[str, float]) -> Gradients:
 
 def under_the_keys_of(params: Mapping[str, Any], grads: Mapping[str, Any]) -> Mapping[str, Any]:
     """Each parameter's own gradient, also if `grads` is from a larger model that holds it."""
+    if isinstance(params, Params) and params.survey is getattr(grads, "survey", None):
+        return grads  # the usual step
     keys = {id(array): key for key, array in getattr(grads, "arrays", {}).items()}
     matches = {key: keys.get(id(value)) for key, value in params.items()}
     is_by_key = all(match in (key, None) for key, match in matches.items())

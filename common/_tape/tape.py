@@ -30,7 +30,7 @@ class Tape:
     def __init__(self) -> None:
         self._name = object()  # by which its tensors know it
         self._models: list[tuple[Any, Survey]] = []
-        self._weights: dict[int, dict[str, Any]] = {}  # by a model's id, and then by key
+        self._weights: dict[int, tuple[Survey, dict[str, Any]]] = {}  # by a model's id
         self._tensors: dict[int, Tensor] = {}  # by a weight's id
         self._sources: list[Tensor] = []
         self._gradients: Iterator[Any] = iter([])
@@ -54,7 +54,7 @@ class Tape:
                 self._tensors[id(weight)] = watched(weight, self._name, stay and key not in added)
             tensors[key] = self._tensors[id(weight)]
         self._models.append((model, survey))
-        self._weights[id(model)] = weights
+        self._weights[id(model)] = survey, weights
         self._sources += tensors.values()
         return tensors
 
@@ -81,8 +81,9 @@ class Tape:
     def gradient_of(self, value: Any) -> Any:
         if not is_layer(value):
             return next(self._gradients)
-        grads = Gradients(zip(self._weights[id(value)], self._gradients))
-        grads.arrays = self._weights[id(value)]
+        grads = Gradients()
+        grads.survey, grads.arrays = self._weights[id(value)]
+        grads.update(zip(grads.arrays, self._gradients))
         return grads
 
 
