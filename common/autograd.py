@@ -64,7 +64,7 @@ def value_and_grad(function: Callable[..., Any], has_aux: bool = False) -> Calla
     def with_gradient(first: Any, *rest: Any, **options: Any) -> Any:
         with lock:
             tape = Tape()
-            if isinstance(first, Params):  # which are the model's own weights
+            if isinstance(first, Params):  # they stand for their model
                 first = first.network
                 watched = tape.watch_weights(first, checked_survey(first))
             else:

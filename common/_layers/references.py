@@ -49,7 +49,8 @@ class Replacement:
         self._search()
 
     def go_on(self, replace: Callable[[Any], Any], kinds: Collection[type], in_logs: bool) -> None:
-        """Replace again, for good, in the same places and in any that have come since."""
+        """Replace again, for good, in the same places and in any that have come since. A log is a
+        long list or dict that held nothing of interest."""
         self._replace, self._kinds = replace, kinds
         if not in_logs:
             self._places = [place for place in self._places if id(place[0]) not in self._log_ends]

@@ -33,7 +33,7 @@ from common._layers.structure import (
     is_data,
     is_layer,
 )
-from common._tape.swap import dead_end, own_forward, was_reached
+from common._tape.swap import dead_end, was_reached, with_hooks
 from common.tensor import Tensor, apply, is_recorded, tensors_in, values_of
 
 _NUMBERS = (np.ndarray, np.float32, np.float64, Tensor)
@@ -110,7 +110,7 @@ def _watch_for_stored_values(layers: list[Any]) -> Callable[[Batch], Batch]:
         return lambda out: out
     earlier: dict[int, Any] = {}
     search = Replacement(lambda value: earlier.setdefault(id(value), value), _NUMBERS)
-    search.apply_to([*layers, *map(own_forward, layers)])
+    search.apply_to(with_hooks(layers))
 
     def refuse(value: Any, _: Any) -> Any:
         places = [(type(one).__name__, *item) for one in layers for item in attributes(one).items()]
@@ -178,7 +178,7 @@ def _readers(layer: Any, x: Batch, train_flg: bool, targets: Any, remembers: boo
         given = arrays[:count] if isinstance(x, tuple) else arrays[0]
         with (
             contextlib.nullcontext() if remembers else scratch(layers),
-            _off_the_tape(layer, plain),
+            _off_the_tape(layers, plain),
         ):
             before = [dict(attributes(one)) for one in layers]
             given = _copied(given)
@@ -197,7 +197,7 @@ def _readers(layer: Any, x: Batch, train_flg: bool, targets: Any, remembers: boo
         learned = [(slot, tensor) for slot, tensor in held if tensor.tapes]
 
         def backward(dout: Array, _: bool) -> list[Any]:
-            with lock, scratch(layers, memories), _off_the_tape(layer, plain):
+            with lock, scratch(layers, memories), _off_the_tape(layers, plain):
                 for slot, _tensor in learned:
                     _clear_gradient(slot)
                 if targets:
@@ -231,15 +231,15 @@ def _clear_gradient(slot: Slot) -> None:
 
 
 @contextlib.contextmanager
-def _off_the_tape(layer: Any, arrays: dict[int, Array]) -> Iterator[None]:
-    """Within this the layer runs as by hand, with arrays for the tensors that have these ids."""
+def _off_the_tape(layers: list[Any], arrays: dict[int, Array]) -> Iterator[None]:
+    """Within this the layers run as by hand, with arrays for the tensors that have these ids."""
 
     def plain(tensor: Tensor) -> Any:
         return vars(tensor).get("stands_for", arrays.get(id(tensor), tensor))
 
     swap, scope, call = Replacement(plain, [Tensor]), current_scope.get(), outermost_call.get()
     try:
-        swap.apply_to([layer])
+        swap.apply_to(with_hooks(layers))
         current_scope.set(None), outermost_call.set("forward")
         yield
     finally:

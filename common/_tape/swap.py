@@ -24,7 +24,7 @@ _searches: list[Replacement] = []  # of the swaps that are in place, and of thos
 
 
 class Swap:
-    """`tensors` has those for some weights, by their ids. Any other weight is a constant."""
+    """Puts `tensors` in the place of the weights with these ids. The others become constants."""
 
     def __init__(
         self, layers: dict[int, Any], slots: Iterable[Slot], tensors: dict[int, Tensor]
@@ -56,9 +56,10 @@ class Swap:
         kinds = {np.ndarray, MethodType, *map(type, self._weights.values())}
         _searches.append(search := Replacement(self._swapped, kinds))
         readers = list(filter(_may_have_other_names, self._layers.values()))
-        roots = [*arguments, *readers, *map(own_forward, readers)]
+        roots = [*arguments, *with_hooks(readers)]
         search.apply_to(roots)
-        arguments, roots[:] = roots[: len(arguments)], []  # so put_back makes no copies of them
+        arguments = roots[: len(arguments)]
+        roots.clear()  # or put_back would make a plain copy of each tensor among them
         return arguments
 
     def keep_changes(self) -> None:
@@ -115,10 +116,10 @@ class Rerouted(Bookkeeping):
         return call_forward(self.layer, *arguments, **options)
 
 
-def own_forward(layer: Any) -> Any:
-    """A function that a program has put in the place of the layer's `forward`, or None."""
-    forward = getattr(layer.forward, "original", layer.forward)
-    return None if getattr(forward, "__self__", None) is layer else forward
+def with_hooks(layers: list[Any]) -> list[Any]:
+    """And any function that a program has put in the place of a `forward`."""
+    forwards = [getattr(layer.forward, "original", layer.forward) for layer in layers]
+    return layers + [f for a, f in zip(layers, forwards) if getattr(f, "__self__", None) is not a]
 
 
 def _may_have_other_names(layer: Any) -> bool:
