@@ -2,7 +2,7 @@
 
 Two networks compete. The discriminator learns to tell real images from the generator's. The
 generator turns noise into images, and learns from the discriminator's gradient how to be taken for
-real. It never sees a real image. Expect recognisable digits in 2.5 minutes. The losses do not fall
+real. It never sees a real image. Expect recognisable digits in 3 minutes. The losses do not fall
 as usual, since each network's task gets harder as the other improves: judge by the pictures.
 
 Exercises: 1. Give the discriminator ten times the learning rate. What happens to the two losses?
