@@ -23,7 +23,7 @@ class GradientSums:
 
     def __init__(self) -> None:
         self._totals: dict[Any, Any] = {}
-        self._owned: set[Any] = set()  # a first share is not, since others may hold it too
+        self._owned: set[Any] = set()  # those whose total is no share that others may hold too
 
     def add(self, tensor: Any, share: Any) -> None:
         total = self._totals.get(tensor)
@@ -38,7 +38,8 @@ class GradientSums:
 
     def take(self, tensor: Any, dtype: np.dtype[Any]) -> Any:
         total = self._totals.pop(tensor)
-        if not hasattr(total, "tapes"):
+        self._owned.discard(tensor)  # or its values would last to the end of the walk
+        if _is_plain(total):
             return np.asarray(total, dtype)
         return total if total.dtype == dtype else total.astype(dtype)
 

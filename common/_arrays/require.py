@@ -161,7 +161,7 @@ def one_number(loss: Any, has_gradient: bool) -> None:
             f"The loss function gave {loss!r}, which has no gradient. Compute it from y with "
             "NumPy's functions, not from y.data, argmax or a comparison alone, and return it."
         )
-    if _size(loss) != 1:
+    if np.size(loss) != 1:
         raise ValueError(
             f"The loss function must give one number, but gave shape {np.shape(loss)}. End it with "
             "np.mean."
@@ -178,7 +178,7 @@ def value_to_differentiate(result: Any, has_aux: bool, tape: object) -> Any:
             f"It returned a {type(result).__name__}, with has_aux={has_aux}.",
         )
     value = result[0] if has_aux else result
-    if value is None or isinstance(value, (tuple, list, dict)) or _size(value) != 1:
+    if value is None or isinstance(value, (tuple, list, dict)) or np.size(value) != 1:
         found = f"shape {value.shape}" if hasattr(value, "shape") else f"a {type(value).__name__}"
         raise named(
             ValueError,
@@ -186,7 +186,7 @@ def value_to_differentiate(result: Any, has_aux: bool, tape: object) -> Any:
             f"grad's function must return one number, but gave {found}. End it with np.mean or "
             "np.sum, and return anything else with has_aux=True.",
         )
-    if tape and tape not in getattr(value, "tapes", ()):
+    if tape is not None and tape not in getattr(value, "tapes", ()):
         raise named(
             ValueError,
             "value_without_weights",
@@ -197,14 +197,11 @@ def value_to_differentiate(result: Any, has_aux: bool, tape: object) -> Any:
     return value
 
 
-def _size(value: Any) -> int:
-    return math.prod(getattr(value, "shape", ()))
-
-
 def no_crossed_columns(y: Batch, t: Batch, shapes_made: Callable[[], list[Any]]) -> None:
     """(N, 1) - (N,) is (N, N): each output is compared with every sample's target."""
     given = {getattr(part, "shape", ()) for part in (*parts_of(y), *parts_of(t))}
-    N, *_ = parts_of(y)[0].shape or (0,)
+    shape = parts_of(y)[0].shape
+    N = shape[0] if shape else 0
     if N > 1 and {(N,), (N, 1)} <= given and (N, N) not in given and (N, N) in shapes_made():
         raise ValueError(
             f"The loss function broadcast shapes ({N}, 1) and ({N},) to ({N}, {N}), so it compares "

@@ -46,7 +46,7 @@ def places_of_labels(t: Any, scores: Array) -> Array | None:
         places = np.ravel_multi_index((np.arange(t.size), t.ravel()), (t.size, scores.shape[-1]))
     except (TypeError, ValueError):  # such as a label out of range
         return None
-    return places if scores.size > t.size else None
+    return places if scores.size > t.size else None  # a softmax needs two or more classes
 
 
 def class_probabilities(t: ArrayLike, scores: Array) -> Array:

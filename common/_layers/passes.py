@@ -161,7 +161,7 @@ def starts_the_way_back(backward: _Method) -> _Method:
     @functools.wraps(backward)
     def checked(loss_layer: Any, *arguments: Any, **options: Any) -> Any:
         scope, latest = current_scope.get(), vars(loss_layer).get("_latest_pass")
-        if scope is not None and id(loss_layer) in scope.layers:  # and is no copy, as the tape's is
+        if scope is not None and id(loss_layer) in scope.layers:  # the tape itself uses a copy
             raise backward_within_grad()
         if latest is not None and loss_layer.loss is not None:
             is_another_threads = threading.get_ident() in latest.other_threads

@@ -62,7 +62,7 @@ class Survey(Bookkeeping):
         signs = [*members(layers), *map(getattr, self._owners, self._names, itertools.repeat(None))]
         for block in self.blocks:
             signs += [*inner_layers(block), *own_names(block, "param_names")]
-            signs += [getattr(block, "state_names", None), hasattr(block, "running_mean")]
+            signs += own_names(block, "state_names")
         return signs
 
     def gradients(self) -> list[Any]:

@@ -63,7 +63,8 @@ class Tape:
 
         def forward_and_back(*arguments: Any) -> Any:
             result = function(*arguments)
-            value = require.value_to_differentiate(result, has_aux, self._models and self._name)
+            needed_tape = self._name if self._models else None  # by an array, 0 is a fair answer
+            value = require.value_to_differentiate(result, has_aux, needed_tape)
             start = np.ones(getattr(value, "shape", ()))
             self._gradients = iter(gradients(value, start, self._sources, self._name))
             return map_leaves(plain, result)
