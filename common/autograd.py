@@ -25,6 +25,7 @@ from common._arrays.accuracy import NoAccuracy
 from common._arrays.batches import Batch, for_each_part, parts_of
 from common._arrays.targets import as_targets
 from common._arrays.trees import map_leaves
+from common._arrays.types import as_float
 from common._base import Layer, Loss
 from common._layers.assembly import checked_survey
 from common._layers.context import current_scope, lock
@@ -160,6 +161,7 @@ class FunctionLoss(Loss):
     @standard
     def forward(self, y: Batch, t: Batch) -> Any:
         """The function's value, with y as a tensor."""
+        y = for_each_part(as_float, y)
         run = functools.partial(calls.call_formula, self, y, t, train_flg=None)
         return run() if current_scope.get() else recording.on_a_tape(self, run)
 

@@ -13,7 +13,7 @@ from common._arrays.types import Array, as_float
 
 def as_targets(t: Any, scores: Array) -> Array:
     """Labels, one-hot rows or soft targets, as probabilities shaped and typed like the scores."""
-    t = t if hasattr(t, "dtype") else np.asarray(t)  # it may be a tensor
+    t = t if hasattr(t, "tapes") else np.asarray(t)  # a tensor stays
     *samples, class_count = scores.shape
     if class_count == 1 and t.size == scores.size:
         return t.reshape(scores.shape).astype(scores.dtype, copy=False)
@@ -29,9 +29,9 @@ def as_targets(t: Any, scores: Array) -> Array:
         )
     matches = t.reshape(-1, 1) == np.arange(class_count)
     if np.count_nonzero(matches) != t.size:
-        wrong = t.ravel()[~matches.any(axis=1)][0]
+        wrong = t.ravel()[~matches.any(axis=1)].item(0)
         raise ValueError(
-            f"Expected labels from 0 to {class_count - 1}, but got {wrong}. Count the classes "
+            f"Expected labels from 0 to {class_count - 1}, but got {wrong!r}. Count the classes "
             "from 0, and give the network one output for each."
         )
     return np.asarray(matches, scores.dtype).reshape(scores.shape)

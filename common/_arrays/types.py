@@ -12,9 +12,9 @@ Array = NDArray[Any]
 
 def float_type(first: Any, *others: Any) -> np.dtype[Any]:
     """The promoted type of the arrays, or float64 for integers. Later scalars do not count."""
-    dtype: np.dtype[Any] = (first if hasattr(first, "dtype") else np.asarray(first)).dtype
+    dtype: np.dtype[Any] = (first if hasattr(first, "tapes") else np.asarray(first)).dtype
     for other in others:
-        other = other if hasattr(other, "dtype") else np.asarray(other)
+        other = other if hasattr(other, "tapes") else np.asarray(other)
         if other.ndim and other.dtype != dtype:
             dtype = np.promote_types(dtype, other.dtype)
     return dtype if dtype.kind == "f" else np.dtype(np.float64)

@@ -160,8 +160,9 @@ def _run_formula(layer: Any, inputs: _Inputs, mode: bool, options: dict[str, Any
 
 def _as_formulas_input(x: Any) -> Any:
     """Also with no tape, so that a formula may write x.data, and x += 1 changes nobody's array."""
-    if not isinstance(x, np.ndarray):
+    if isinstance(x, (Tensor, np.generic)) or not hasattr(x, "__array__"):
         return x
+    x = np.asarray(x)
     return tensor_on((), x) if x.dtype.kind == "f" else widened(x)
 
 

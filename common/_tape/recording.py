@@ -9,7 +9,7 @@ import numpy as np
 
 from common._arrays import require
 from common._arrays import tensor_errors as errors
-from common._arrays.batches import Batch, for_each_part, parts_of
+from common._arrays.batches import Batch, as_arrays, for_each_part, parts_of
 from common._arrays.types import Array
 from common._layers import passes
 from common._layers.assembly import checked_survey, require_no_shared_layers
@@ -46,12 +46,10 @@ class Recording(Bookkeeping):
         is_first = self.x is None
 
         def own_tensor(x: Any) -> Any:
-            x = np.asarray(x) if is_first and isinstance(x, list) else x
-            is_float = hasattr(x, "dtype") and x.dtype.kind == "f"
-            is_wanted = is_recorded(x) or (is_first and is_float)
+            is_wanted = is_recorded(x) or (is_first and x.dtype.kind == "f")
             return watched(x, self.tape) if is_wanted else x
 
-        x = for_each_part(own_tensor, inputs[0])
+        x = for_each_part(own_tensor, as_arrays(inputs[0]) if is_first else inputs[0])
         self.x = x if is_first else self.x
         return x, *inputs[1:]
 

@@ -20,7 +20,7 @@ from common.layers import Affine, Dropout, Relu, Sigmoid, SoftmaxWithLoss, Squar
 from common.multi_layer_net import MultiLayerNet
 from common.network import Sequential
 from common.optimizer import SGD, Adam, Muon
-from common.sequence_layers import RNN, Embedding, SelfAttention
+from common.sequence_layers import RNN, Embedding, SelfAttention, TimeAffine
 from common.trainer import Trainer
 from dataset.batches import Batches
 from tests.common.own_layers import PReLU, Residual
@@ -69,6 +69,48 @@ def own_loop(network, dout):
     for layer in reversed(network.layers):
         dout = layer.backward(dout)
     return dout
+
+
+class Table:
+    """As pandas and torch do, it gives NumPy its values, and has a `dtype` of its own kind."""
+
+    def __init__(self, values):
+        self.values, self.dtype = values, "a library's type"
+
+    def __array__(self, dtype=None, copy=None):
+        return np.asarray(self.values, dtype)
+
+    def __len__(self):
+        return len(self.values)
+
+    def __getitem__(self, rows):
+        return Table(self.values[rows])
+
+
+@pytest.mark.parametrize("t", [T, np.eye(3)[T]], ids=["labels", "rows"])
+@pytest.mark.parametrize("loss", [SoftmaxWithLoss(), FunctionLoss(softmax_loss)], ids=repr)
+@pytest.mark.parametrize("layer", [affine(4, 3, rng=0), TimeAffine(4, 3, rng=0)], ids=repr)
+def test_another_librarys_arrays_give_the_same_results(layer, loss, t):
+    def results(given):
+        network, x = Sequential([layer], loss=loss), given(X)
+        grads = dict(network.gradient(x, given(t)))
+        measures = {"loss": network.loss(x, given(t)), "accuracy": network.accuracy(x, given(t))}
+        by_hand = {"y": layer.forward(x), "dx": layer.backward(DOUT), "called": layer(x)}
+        by_hand |= {"value": loss.forward(given(DOUT), given(t)), "dy": loss.backward()}
+        return grads | measures | by_hand | {"function": softmax_loss(given(DOUT), given(t))}
+
+    assert_same(results(Table), results(np.asarray))
+
+
+def test_a_loss_function_has_a_gradient_at_whole_scores():
+    loss = FunctionLoss(mean_square)
+    loss.forward(np.array([[3], [1]]), np.zeros((2, 1)))
+    assert loss.backward().tolist() == [[3], [1]]
+
+
+def test_labels_that_are_text_are_shown_as_text():
+    with pytest.raises(ValueError, match="but got '0'"):
+        make().gradient(X, T.astype(str))
 
 
 # ------------------------------- Several inputs, and loss functions -------------------------------
