@@ -51,7 +51,13 @@ def takes_mode(method: Any) -> bool:
 
 @functools.lru_cache
 def _has_train_flg(function: Any) -> bool:
-    return "train_flg" in inspect.signature(function).parameters
+    parameters = inspect.signature(function).parameters
+    if any(p.kind is p.VAR_KEYWORD for p in parameters.values()) and inspect.isfunction(function):
+        # A decorator without functools.wraps has the function in an outer variable.
+        outer = inspect.getclosurevars(function).nonlocals.values()
+        if any(inspect.isfunction(f) and f is not function and _has_train_flg(f) for f in outer):
+            return True
+    return "train_flg" in parameters
 
 
 @functools.cache

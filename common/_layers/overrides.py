@@ -6,7 +6,6 @@ import contextlib
 import copy
 import functools
 import inspect
-import operator
 from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
@@ -33,11 +32,8 @@ def standard(method: _Method) -> _Method:
 def changed_methods(layer: Any) -> set[str]:
     """Those of a network or a formula that a subclass, or the object itself, has overridden."""
     names = _METHODS if is_network(layer) else _METHODS[:2]
-    methods = operator.attrgetter(*names)(type(layer))
-    if _standard_methods.issuperset(methods) and vars(layer).keys().isdisjoint(names[1:]):
-        return set()  # the usual case, which each step asks about several times
-    methods = (methods[0], *(getattr(layer, name) for name in names[1:]))
-    return {n for n, m in zip(names, methods) if getattr(m, "__func__", m) not in _standard_methods}
+    functions = {name: getattr(getattr(layer, name), "__func__", None) for name in names}
+    return {name for name in names if functions[name] not in _standard_methods}
 
 
 def has_own_backward(network: Any) -> bool:
@@ -47,7 +43,7 @@ def has_own_backward(network: Any) -> bool:
 
 
 def require_forward_is_used(network: Any) -> None:
-    if changed_methods(network) & {"forward", "predict"} != {"forward"}:
+    if type(network).forward in _standard_methods or "predict" in changed_methods(network):
         return
     called = inspect.unwrap(type(network).forward).__code__.co_names
     if "predict" not in called and "loss" not in called:  # or it is just another name for those

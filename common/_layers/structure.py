@@ -37,11 +37,10 @@ def is_network(layer: Any) -> bool:
 
 def is_built_in(layer: Any) -> bool:
     """Whether it is a hand-written layer of ours, with no other `forward` or `backward` put in."""
-    if not hasattr(layer, "built_in_methods"):
-        return False
-    forward = getattr(layer.forward, "original", layer.forward)  # a scope may be hiding it
-    methods = getattr(forward, "__func__", None), getattr(layer.backward, "__func__", None)
-    return bool(methods == layer.built_in_methods)
+    return hasattr(layer, "built_in_methods") and layer.built_in_methods == (
+        getattr(layer.forward, "__func__", None),
+        getattr(layer.backward, "__func__", None),
+    )
 
 
 def is_data(value: Any, is_wanted: Callable[[Any], bool]) -> bool:

@@ -84,8 +84,8 @@ class Swap:
 
     def _swapped(self, value: Any) -> Any:
         if type(value) is MethodType:  # a layer's forward, kept in a list of steps
-            is_a_forward = value.__name__ == "forward" and id(value.__self__) in self._layers
-            return Rerouted(value.__self__, value) if is_a_forward else value
+            forward = id(value.__self__) in self._layers and value.__self__.forward
+            return forward if getattr(forward, "original", None) == value else value
         if id(value) in self._tensors or isinstance(value, Tensor):
             return self._tensors.get(id(value), value)
         weight = self._owners.get(id(value.base))
@@ -107,6 +107,7 @@ class Rerouted(Bookkeeping):
 
     def __init__(self, layer: Any, original: Any) -> None:
         self.layer, self.original = layer, original
+        self.__func__ = getattr(original, "__func__", None)  # so it passes for that method
 
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         from common._tape.calls import call_forward  # which needs this module
@@ -118,8 +119,8 @@ class Rerouted(Bookkeeping):
 
 def with_hooks(layers: list[Any]) -> list[Any]:
     """And any function that a program has put in the place of a `forward`."""
-    forwards = [getattr(layer.forward, "original", layer.forward) for layer in layers]
-    return layers + [f for a, f in zip(layers, forwards) if getattr(f, "__self__", None) is not a]
+    hooked = [a for a in layers if getattr(a.forward, "__func__", None) is not type(a).forward]
+    return layers + [getattr(layer.forward, "original", layer.forward) for layer in hooked]
 
 
 def _may_have_other_names(layer: Any) -> bool:

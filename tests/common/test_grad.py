@@ -303,6 +303,46 @@ def test_a_loss_on_what_a_hook_stored_is_refused():
     assert type(seen["doubled"][0]) is np.ndarray
 
 
+@pytest.mark.parametrize("kind", ["formula", "network"])
+@pytest.mark.parametrize("is_inside_a_formula", [False, True])
+def test_a_hook_on_a_formula_or_a_network_runs_on_the_tape(kind, is_inside_a_formula):
+    inner = formula_of(lambda self, x: self.inner(x), inner=affine(4, 3))
+    inner = Sequential([inner]) if kind == "network" else inner
+    before, forward, seen = inner(X), inner.forward, []
+
+    def hook(x, train_flg):
+        seen.append(forward(x, train_flg))
+        return seen[-1] / 3
+
+    inner.forward = hook
+    outer = formula_of(lambda self, x: self.inner(x), inner=inner) if is_inside_a_formula else inner
+    network = Sequential([outer], loss=lambda y, t: softmax_loss(y, t) + np.mean(seen[-1] ** 2))
+    assert_allclose(network.predict(X), before / 3)
+    assert_right(network)
+    assert inner.forward is hook and type(seen[-1]) is np.ndarray
+
+
+def test_a_decorator_without_wraps_does_not_hide_the_mode():
+    modes = []
+
+    def decorated(function):
+        return lambda *arguments, **options: function(*arguments, **options)
+
+    class ByHand:
+        backward = staticmethod(np.copy)
+
+        @decorated
+        @decorated
+        def forward(self, x, train_flg=True):
+            modes.append(train_flg)
+            return x
+
+    for layer in (ByHand(), formula_of(ByHand.forward)):
+        network = Sequential([affine(4, 3), layer])
+        network.gradient(X, T), network.predict(X)
+    assert modes == [True, False] * 2
+
+
 def test_a_loss_on_what_the_loss_layer_stored_is_refused():
     network = make()
     with pytest.raises(TypeError, match=r"SoftmaxWithLoss.y, which a hand-written"):
