@@ -13,7 +13,16 @@ import operator
 import os
 import sys
 from collections.abc import Callable, Collection, MappingView
-from types import CellType, CodeType, FunctionType, MappingProxyType, MethodType, ModuleType
+from types import (
+    BuiltinMethodType,
+    CellType,
+    CodeType,
+    FunctionType,
+    MappingProxyType,
+    MemberDescriptorType,
+    MethodType,
+    ModuleType,
+)
 from typing import Any
 
 import numpy as np
@@ -136,15 +145,18 @@ def _way_into(kind: Any, through_code: bool) -> Callable[[Any], _Places] | None:
             return places_in if through_code else None
     if not (kind.__dictoffset__ or hasattr(kind, "__slots__")):
         return None
-    if through_code and _own_classes(kind):
-        return lambda value: [_in_object(value), ([kind], None)]
-    return lambda value: [_in_object(value)]
+    slotted = [one for one in kind.__mro__ if "__slots__" in vars(one)]
+    members = [item for one in slotted for item in vars(one).items()]
+    slots = [name for name, member in members if isinstance(member, MemberDescriptorType)]
+    return functools.partial(_in_object, slots, through_code and bool(_own_classes(kind)))
 
 
-def _in_object(value: Any) -> tuple[Any, Any]:
-    if hasattr(value, "__dict__"):  # by their names, many attributes are not taken for a log
-        return vars(value), list(vars(value)) if len(vars(value)) > LONG else None
-    return _Attributes(value), value.__slots__
+def _in_object(slots: list[str], with_its_class: bool, value: Any) -> _Places:
+    own = attributes(value)  # by their names, many attributes are not taken for a log
+    places: _Places = [(own, list(own) if len(own) > LONG else None)]
+    if slots:
+        places.append((_Attributes(value), slots))
+    return [*places, ([type(value)], None)] if with_its_class else places
 
 
 def _in_class(kind: type) -> _Places:
@@ -182,13 +194,13 @@ def _in_modules(variables: dict[str, Any], names: frozenset[str]) -> _Places:
     return places
 
 
+_WRAPPERS = (MethodType, BuiltinMethodType, staticmethod, classmethod, property)
 _THROUGH_CODE: dict[Any, Callable[[Any], _Places]] = {
     type: _in_class,
     FunctionType: _in_function,
-    MethodType: lambda method: [([method.__self__, method.__func__], None)],
-    (staticmethod, classmethod): lambda method: [([method.__func__], None)],
-    (MappingView, MappingProxyType): lambda view: [(gc.get_referents(view), None)],  # its dict
-    property: lambda attribute: [([attribute.fget], None)],
+    (*_WRAPPERS, MappingView, MappingProxyType): lambda wrapper: [
+        (gc.get_referents(wrapper), None)
+    ],
 }
 
 
@@ -231,9 +243,10 @@ def _own_classes(kind: type) -> list[type]:
 
 @functools.lru_cache(1024)
 def _names_in(code: CodeType) -> frozenset[str]:
-    """With those of the lambdas and comprehensions inside it."""
+    """With those of the lambdas and comprehensions inside it, and texts, as in globals()["W"]."""
+    texts = [value for value in code.co_consts if isinstance(value, str) and value.isidentifier()]
     inner = [_names_in(value) for value in code.co_consts if isinstance(value, CodeType)]
-    return frozenset(code.co_names + code.co_freevars).union(*inner)
+    return frozenset(code.co_names + code.co_freevars).union(texts, *inner)
 
 
 # ----------------------------------------- Other uses -----------------------------------------

@@ -40,14 +40,14 @@ def run_in_scope(
     tape: object = None,
     *,
     are_own: bool = True,
-    training: frozenset[int] = frozenset(),
+    are_training: bool = False,
     remembering: frozenset[int] = frozenset(),
     **settings: Any,
 ) -> Any:
     """function(*arguments), with these `tensors` in place of the weights that have their ids.
 
-    They have the weights' values if they `are_own`. The `tape` is open meanwhile, and the rest are
-    fields of the Scope. The caller holds the lock.
+    They have the weights' values if they `are_own`. The `tape` is open meanwhile. Models that are
+    differentiated `are_training`, and the rest are fields of the Scope. The caller holds the lock.
     """
     around = current_scope.get()
     layers = {id(one): one for model, survey in models for one in layers_of(model, survey)}
@@ -55,8 +55,10 @@ def run_in_scope(
     scope = Scope(**{**vars(around or _OUTSIDE), "recording": None, **settings})
     scope.surveys = scope.surveys | {id(model): survey for model, survey in models}
     scope.layers |= frozenset(layers)
-    scope.training |= training
-    scope.remembering |= remembering | training
+    scope.remembering |= remembering
+    if are_training:
+        scope.training |= frozenset(layers)
+        scope.remembering |= frozenset(layers)
 
     def close() -> None:
         current_scope.set(around)

@@ -84,7 +84,7 @@ class Swap:
 
     def _swapped(self, value: Any) -> Any:
         if type(value) is MethodType:  # a layer's forward, kept in a list of steps
-            forward = id(value.__self__) in self._layers and value.__self__.forward
+            forward = getattr(self._layers.get(id(value.__self__)), "forward", None)
             return forward if getattr(forward, "original", None) == value else value
         if id(value) in self._tensors or isinstance(value, Tensor):
             return self._tensors.get(id(value), value)

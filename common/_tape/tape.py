@@ -17,7 +17,7 @@ from common._layers.context import current_scope, lock
 from common._layers.gradients import Gradients
 from common._layers.structure import is_layer
 from common._layers.survey import Survey, survey_of
-from common._tape.scope import layers_of, run_in_scope
+from common._tape.scope import run_in_scope
 from common.tensor import Tensor, gradients, is_recorded, plain, tensor_on, watched
 
 
@@ -69,11 +69,10 @@ class Tape:
             self._gradients = iter(gradients(value, start, self._sources, self._name))
             return map_leaves(plain, result)
 
-        layers = frozenset(id(layer) for pair in self._models for layer in layers_of(*pair))
-        if layers and passes.outermost_call.get() is None:
-            passes.overwrite(layers)
+        for _, survey in self._models if passes.outermost_call.get() is None else ():
+            passes.overwrite(survey.ids)
         result = run_in_scope(
-            self._models, self._tensors, forward_and_back, arguments, self._name, training=layers
+            self._models, self._tensors, forward_and_back, arguments, self._name, are_training=True
         )
         for model, survey in self._models:
             _require_no_new_weights(model, survey)
@@ -113,9 +112,8 @@ def run_on_weights(
                     "which has no running statistics."
                 )
             tensors[id(own)] = value if isinstance(value, Tensor) else tensor_on((), value)
-        is_differentiated = any(map(is_recorded, tensors.values())) and current_scope.get()
-        layers = frozenset(map(id, layers_of(model, survey) if is_differentiated else ()))
+        learns = current_scope.get() is not None and any(map(is_recorded, tensors.values()))
         out = run_in_scope(
-            [(model, survey)], tensors, function, arguments, are_own=False, training=layers
+            [(model, survey)], tensors, function, arguments, are_own=False, are_training=learns
         )
     return out if current_scope.get() else map_leaves(plain, out)

@@ -133,10 +133,13 @@ class Slotted:
     __slots__ = ("held",)
 
 
-def slotted(W):
-    holder = Slotted()
-    holder.held = W
-    return lambda: holder.held
+def slotted(kind):
+    def make_getter(W):
+        holder = kind()
+        holder.held = W
+        return lambda: holder.held
+
+    return make_getter
 
 
 def importing():
@@ -188,14 +191,19 @@ WAYS = {
     ),
     "a dict's values": lambda W: (lambda held: lambda: next(iter(held)))({"W": W}.values()),
     "a long list": lambda W: (lambda held: lambda: held[150])([W] * 200),
-    "slots": slotted,
+    "slots": slotted(Slotted),
+    "a parent's slots": slotted(type("Child", (Slotted,), {"__slots__": "other"})),
+    "slots beside attributes": slotted(type("Child", (Slotted,), {})),
+    "a dict's method": lambda W: functools.partial({"W": W}.get, "W"),
     "a class": lambda W: (lambda kind: lambda: kind.W)(type("Settings", (), {"W": W})),
     "a class, later": in_a_class_since_the_last_call,
     "a static method": in_a_class_run_as_main,
     "a library's decorator": lambda W: np.errstate(all="raise")(lambda: W),
     "a global": as_a_global(lambda: OUTER),
+    "a global's name": as_a_global(lambda: globals()["OUTER"]),
     "a property": as_a_global((lambda holder: lambda: holder.by_property)(Holder(None))),
     "a module's variable": in_a_module("lambda: helpers.W[0]"),
+    "a module's variable by name": in_a_module("lambda: getattr(helpers, 'W')[0]"),
     "an import in the function": in_a_module("importing"),
     "a module's function": in_a_module("lambda: get()"),
 }
