@@ -106,7 +106,7 @@ def _is_float_array(value: Any) -> bool:
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, (float, np.floating, np.ndarray))
+    return isinstance(value, (float, np.floating, np.ndarray)) or hasattr(value, "tapes")
 
 
 @functools.cache

@@ -64,6 +64,13 @@ def _has_foreign_keys(params: Any, grads: Mapping[str, Any]) -> bool:
     )
 
 
+def shaped_like(share: Array, weight: Any) -> Array:
+    """A bias may have the shape (1, size)."""
+    if share.shape == getattr(weight, "shape", None) or share.size != np.size(weight):
+        return share
+    return share.reshape(np.shape(weight))
+
+
 def leave_gradient(slots: list[Slot], gradient: Array) -> None:
     """Set dW and the like. Of several layers that share the array, the first gets it all."""
     for slot in slots:

@@ -1,0 +1,231 @@
+"""A reader's hand-written layer as one operation on the tape, with its `backward` as the rule.
+
+Such a layer may hold others, change its arguments or reuse its buffers. So each call keeps a copy
+of what it left in the layer, for the case that the layer runs again before the way back.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import functools
+import inspect
+import itertools
+import math
+import weakref
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from common._arrays.batches import Batch, for_each_part, parts_of
+from common._arrays.named_errors import named
+from common._arrays.types import Array
+from common._kernels.rules import from_one_backward
+from common._layers.context import current_scope, lock
+from common._layers.declarations import Slot, no_gradient, own_names
+from common._layers.gradients import shaped_like
+from common._layers.modes import run_forward
+from common._layers.passes import outermost_call, scratch
+from common._layers.references import Replacement
+from common._layers.structure import Bookkeeping, all_layers, attributes, is_data, is_layer
+from common._tape.swap import with_hooks
+from common.tensor import Tensor, apply, is_recorded, values_of
+
+_latest_calls: weakref.WeakValueDictionary[int, Call] = weakref.WeakValueDictionary()  # by layer
+
+
+class Call(Bookkeeping):
+    """layer.forward(x), or a loss's forward(x, *targets). The engine takes it for a rule."""
+
+    def __init__(self, layer: Any, x: Batch, train_flg: bool, targets: Batch) -> None:
+        self.__name__ = type(layer).__name__
+        self._layer, self._x, self._train_flg, self._targets = layer, x, train_flg, targets
+        self._layers = all_layers([layer])
+        slots = [Slot(one, name) for one in self._layers for name in own_names(one, "param_names")]
+        self._held = [(slot, slot.get()) for slot in slots if isinstance(slot.get(), Tensor)]
+        self._weights = {tensor: values_of(tensor) for _, tensor in self._held}
+        self._remembers = id(layer) in current_scope.get().remembering
+        self._out: Any = None
+        self._out_shapes: list[tuple[int, ...]] = []  # if the layer gives a tuple
+
+    def record(self) -> Batch:
+        return _split(apply(self, *parts_of(self._x), *self._weights), self._out_shapes)
+
+    def __call__(self, *arrays: Any) -> tuple[Any, ...]:
+        backs = from_one_backward(self._backward, len(arrays))
+        if self._out is not None:  # the engine asks again, on tensors, for a second derivative
+            return self._out, *(functools.partial(self._first_order, b, arrays) for b in backs)
+        count = len(parts_of(self._x))
+        self._weights = dict(zip(self._weights, arrays[count:]))
+        out = self._forward(_copied(arrays[:count] if isinstance(self._x, tuple) else arrays[0]))
+        if any(map(is_recorded, parts_of(out))):
+            raise TypeError(
+                f"{self.__name__}.forward uses a weight or a tensor that its backward gives no "
+                "gradient for. Pass it as an input, list it in param_names, or write the layer as "
+                "a formula."
+            )
+        self._out = _copied(values_of(out))
+        if isinstance(out, tuple):  # an operation has one result, so join them
+            self._out_shapes = list(map(np.shape, self._out))
+            self._out = np.concatenate([np.ravel(part) for part in self._out])
+        return self._out, *backs
+
+    def _forward(self, x: Batch) -> Batch:
+        layer, layers = self._layer, self._layers
+        with contextlib.nullcontext() if self._remembers else scratch(layers), self._off_the_tape():
+            before = {id(one): dict(attributes(one)) for one in layers}
+            if self._targets:
+                out = layer.forward(x, *self._targets)
+            else:
+                out = run_forward(layer, x, self._train_flg)
+            self._weights_left = [slot.get() for slot, _ in self._held]
+            self._stored = [
+                (one, name, value)
+                for one in layers
+                for name, value in attributes(one).items()
+                if value is not before[id(one)].get(name)
+            ]
+            copies = {id(array): array for array in self._weights.values()}
+            self._memories = [
+                {name: _private(value, copies) for name, value in attributes(one).items()}
+                for one in layers
+            ]
+        for tensor, array in self._weights.items():  # it may change them, as to limit their size
+            if not _are_equal(array, values_of(tensor)):
+                tensor.data = array
+        self._ran = {id(layer), *(id(one) for one, _, _ in self._stored)}  # others are only known
+        _latest_calls.update(dict.fromkeys(self._ran, self))
+        return out
+
+    def _backward(self, dout: Array, _: bool) -> list[Any]:
+        learned = [(slot, tensor) for slot, tensor in self._held if tensor.tapes]
+        totals = {tensor: np.zeros_like(array) for tensor, array in self._weights.items()}
+        with lock, self._off_the_tape(), self._recalled(), _cleared([s for s, _ in learned]):
+            if self._targets:
+                dx = for_each_part(lambda d: d * dout, self._layer.backward(1))
+            else:
+                dx = _copied(self._layer.backward(_copied(_split(dout, self._out_shapes))))
+            for slot, tensor in learned:
+                if (share := getattr(slot.layer, "d" + slot.name, None)) is not None:
+                    totals[tensor] += shaped_like(np.asarray(share), tensor)
+                elif id(slot.layer) in self._ran:
+                    raise no_gradient(slot)
+        dxs = list(dx) if isinstance(dx, tuple) else [dx] * len(parts_of(self._x))
+        if any(d is None and getattr(x, "tapes", 0) for d, x in zip(dxs, parts_of(self._x))):
+            raise TypeError(f"{self.__name__}.backward gave no dx. Return it.")
+        return [*map(np.asarray, dxs), *totals.values()]
+
+    @contextlib.contextmanager
+    def _recalled(self) -> Iterator[None]:
+        """If the layers still remember this call, `backward` runs on them, and what it stores
+        lasts. Otherwise it runs on the copies."""
+        arrays = [entry for entry in self._stored if isinstance(entry[2], np.ndarray)]
+        if (
+            self._remembers
+            and all(_latest_calls.get(layer) is self for layer in self._ran)
+            and all(getattr(layer, name, None) is array for layer, name, array in arrays)
+            and all(map(_are_equal, [slot.get() for slot, _ in self._held], self._weights_left))
+        ):
+            yield
+        else:
+            with scratch(self._layers, self._memories):
+                yield
+
+    @contextlib.contextmanager
+    def _off_the_tape(self) -> Iterator[None]:
+        """Within this the layers run as by hand, with arrays for their weights."""
+
+        def plain(tensor: Tensor) -> Any:
+            return vars(tensor).get("stands_for", self._weights.get(tensor, tensor))
+
+        swap, scope, call = Replacement(plain, [Tensor]), current_scope.get(), outermost_call.get()
+        swapped = [(slot, tensor) for slot, tensor in self._held if isinstance(slot.get(), Tensor)]
+        try:
+            swap.apply_to(with_hooks(self._layers))
+            current_scope.set(None), outermost_call.set("forward")
+            yield
+        finally:
+            current_scope.set(scope), outermost_call.set(call)
+            swap.undo()
+        for slot, tensor in swapped:
+            if isinstance(new := slot.get(), np.ndarray):  # the layer has assigned it
+                slot.set(tensor if new is self._weights[tensor] else _in_place_of(tensor, new))
+
+    def _first_order(self, back: Callable[[Any], Any], arguments: Any, dout: Any) -> Any:
+        """The gradient, as a tensor that refuses to be differentiated."""
+
+        def refuse(_: Array) -> Array:
+            raise named(
+                TypeError,
+                "first_derivatives_only",
+                f"{self.__name__} has a hand-written backward, which gives first derivatives only. "
+                "For a second derivative, write it as the formula of an AutoLayer.",
+            )
+
+        def first_derivative(*values: Array) -> tuple[Any, ...]:
+            return back(values_of(dout)), *[refuse] * len(values)
+
+        return apply(first_derivative, dout, *arguments)
+
+
+@contextlib.contextmanager
+def _cleared(slots: list[Slot]) -> Iterator[None]:
+    """Within this, an earlier dW is 0: in place, since `backward` may write into that array."""
+    earlier = [getattr(slot.layer, "d" + slot.name, None) for slot in slots]
+    arrays = [(dW, dW.copy()) for dW in earlier if isinstance(dW, np.ndarray)]
+    try:
+        for slot, dW in zip(slots, earlier):
+            if isinstance(dW, np.ndarray):
+                dW[...] = 0
+            elif dW is not None:
+                setattr(slot.layer, "d" + slot.name, 0.0)
+        yield
+    finally:
+        for dW, values in arrays:
+            dW[...] = values
+        for slot, dW in zip(slots, earlier):
+            setattr(slot.layer, "d" + slot.name, dW)
+
+
+def _in_place_of(weight: Tensor, new: Array) -> Any:
+    """For an array that a layer has assigned to its weight. The gradient is still that weight's."""
+    tensor = apply(lambda _: (new, lambda dout: dout), weight)
+    tensor.stands_for = new
+    return tensor
+
+
+def _are_equal(a: Any, b: Any) -> bool:
+    return a is b or np.array_equal(a, b)
+
+
+def _private(value: Any, copies: dict[int, Any], depth: int = 2) -> Any:
+    """A copy that a later call cannot change, also of a buffer or a helper that a layer reuses."""
+    if id(value) in copies:
+        return copies[id(value)]
+    is_shared = callable(value) or is_layer(value) or isinstance(value, (Bookkeeping, Tensor))
+    if isinstance(value, np.ndarray):
+        new: Any = value.copy(order="K")
+    elif is_shared or depth == 0 or is_data(value, lambda _: False):
+        return value
+    elif type(value) is dict:
+        new = {key: _private(item, copies, depth - 1) for key, item in value.items()}
+    elif type(value) in (list, tuple):
+        new = type(value)(_private(item, copies, depth - 1) for item in value)
+    elif attributes(value) and not inspect.ismodule(value):
+        vars(new := copy.copy(value)).update(_private(vars(value), copies, depth))
+    else:
+        return value
+    copies[id(value)] = new
+    return new
+
+
+def _copied(x: Any) -> Any:
+    return for_each_part(lambda a: a.copy(order="K") if isinstance(a, np.ndarray) else a, x)
+
+
+def _split(joined: Any, shapes: list[tuple[int, ...]]) -> Batch:
+    if not shapes:
+        return joined
+    ends = list(itertools.accumulate(map(math.prod, shapes)))
+    return tuple(part.reshape(shape) for part, shape in zip(np.split(joined, ends), shapes))
