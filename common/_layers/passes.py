@@ -49,6 +49,7 @@ class LatestPass(Bookkeeping):
         outdated_loss: A value of the loss layer that is not of this input.
         other_threads: Those whose own latest input is not this one.
         gradients: Those in the layers when the network last gathered them.
+        is_lent: Whether a network beside this one has run the layers since. New gradients are its.
     """
 
     def __init__(self) -> None:
@@ -58,6 +59,7 @@ class LatestPass(Bookkeeping):
         self.outdated_loss: Any = None
         self.other_threads: set[int] = set()
         self.gradients: list[Any] = []
+        self.is_lent = False
 
     def begin(self, network: Any, layers: frozenset[int], call: str) -> None:
         thread = threading.get_ident()
@@ -87,9 +89,8 @@ class LatestPass(Bookkeeping):
             raise ValueError(self.objection or _TWO_INPUTS)
 
     def has_new_gradients(self, survey: Survey) -> bool:
-        """As after a program's own loop over the layers. Another network's do not count."""
-        is_the_same = all(map(operator.is_, survey.gradients(), self.gradients))
-        return not is_the_same and self.objection is not _SHARED
+        """As after a program's own loop over the layers."""
+        return not (self.is_lent or all(map(operator.is_, survey.gradients(), self.gradients)))
 
 
 @contextlib.contextmanager
@@ -134,6 +135,8 @@ def overwrite(layers: frozenset[int], by: Any = None) -> None:
         if network is not by and layers.isdisjoint(latest.layers):
             continue
         latest.outdated_loss = getattr(network.last_layer, "loss", None)
+        is_kin = by is None or by is network or id(by) in latest.layers or id(network) in layers
+        latest.is_lent = not is_kin
         if by is not None and id(network) in layers:  # a part of the network that runs
             latest.objection = _TWO_INPUTS if latest.is_waiting else None
             latest.is_waiting = latest.hides_a_forward = False

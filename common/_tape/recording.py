@@ -115,11 +115,7 @@ def on_a_tape(model: Any, function: Callable[[], Any], keeps_graph: bool = True)
             out = run_in_scope(models, {}, function)
             return out if scope else for_each_part(plain, out)
 
-        layers = layers_of(*models[0])
-        remembering = frozenset(map(id, layers))
-        for layer in layers:
-            if getattr(layer, "_recording", None):
-                layer._recording = None
+        remembering = frozenset(map(id, layers_of(*models[0])))
         if passes.outermost_call.get() is None:  # a formula by itself, in a program's own loop
             passes.overwrite(remembering)
             models += [(net, checked_survey(net)) for net in passes.networks_around(model)]

@@ -55,10 +55,13 @@ def run_in_scope(
     scope = Scope(**{**vars(around or _OUTSIDE), "recording": None, **settings})
     scope.surveys = scope.surveys | {id(model): survey for model, survey in models}
     scope.layers |= frozenset(layers)
-    scope.remembering |= remembering
     if are_training:
-        scope.training |= frozenset(layers)
-        scope.remembering |= frozenset(layers)
+        remembering = frozenset(layers)
+        scope.training |= remembering
+    scope.remembering |= remembering
+    for layer in map(layers.get, remembering):  # an earlier graph is not of their latest input
+        if getattr(layer, "_recording", None):
+            vars(layer)["_recording"] = None
 
     def close() -> None:
         current_scope.set(around)

@@ -71,6 +71,24 @@ def own_loop(network, dout):
     return dout
 
 
+@pytest.mark.parametrize("layer", [TimeAffine(3, 3, rng=0), Sequential([affine(3, 3, rng=0)])])
+def test_grads_follow_a_programs_own_loops(layer):
+    network = Sequential([affine(4, 3), layer])
+    network.gradient(OTHER, T)
+    network.last_layer.forward(network.layers[1].forward(network.layers[0].forward(X)), T)
+    own_loop(network, network.last_layer.backward())
+    assert_same(dict(network.grads), network.gradient(X, T))
+
+
+@pytest.mark.parametrize("loss", [None, softmax_loss])
+def test_gradient_leaves_no_earlier_graph_to_go_back_through(loss):
+    network = Sequential([affine(4, 3), TimeAffine(3, 3)], loss=loss)
+    network.loss(OTHER, T)
+    network.gradient(X, T)
+    with pytest.raises(ValueError, match="needs a forward"):
+        network.backward(network.last_layer.backward())
+
+
 class Table:
     """As pandas and torch do, it gives NumPy its values, and has a `dtype` of its own kind."""
 
