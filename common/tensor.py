@@ -13,6 +13,7 @@ change: its own results, and copies of the rest.
 
 from __future__ import annotations
 
+import copy
 import functools
 import itertools
 import operator
@@ -142,6 +143,14 @@ class Tensor(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __copy__(self) -> Any:
         return np.copy(self)
+
+    def __deepcopy__(self, _: Any) -> Any:
+        """The gradient flows through a copy. Only a Tensor that a program made gets a twin."""
+        if self.operation or BARE not in self.tapes:
+            return np.copy(self)
+        twin = tensor_on(self.tapes, self._data.copy())
+        twin.grad = copy.copy(self.grad)
+        return twin
 
     def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
         if is_recorded(self):

@@ -15,6 +15,7 @@ from common._layers import passes
 from common._layers.assembly import checked_survey
 from common._layers.context import current_scope, lock
 from common._layers.gradients import Gradients
+from common._layers.references import Replacement
 from common._layers.structure import is_layer
 from common._layers.survey import Survey, survey_of
 from common._tape.scope import run_in_scope
@@ -32,6 +33,7 @@ class Tape:
         self._models: list[tuple[Any, Survey]] = []
         self._weights: dict[int, tuple[Survey, dict[str, Any]]] = {}  # by a model's id
         self._tensors: dict[int, Tensor] = {}  # by a weight's id
+        self._arrays: set[int] = set()  # the ids of those that are watched, apart from weights
         self._sources: list[Tensor] = []
         self._gradients: Iterator[Any] = iter([])
 
@@ -40,6 +42,7 @@ class Tape:
         if is_layer(value):
             self.watch_weights(value, checked_survey(value))
             return value
+        self._arrays.add(id(value))
         self._sources.append(watched(require_numbers(value), self._name))
         return self._sources[-1]
 
@@ -65,6 +68,8 @@ class Tape:
             result = function(*arguments)
             needed_tape = self._name if self._models else None  # by an array, 0 is a fair answer
             value = require.value_to_differentiate(result, has_aux, needed_tape)
+            if self._name not in getattr(value, "tapes", ()):
+                Replacement(self._require_unwatched, [np.ndarray]).apply_to(list(arguments))
             start = np.ones(getattr(value, "shape", ()))
             self._gradients = iter(gradients(value, start, self._sources, self._name))
             return map_leaves(plain, result)
@@ -77,6 +82,18 @@ class Tape:
         for model, survey in self._models:
             _require_no_new_weights(model, survey)
         return result
+
+    def _require_unwatched(self, array: Any) -> Any:
+        """An array that the function reaches by another name is a constant, unlike a weight."""
+        if id(array) in self._arrays:
+            raise named(
+                ValueError,
+                "argument_by_another_name",
+                "grad's function does not use its first argument, but reaches that array by "
+                "another name, as a constant. Compute from the argument. For a model's weights, "
+                "pass the model itself: grad(function)(model)['W1'].",
+            )
+        return array
 
     def gradient_of(self, value: Any) -> Any:
         if not is_layer(value):

@@ -29,6 +29,7 @@ from common.autograd import (
 )
 from common.build import affine, batch_norm, convolution
 from common.functions import relu, softmax_loss
+from common.gradient import numerical_gradient
 from common.layers import Affine, Convolution, Dropout, Relu, Tanh
 from common.multi_layer_net import MultiLayerNet
 from common.network import Sequential
@@ -71,6 +72,16 @@ def test_the_gradient_has_the_form_of_the_first_argument():
 
 def test_only_the_first_argument_is_differentiated():
     assert_allclose(grad(lambda x, same: np.sum(x * same * X))(X, X), X**2)
+
+
+@pytest.mark.parametrize(
+    "part", [lambda model: model.params["W1"], lambda model: dict(model.params)], ids=["one", "all"]
+)
+def test_a_models_arrays_are_not_taken_for_the_model_in_silence(part):
+    model = make()
+    with pytest.raises(ValueError, match="pass the model itself"):
+        grad(lambda _: softmax_loss(model(X), T))(part(model))
+    assert_array_equal(grad(lambda x: np.sign(x).sum() + model(OTHER).sum())(X), 0)
 
 
 def test_aux_and_the_value_are_plain_and_each_gradient_is_its_own_array():
@@ -768,6 +779,28 @@ def test_maml_goes_through_its_inner_step(first):
     )
     assert_allclose(np.sum(found["W1"] * direction), want, rtol=1e-4)
     assert type(functional_call(model, {"b2": np.ones(3)}, X)) is np.ndarray
+
+
+def test_the_gradient_flows_through_a_deep_copy_of_the_model():
+    def loss_after_a_step(model):
+        fast = copy.deepcopy(model)
+        for key, slope in grad(lambda fast: softmax_loss(fast(X), T))(fast).items():
+            fast.params[key] = fast.params[key] - 0.5 * slope
+        return softmax_loss(fast(OTHER), T)
+
+    model = Sequential([affine(4, 3)])
+    for key, found in grad(loss_after_a_step)(model).items():
+        want = numerical_gradient(lambda _: loss_after_a_step(model), model.params[key])
+        assert_allclose(found, want, atol=1e-7)
+
+
+def test_a_deep_copy_of_a_programs_own_tensor_is_independent():
+    weight = Tensor(X.copy())
+    twin = copy.deepcopy(weight)
+    np.sum(twin**2).backward()
+    twin.data[:] = 0
+    assert weight.grad is None and weight.data.any()
+    assert_allclose(twin.grad, 2 * X)
 
 
 def test_stop_gradient():

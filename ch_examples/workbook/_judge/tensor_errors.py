@@ -44,6 +44,9 @@ _IN_CHINESE = {
     "请在最后取 np.mean 或 np.sum，并检查是否漏了 `return`。",
     "value_without_weights": "这个函数的值与模型要学习的权重无关。请在函数里面调用模型，"
     "确认模型没有被冻结，并且中间不要经过 .data、.item() 或 argmax。",
+    "argument_by_another_name": "这个函数没有用到它的第一个参数，"
+    "而是通过别的名字把同一个数组当作常量来用。请用参数来计算。"
+    "要对模型的权重求梯度，请传入模型本身：grad(function)(model)['W1']。",
     "no_formula": "AutoLayer 的子类需要定义 `def formula(self, x)`。",
     "formula_returned_none": "formula 返回了 None。是不是漏了 `return`？",
     "unfitting_inputs": "传入的输入个数与 formula 的参数不符。"
