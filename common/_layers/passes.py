@@ -29,7 +29,7 @@ _REMEDY = (
     "Go backward first. Or run the other input as network(x), which leaves no trace. For a loss "
     "that uses two inputs, write a function of the network for common.autograd.grad."
 )
-_TWO_INPUTS = f"This network has run on two inputs, and backward could mean either. {_REMEDY}"
+_TWO_INPUTS = f"This network ran twice, so backward could mean either of two inputs. {_REMEDY}"
 _SHARED = f"Something else has run this network's layers since its forward pass. {_REMEDY}"
 _OUTDATED = f"The network has run on another input since this loss. {_REMEDY}"
 _NOTHING: contextlib.AbstractContextManager[Any] = contextlib.nullcontext()
