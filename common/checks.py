@@ -168,7 +168,7 @@ def _run(probe: Probe, layer: Any, inputs: _Inputs, seed: int = 0) -> _Pass:
 def _parameters_gradients(layer: Any) -> dict[str, Array]:
     slots = named_params(layer)
     for name, slot in slots.items():
-        _require_usable(name, getattr(slot.layer, f"d{slot.name}", None), slot.get().shape)
+        _require_usable(name, slot.gradient(), slot.get().shape)
     try:
         totals = gathered(Survey([layer]), decays={})
     except NoGradient as error:

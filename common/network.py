@@ -218,7 +218,8 @@ class Sequential(Layer):
         self, x: Batch, t: Batch, survey: Survey, changed: set[str]
     ) -> dict[str, Array]:
         """For a network with formulas, or a subclass that has `changed` some of the methods."""
-        if self._needs_a_tape(survey) and not (changed and overrides.has_own_backward(self)):
+        has_own_backward = changed and overrides.has_own_backward(self)
+        if self._needs_a_tape(survey) and survey.learning and not has_own_backward:
             return self._gradient_by_grad(x, t, survey, has_own_steps=bool(changed))
         find_loss = functools.partial(self._training_loss, x, t)
         with_decay = functools.partial(self._with_decay, survey=survey)
@@ -229,9 +230,6 @@ class Sequential(Layer):
     def _gradient_by_grad(
         self, x: Batch, t: Batch, survey: Survey, has_own_steps: bool
     ) -> dict[str, Array]:
-        if not survey.learning:
-            self.last_loss = self._training_loss(x, t)
-            return {}
         # Outside any other tape, no graph outlives this step. So the arrays need no copies.
         tape, is_outermost = Tape(), current_scope.get() is None
 
@@ -451,6 +449,6 @@ def _grad_by_floats(function: Any, x: Batch, t: Batch, dtype: DTypeLike) -> Batc
     """As grad(function)(x, t). Integers cannot be nudged, so they get zeros."""
     parts = dict(enumerate(parts_of(x)))
     whole = (lambda parts: tuple(parts)) if isinstance(x, tuple) else (lambda parts: parts[0])
-    floats = {n: part for n, part in parts.items() if part.dtype.kind == "f"}
+    floats = {n: part[...] for n, part in parts.items() if part.dtype.kind == "f"}  # new names
     found = grad(lambda floats: function(whole(list((parts | floats).values())), t))(floats)
     return whole([found.get(n, np.zeros(part.shape, dtype)) for n, part in parts.items()])

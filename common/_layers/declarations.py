@@ -42,6 +42,10 @@ class Slot(NamedTuple):
     def set(self, value: Any) -> None:
         setattr(self.layer, self.name, value)
 
+    def gradient(self) -> Any:
+        """Such as the layer's dW, or None."""
+        return getattr(self.layer, "d" + self.name, None)
+
     @property
     def is_frozen(self) -> bool:
         return self.name in getattr(self.layer, "frozen_names", ())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import weakref
 from collections.abc import Mapping
 from typing import Any
 
@@ -12,6 +13,9 @@ from common._layers.declarations import Slot, no_gradient
 from common._layers.params import Params
 from common._layers.structure import Bookkeeping, all_layers
 from common._layers.survey import Survey
+
+# By id, each dW that a hand-written backward fills in place. A program may have other names for it.
+buffers: weakref.WeakValueDictionary[int, Array] = weakref.WeakValueDictionary()
 
 
 class Gradients(dict[str, Any], Bookkeeping):
@@ -75,7 +79,10 @@ def leave_gradient(slots: list[Slot], gradient: Array) -> None:
     """Set dW and the like. Of several layers that share the array, the first gets it all."""
     for slot in slots:
         share = gradient if slot is slots[0] else np.zeros_like(gradient)
-        setattr(slot.layer, "d" + slot.name, share)
+        if id(own := slot.gradient()) in buffers:
+            own[...] = share.reshape(own.shape)
+        else:
+            setattr(slot.layer, "d" + slot.name, share)
 
 
 def weight_decays(network: Any, survey: Survey, added: dict[str, Any]) -> dict[str, float]:

@@ -20,7 +20,14 @@ from common._layers.assembly import checked_survey
 from common._layers.context import current_scope, lock
 from common._layers.modes import has_frozen_state, require_mode, run_forward, takes_mode
 from common._layers.references import Replacement
-from common._layers.structure import is_built_in, is_formula, is_layer, is_network, members
+from common._layers.structure import (
+    attributes,
+    is_built_in,
+    is_formula,
+    is_layer,
+    is_network,
+    members,
+)
 from common._layers.survey import Survey, survey_of
 from common._tape import operations
 from common._tape.scope import Scope, run_in_scope
@@ -57,6 +64,8 @@ def _call(way: _Way, layer: Any, inputs: _Inputs, train_flg: Any, options: dict[
             require_mode(layer, train_flg)
             scope.chosen_mode = train_flg
         mode = id(layer) in scope.training if scope.chosen_mode is None else scope.chosen_mode
+        if scope.formula is None and is_formula(layer):
+            inputs = tuple(attributes(x).get("integers", x) for x in inputs)
         if scope.recording and scope.formula is None and not is_network(layer):
             inputs = scope.recording.inputs_for(layer, inputs)
         out = way(layer, inputs, mode, options)

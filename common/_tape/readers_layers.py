@@ -24,19 +24,26 @@ from common._arrays.types import Array
 from common._kernels.rules import from_one_backward
 from common._layers.context import current_scope, lock
 from common._layers.declarations import Slot, no_gradient, own_names
-from common._layers.gradients import shaped_like
+from common._layers.gradients import buffers, shaped_like
 from common._layers.modes import run_forward
 from common._layers.passes import outermost_call, scratch
 from common._layers.references import Replacement
 from common._layers.structure import Bookkeeping, all_layers, attributes, is_data, is_layer
 from common._tape.swap import with_hooks
-from common.tensor import Tensor, apply, is_recorded, values_of
+from common.tensor import BARE, Tensor, apply, is_recorded, open_tapes, tensor_on, values_of
 
 _latest_calls: weakref.WeakValueDictionary[int, Call] = weakref.WeakValueDictionary()  # by layer
 
 
 class Call(Bookkeeping):
     """layer.forward(x), or a loss's forward(x, *targets). The engine takes it for a rule."""
+
+    # What `_forward` notes for the way back:
+    _stored: list[tuple[Any, str, Any]]  # each attribute that it set: the layer, name and value
+    _ran: set[int]  # the layers that it ran. Others are only known to this one
+    _weights_left: list[Any]
+    _own_dict: Any  # a call that leaves no trace has run on another
+    _memories: list[dict[str, Any]]  # a copy of each layer's attributes
 
     def __init__(self, layer: Any, x: Batch, train_flg: bool, targets: Batch) -> None:
         self.__name__ = type(layer).__name__
@@ -45,12 +52,20 @@ class Call(Bookkeeping):
         slots = [Slot(one, name) for one in self._layers for name in own_names(one, "param_names")]
         self._held = [(slot, slot.get()) for slot in slots if isinstance(slot.get(), Tensor)]
         self._weights = {tensor: values_of(tensor) for _, tensor in self._held}
-        self._remembers = id(layer) in current_scope.get().remembering
+        scope = current_scope.get()
+        self._remembers = id(layer) in scope.remembering
+        # As one of a network's own layers, and not under `grad`, it is to act just as by hand.
+        self._is_by_hand = self._remembers and not scope.formula and bool(outermost_call.get())
+        if self._is_by_hand and not scope.recording:  # run backward even if nothing here learns
+            self._weights[tensor_on(open_tapes - {BARE}, np.zeros(()))] = np.zeros(())
         self._out: Any = None
         self._out_shapes: list[tuple[int, ...]] = []  # if the layer gives a tuple
 
     def record(self) -> Batch:
-        return _split(apply(self, *parts_of(self._x), *self._weights), self._out_shapes)
+        out = apply(self, *parts_of(self._x), *self._weights)
+        if isinstance(out, Tensor) and np.asarray(self._out).dtype.kind in "iu":
+            vars(out)["integers"] = self._out  # a tensor has floats, which no Embedding looks up
+        return _split(out, self._out_shapes)
 
     def __call__(self, *arrays: Any) -> tuple[Any, ...]:
         backs = from_one_backward(self._backward, len(arrays))
@@ -59,12 +74,15 @@ class Call(Bookkeeping):
         count = len(parts_of(self._x))
         self._weights = dict(zip(self._weights, arrays[count:]))
         out = self._forward(_copied(arrays[:count] if isinstance(self._x, tuple) else arrays[0]))
+        out = tuple(out) if isinstance(out, list) else out
         if any(map(is_recorded, parts_of(out))):
             raise TypeError(
                 f"{self.__name__}.forward uses a weight or a tensor that its backward gives no "
                 "gradient for. Pass it as an input, list it in param_names, or write the layer as "
-                "a formula."
+                "a formula. If you add that gradient yourself, write stop_gradient(weight)."
             )
+        if isinstance(out, dict):
+            raise TypeError(f"{self.__name__}.forward gave a dict. Return a tuple instead.")
         self._out = _copied(values_of(out))
         if isinstance(out, tuple):  # an operation has one result, so join them
             self._out_shapes = list(map(np.shape, self._out))
@@ -79,6 +97,7 @@ class Call(Bookkeeping):
                 out = layer.forward(x, *self._targets)
             else:
                 out = run_forward(layer, x, self._train_flg)
+            self._own_dict = getattr(layer, "__dict__", None)
             self._weights_left = [slot.get() for slot, _ in self._held]
             self._stored = [
                 (one, name, value)
@@ -94,27 +113,37 @@ class Call(Bookkeeping):
         for tensor, array in self._weights.items():  # it may change them, as to limit their size
             if not _are_equal(array, values_of(tensor)):
                 tensor.data = array
-        self._ran = {id(layer), *(id(one) for one, _, _ in self._stored)}  # others are only known
+        self._ran = {id(layer), *(id(one) for one, _, _ in self._stored)}
         _latest_calls.update(dict.fromkeys(self._ran, self))
         return out
 
     def _backward(self, dout: Array, _: bool) -> list[Any]:
         learned = [(slot, tensor) for slot, tensor in self._held if tensor.tapes]
         totals = {tensor: np.zeros_like(array) for tensor, array in self._weights.items()}
-        with lock, self._off_the_tape(), self._recalled(), _cleared([s for s, _ in learned]):
+        to_clear = [s for s, _ in learned if not (self._is_by_hand and id(s.layer) in self._ran)]
+        with lock, self._off_the_tape(), self._recalled(), _cleared(to_clear):
+            earlier = [slot.gradient() for slot, _ in learned]
             if self._targets:
                 dx = for_each_part(lambda d: d * dout, self._layer.backward(1))
             else:
-                dx = _copied(self._layer.backward(_copied(_split(dout, self._out_shapes))))
-            for slot, tensor in learned:
-                if (share := getattr(slot.layer, "d" + slot.name, None)) is not None:
+                dx = self._layer.backward(_copied(_split(dout, self._out_shapes)))
+            for (slot, tensor), before in zip(learned, earlier):
+                share, has_run = slot.gradient(), id(slot.layer) in self._ran
+                if share is not None:
                     totals[tensor] += shaped_like(np.asarray(share), tensor)
-                elif id(slot.layer) in self._ran:
+                elif has_run:
                     raise no_gradient(slot)
-        dxs = list(dx) if isinstance(dx, tuple) else [dx] * len(parts_of(self._x))
-        if any(d is None and getattr(x, "tapes", 0) for d, x in zip(dxs, parts_of(self._x))):
+                if has_run and share is before and isinstance(share, np.ndarray):
+                    buffers[id(share)] = share
+        return [*self._one_for_each_input(dx), *totals.values()]
+
+    def _one_for_each_input(self, dx: Any) -> list[Any]:
+        inputs = parts_of(self._x)
+        if isinstance(self._x, tuple) and isinstance(dx, (tuple, list)):
+            return [np.zeros(np.shape(x)) if d is None else np.array(d) for x, d in zip(inputs, dx)]
+        if dx is None and any(getattr(x, "tapes", ()) for x in inputs):
             raise TypeError(f"{self.__name__}.backward gave no dx. Return it.")
-        return [*map(np.asarray, dxs), *totals.values()]
+        return [np.array(dx)] * len(inputs)
 
     @contextlib.contextmanager
     def _recalled(self) -> Iterator[None]:
@@ -122,12 +151,14 @@ class Call(Bookkeeping):
         lasts. Otherwise it runs on the copies."""
         arrays = [entry for entry in self._stored if isinstance(entry[2], np.ndarray)]
         if (
-            self._remembers
+            getattr(self._layer, "__dict__", None) is self._own_dict
             and all(_latest_calls.get(layer) is self for layer in self._ran)
             and all(getattr(layer, name, None) is array for layer, name, array in arrays)
             and all(map(_are_equal, [slot.get() for slot, _ in self._held], self._weights_left))
         ):
             yield
+        elif self._own_dict is None:
+            raise TypeError(f"{self.__name__} can run only once in a step. Remove its __slots__.")
         else:
             with scratch(self._layers, self._memories):
                 yield
@@ -172,7 +203,7 @@ class Call(Bookkeeping):
 @contextlib.contextmanager
 def _cleared(slots: list[Slot]) -> Iterator[None]:
     """Within this, an earlier dW is 0: in place, since `backward` may write into that array."""
-    earlier = [getattr(slot.layer, "d" + slot.name, None) for slot in slots]
+    earlier = [slot.gradient() for slot in slots]
     arrays = [(dW, dW.copy()) for dW in earlier if isinstance(dW, np.ndarray)]
     try:
         for slot, dW in zip(slots, earlier):
@@ -212,8 +243,10 @@ def _private(value: Any, copies: dict[int, Any], depth: int = 2) -> Any:
         new = {key: _private(item, copies, depth - 1) for key, item in value.items()}
     elif type(value) in (list, tuple):
         new = type(value)(_private(item, copies, depth - 1) for item in value)
-    elif attributes(value) and not inspect.ismodule(value):
-        vars(new := copy.copy(value)).update(_private(vars(value), copies, depth))
+    elif inspect.ismodule(value) or hasattr(value, "__del__"):  # such as an open file
+        return value
+    elif attributes(value) and (new := copy.copy(value)) is not value:
+        vars(new).update(_private(vars(value), copies, depth))
     else:
         return value
     copies[id(value)] = new

@@ -11,6 +11,7 @@ from common._arrays import require
 from common._arrays.named_errors import named
 from common._arrays.tensor_errors import require_numbers
 from common._arrays.trees import map_leaves
+from common._arrays.types import as_float
 from common._layers import passes
 from common._layers.assembly import checked_survey
 from common._layers.context import current_scope, lock
@@ -91,7 +92,7 @@ class Tape:
                 "argument_by_another_name",
                 "grad's function does not use its first argument, but reaches that array by "
                 "another name, as a constant. Compute from the argument. For a model's weights, "
-                "pass the model itself: grad(function)(model)['W1'].",
+                "pass the model itself: grad(function)(model)['W1']. If 0 is right, pass a copy.",
             )
         return array
 
@@ -100,16 +101,19 @@ class Tape:
             return next(self._gradients)
         grads = Gradients()
         grads.survey, grads.arrays = self._weights[id(value)]
-        grads.update(zip(grads.arrays, self._gradients))
+        grads.update(zip(grads.arrays, map(as_float, self._gradients)))  # 0-d ones as arrays too
         return grads
 
 
 def _require_no_new_weights(model: Any, survey: Survey) -> None:
-    if survey.blocks and (new := survey_of(model, survey).slots.keys() - survey.slots.keys()):
+    slots = survey_of(model, survey).slots if survey.blocks else survey.slots
+    if len(slots) > len(survey.slots):
+        known = {(id(layer), name) for layer, name in survey.slots.values()}
+        layer, name = next(s for s in slots.values() if (id(s.layer), s.name) not in known)
         raise named(
             ValueError,
             "late_parameter",
-            f"{type(model).__name__} made its parameter {min(new)} during the call, too late for "
+            f"The parameter {type(layer).__name__}.{name} was made during the call, too late for "
             "a gradient. Make it in __init__, or run the model once first. If it is no weight, "
             "list only the others in param_names.",
         )

@@ -96,6 +96,16 @@ def test_aux_and_the_value_are_plain_and_each_gradient_is_its_own_array():
     assert grad(loss, has_aux=True)((X, OTHER))[1].keys() == aux.keys()
 
 
+def test_a_weight_of_one_number_has_an_array_as_its_gradient():
+    layer = formula_of(lambda self, x: x * self.W, W=np.array(2.0))
+    assert type(Sequential([layer]).gradient(X, T)["W1"]) is np.ndarray
+
+
+def test_an_input_that_is_not_used_has_a_gradient_of_0():
+    layer = formula_of(lambda self, x: np.tile(self.W, (len(x), 1)), W=np.ones(3))
+    assert_array_equal(Sequential([layer]).input_gradient(X, T), 0)
+
+
 def test_any_layer_is_a_model():
     layer = formula_of(lambda self, x: self.inner(x) * self.W, W=np.ones(3), inner=affine(4, 3))
     network = Sequential([layer], loss=softmax_loss)
@@ -502,7 +512,7 @@ def test_a_parameter_that_the_first_call_makes_is_kept():
     network = lazy()
     assert_array_equal(network(X), network.predict(X))
     assert_right(network)
-    with pytest.raises(ValueError, match="made its parameter W2 during the call"):
+    with pytest.raises(ValueError, match="W was made during the call"):
         lazy().gradient(X, T)
 
 

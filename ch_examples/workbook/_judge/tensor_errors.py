@@ -46,7 +46,8 @@ _IN_CHINESE = {
     "确认模型没有被冻结，并且中间不要经过 .data、.item() 或 argmax。",
     "argument_by_another_name": "这个函数没有用到它的第一个参数，"
     "而是通过别的名字把同一个数组当作常量来用。请用参数来计算。"
-    "要对模型的权重求梯度，请传入模型本身：grad(function)(model)['W1']。",
+    "要对模型的权重求梯度，请传入模型本身：grad(function)(model)['W1']。"
+    "如果梯度本来就应该是 0，请传入这个数组的副本。",
     "no_formula": "AutoLayer 的子类需要定义 `def formula(self, x)`。",
     "formula_returned_none": "formula 返回了 None。是不是漏了 `return`？",
     "unfitting_inputs": "传入的输入个数与 formula 的参数不符。"
