@@ -18,6 +18,7 @@ from common._layers.structure import Bookkeeping, all_layers
 from common._layers.summary import describe
 from common._storage.weights import assign_weights, load_weights, save_weights, weights_of
 from common._tape.calls import call
+from common.tensor import values_of
 
 _Self = TypeVar("_Self")
 
@@ -64,7 +65,8 @@ class Layer:
     def snapshot(self) -> dict[str, Any]:
         """An independent copy of every weight, frozen ones and running statistics included."""
         with lock:
-            return copy.deepcopy(weights_of(_params_of(self)))
+            weights = weights_of(_params_of(self))
+            return copy.deepcopy({key: values_of(value) for key, value in weights.items()})
 
     def restore(self, snapshot: Mapping[str, Any]) -> None:
         """Copy a snapshot's values back in. The snapshot stays as it is, and can be used again."""

@@ -449,6 +449,7 @@ def _grad_by_floats(function: Any, x: Batch, t: Batch, dtype: DTypeLike) -> Batc
     """As grad(function)(x, t). Integers cannot be nudged, so they get zeros."""
     parts = dict(enumerate(parts_of(x)))
     whole = (lambda parts: tuple(parts)) if isinstance(x, tuple) else (lambda parts: parts[0])
-    floats = {n: part[...] for n, part in parts.items() if part.dtype.kind == "f"}  # new names
+    # As views, since `grad` refuses an unused argument that the function has by another name.
+    floats = {n: part[...] for n, part in parts.items() if part.dtype.kind == "f"}
     found = grad(lambda floats: function(whole(list((parts | floats).values())), t))(floats)
     return whole([found.get(n, np.zeros(part.shape, dtype)) for n, part in parts.items()])

@@ -32,8 +32,8 @@ def standard(method: _Method) -> _Method:
 def changed_methods(layer: Any) -> set[str]:
     """Those of a network or a formula that a subclass, or the object itself, has overridden."""
     names = _METHODS if is_network(layer) else _METHODS[:2]
-    functions = {name: getattr(getattr(layer, name), "__func__", None) for name in names}
-    return {name for name in names if functions[name] not in _standard_methods}
+    ours = _standard_methods
+    return {name for name in names if getattr(getattr(layer, name), "__func__", None) not in ours}
 
 
 def has_own_backward(network: Any) -> bool:

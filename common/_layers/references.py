@@ -194,13 +194,16 @@ def _in_modules(variables: dict[str, Any], names: frozenset[str]) -> _Places:
     return places
 
 
-_WRAPPERS = (MethodType, BuiltinMethodType, staticmethod, classmethod, property)
+def _in_wrapper(wrapper: Any) -> _Places:
+    """Such as a method's function and object. They cannot be replaced, but what they hold can."""
+    return [(gc.get_referents(wrapper), None)]
+
+
 _THROUGH_CODE: dict[Any, Callable[[Any], _Places]] = {
     type: _in_class,
     FunctionType: _in_function,
-    (*_WRAPPERS, MappingView, MappingProxyType): lambda wrapper: [
-        (gc.get_referents(wrapper), None)
-    ],
+    (MethodType, BuiltinMethodType, staticmethod, classmethod, property): _in_wrapper,
+    (MappingView, MappingProxyType): _in_wrapper,
 }
 
 

@@ -66,12 +66,8 @@ class Swap:
         """To a tensor's `data`, and a new array that a hand-written layer has given itself."""
         for n, (values, name, old, new) in enumerate(self._changes):
             if values.get(name) is not new and type(old) is np.ndarray:
-                self._changes[n] = (
-                    values,
-                    name,
-                    attributes(values[name]).get("stands_for", old),
-                    new,
-                )
+                kept = attributes(values.get(name)).get("stands_for", old)
+                self._changes[n] = values, name, kept, new
         for tensor, weight in self._weights.items():
             if values_of(tensor) is not weight and type(weight) is np.ndarray:
                 weight[...] = values_of(tensor)

@@ -75,8 +75,9 @@ class Tape:
             self._gradients = iter(gradients(value, start, self._sources, self._name))
             return map_leaves(plain, result)
 
-        for _, survey in self._models if passes.outermost_call.get() is None else ():
-            passes.overwrite(survey.ids)
+        if passes.outermost_call.get() is None:  # a network's own method has said so already
+            for _, survey in self._models:
+                passes.overwrite(survey.ids)
         result = run_in_scope(
             self._models, self._tensors, forward_and_back, arguments, self._name, are_training=True
         )

@@ -804,6 +804,13 @@ def test_the_gradient_flows_through_a_deep_copy_of_the_model():
         assert_allclose(found, want, atol=1e-7)
 
 
+def test_a_snapshot_is_a_constant():
+    layer = affine(4, 3)
+    assert_allclose(
+        grad(lambda layer: np.sum(layer.W * layer.snapshot()["W1"]))(layer)["W1"], layer.W
+    )
+
+
 def test_a_deep_copy_of_a_programs_own_tensor_is_independent():
     weight = Tensor(X.copy())
     twin = copy.deepcopy(weight)
