@@ -55,7 +55,8 @@ class Call(Bookkeeping):
         scope = current_scope.get()
         self._remembers = id(layer) in scope.remembering
         # As one of a network's own layers, and not under `grad`, it is to act just as by hand.
-        self._is_by_hand = self._remembers and not scope.formula and bool(outermost_call.get())
+        is_in_a_step = outermost_call.get() is not None
+        self._is_by_hand = is_in_a_step and self._remembers and scope.formula is None
         if self._is_by_hand and not scope.recording:  # run backward even if nothing here learns
             self._weights[tensor_on(open_tapes - {BARE}, np.zeros(()))] = np.zeros(())
         self._out: Any = None
@@ -140,6 +141,11 @@ class Call(Bookkeeping):
     def _one_for_each_input(self, dx: Any) -> list[Any]:
         inputs = parts_of(self._x)
         if isinstance(self._x, tuple) and isinstance(dx, (tuple, list)):
+            if len(dx) != len(inputs):
+                raise TypeError(
+                    f"{self.__name__}.backward gave {len(dx)} gradients for {len(inputs)} inputs. "
+                    "Give one for each, with None for an input that has none."
+                )
             return [np.zeros(np.shape(x)) if d is None else np.array(d) for x, d in zip(inputs, dx)]
         if dx is None and any(getattr(x, "tapes", ()) for x in inputs):
             raise TypeError(f"{self.__name__}.backward gave no dx. Return it.")

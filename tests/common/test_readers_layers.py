@@ -225,6 +225,15 @@ def test_a_layer_may_add_up_its_gradients_until_a_program_clears_them():
     assert_allclose(grad(Sequential.loss)(network, X, DOUT)["W1"], once)
 
 
+def test_too_few_gradients_for_the_inputs_are_refused():
+    class Short(Product):
+        def backward(self, dout):
+            return super().backward(dout)[:2]
+
+    with pytest.raises(TypeError, match="2 gradients for 3 inputs"):
+        Sequential([affine(4, 3), Fork(), Short()], loss=half_square).gradient(X, DOUT)
+
+
 def test_a_layers_integers_can_be_looked_up():
     table = Embedding(2, 3)
     network = Sequential([Steps(), table], loss=lambda y, _: y.sum())
