@@ -128,7 +128,7 @@ def test_a_loss_function_has_a_gradient_at_whole_scores():
 
 def test_labels_that_are_text_are_shown_as_text():
     with pytest.raises(ValueError, match="but got '0'"):
-        make().gradient(X, T.astype(str))
+        make().gradient(X, T.astype(str).astype(object))  # as pandas holds text
 
 
 # ------------------------------- Several inputs, and loss functions -------------------------------

@@ -14,6 +14,7 @@ from common.build import affine  # noqa: F401
 from tests.support import ROOT, run_python
 
 MISTAKES = [
+    "(lambda x: grad(lambda _: x.sum())(x))(np.ones(2))",
     "w.backward()",
     "w.backward(np.ones(3))",
     "a = np.ones(2); a += w",
