@@ -134,7 +134,7 @@ class Affine(Layer):
 
     def backward(self, dout: Array) -> Array:
         self.backward_to_params(dout)
-        dout = dout.reshape(-1, self.db.size)  # (N, out)
+        dout = dout.reshape(-1, len(self.W[0]))  # (N, out)
         dx = fast.matmul(dout, np.asarray(self.W).T, batch=self.x)  # (N, in)
         return dx.reshape(self.original_x_shape)
 

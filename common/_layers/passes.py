@@ -49,7 +49,7 @@ class LatestPass(Bookkeeping):
         outdated_loss: A value of the loss layer that is not of this input.
         other_threads: Those whose own latest input is not this one.
         gradients: Those in the layers when the network last gathered them.
-        is_lent: Whether a network beside this one has run the layers since. New gradients are its.
+        is_lent: Whether a separate network has run these layers since, and owns any new gradients.
     """
 
     def __init__(self) -> None:
@@ -135,8 +135,8 @@ def overwrite(layers: frozenset[int], by: Any = None) -> None:
         if network is not by and layers.isdisjoint(latest.layers):
             continue
         latest.outdated_loss = getattr(network.last_layer, "loss", None)
-        is_kin = by is None or by is network or id(by) in latest.layers or id(network) in layers
-        latest.is_lent = not is_kin
+        one_holds_the_other = id(by) in latest.layers or id(network) in layers
+        latest.is_lent = by is not None and by is not network and not one_holds_the_other
         if by is not None and id(network) in layers:  # a part of the network that runs
             latest.objection = _TWO_INPUTS if latest.is_waiting else None
             latest.is_waiting = latest.hides_a_forward = False

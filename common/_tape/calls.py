@@ -65,6 +65,7 @@ def _call(way: _Way, layer: Any, inputs: _Inputs, train_flg: Any, options: dict[
             scope.chosen_mode = train_flg
         mode = id(layer) in scope.training if scope.chosen_mode is None else scope.chosen_mode
         if scope.formula is None and is_formula(layer):
+            # The tape holds a reader's layer's integers as floats. A formula gets them back.
             inputs = tuple(attributes(x).get("integers", x) for x in inputs)
         if scope.recording and scope.formula is None and not is_network(layer):
             inputs = scope.recording.inputs_for(layer, inputs)

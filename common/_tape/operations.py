@@ -1,7 +1,7 @@
 """A hand-written layer as one operation on the tape, with its own `backward` as the rule.
 
-Each call keeps a shallow copy of the layer's attributes, which remembers that call's input. So a
-layer can be called any number of times.
+A layer of ours runs on a shallow copy of itself, which remembers that call's input. So it can be
+called any number of times. A reader's layer needs more care, which is in readers_layers.py.
 """
 
 from __future__ import annotations
@@ -20,10 +20,7 @@ from common._layers.declarations import own_names
 from common._layers.gradients import shaped_like
 from common._layers.modes import require_one_array, run_forward
 from common._layers.references import Replacement
-from common._layers.structure import (
-    all_layers,
-    attributes,
-)
+from common._layers.structure import all_layers, attributes
 from common._tape.readers_layers import Call
 from common._tape.swap import dead_end, was_reached, with_hooks
 from common.tensor import Tensor, apply, is_recorded, tensors_in, values_of

@@ -39,10 +39,10 @@ class Call(Bookkeeping):
     """layer.forward(x), or a loss's forward(x, *targets). The engine takes it for a rule."""
 
     # What `_forward` notes for the way back:
-    _stored: list[tuple[Any, str, Any]]  # each attribute that it set: the layer, name and value
-    _ran: set[int]  # the layers that it ran. Others are only known to this one
-    _weights_left: list[Any]
-    _own_dict: Any  # a call that leaves no trace has run on another
+    _ran: set[int]  # the ids of the layers that ran, and not of those that this one only refers to
+    _stored_arrays: list[tuple[Slot, Array]]  # those that it put into an attribute
+    _weights_afterwards: list[Any]  # what each slot in `_held` had when it ended
+    _attributes_used: Any  # the layer's __dict__, which is a copy in a call that leaves no trace
     _memories: list[dict[str, Any]]  # a copy of each layer's attributes
 
     def __init__(self, layer: Any, x: Batch, train_flg: bool, targets: Batch) -> None:
@@ -57,8 +57,10 @@ class Call(Bookkeeping):
         # As one of a network's own layers, and not under `grad`, it is to act just as by hand.
         is_in_a_step = outermost_call.get() is not None
         self._is_by_hand = is_in_a_step and self._remembers and scope.formula is None
-        if self._is_by_hand and not scope.recording:  # run backward even if nothing here learns
-            self._weights[tensor_on(open_tapes - {BARE}, np.zeros(()))] = np.zeros(())
+        if self._is_by_hand and not scope.recording:
+            # The walk goes back only towards weights. With this one, it always runs `backward`.
+            unused_weight = tensor_on(open_tapes - {BARE}, np.zeros(()))
+            self._weights[unused_weight] = values_of(unused_weight)
         self._out: Any = None
         self._out_shapes: list[tuple[int, ...]] = []  # if the layer gives a tuple
 
@@ -98,10 +100,10 @@ class Call(Bookkeeping):
                 out = layer.forward(x, *self._targets)
             else:
                 out = run_forward(layer, x, self._train_flg)
-            self._own_dict = getattr(layer, "__dict__", None)
-            self._weights_left = [slot.get() for slot, _ in self._held]
-            self._stored = [
-                (one, name, value)
+            self._attributes_used = getattr(layer, "__dict__", None)
+            self._weights_afterwards = [slot.get() for slot, _ in self._held]
+            stored = [
+                (Slot(one, name), value)
                 for one in layers
                 for name, value in attributes(one).items()
                 if value is not before[id(one)].get(name)
@@ -114,14 +116,16 @@ class Call(Bookkeeping):
         for tensor, array in self._weights.items():  # it may change them, as to limit their size
             if not _are_equal(array, values_of(tensor)):
                 tensor.data = array
-        self._ran = {id(layer), *(id(one) for one, _, _ in self._stored)}
+        self._ran = {id(layer), *(id(slot.layer) for slot, _ in stored)}
+        self._stored_arrays = [(slot, a) for slot, a in stored if isinstance(a, np.ndarray)]
         _latest_calls.update(dict.fromkeys(self._ran, self))
         return out
 
     def _backward(self, dout: Array, _: bool) -> list[Any]:
         learned = [(slot, tensor) for slot, tensor in self._held if tensor.tapes]
         totals = {tensor: np.zeros_like(array) for tensor, array in self._weights.items()}
-        to_clear = [s for s, _ in learned if not (self._is_by_hand and id(s.layer) in self._ran)]
+        keep_their_own = self._ran if self._is_by_hand else set()  # they may add to an earlier dW
+        to_clear = [slot for slot, _ in learned if id(slot.layer) not in keep_their_own]
         with lock, self._off_the_tape(), self._recalled(), _cleared(to_clear):
             earlier = [slot.gradient() for slot, _ in learned]
             if self._targets:
@@ -151,19 +155,23 @@ class Call(Bookkeeping):
             raise TypeError(f"{self.__name__}.backward gave no dx. Return it.")
         return [np.array(dx)] * len(inputs)
 
+    def _is_remembered(self) -> bool:
+        """Whether the layers are still as this call left them."""
+        weights_now = [slot.get() for slot, _ in self._held]
+        return (
+            getattr(self._layer, "__dict__", None) is self._attributes_used
+            and all(_latest_calls.get(layer) is self for layer in self._ran)
+            and all(slot.get() is array for slot, array in self._stored_arrays)
+            and all(map(_are_equal, weights_now, self._weights_afterwards))
+        )
+
     @contextlib.contextmanager
     def _recalled(self) -> Iterator[None]:
         """If the layers still remember this call, `backward` runs on them, and what it stores
         lasts. Otherwise it runs on the copies."""
-        arrays = [entry for entry in self._stored if isinstance(entry[2], np.ndarray)]
-        if (
-            getattr(self._layer, "__dict__", None) is self._own_dict
-            and all(_latest_calls.get(layer) is self for layer in self._ran)
-            and all(getattr(layer, name, None) is array for layer, name, array in arrays)
-            and all(map(_are_equal, [slot.get() for slot, _ in self._held], self._weights_left))
-        ):
+        if self._is_remembered():
             yield
-        elif self._own_dict is None:
+        elif self._attributes_used is None:
             raise TypeError(f"{self.__name__} can run only once in a step. Remove its __slots__.")
         else:
             with scratch(self._layers, self._memories):

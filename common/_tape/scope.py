@@ -59,9 +59,9 @@ def run_in_scope(
         remembering = frozenset(layers)
         scope.training |= remembering
     scope.remembering |= remembering
-    for layer in map(layers.get, remembering):  # an earlier graph is not of their latest input
-        if getattr(layer, "_recording", None):
-            vars(layer)["_recording"] = None
+    for key in remembering:
+        if getattr(layers[key], "_recording", None):  # that graph is of an earlier input
+            layers[key]._recording = None
 
     def close() -> None:
         current_scope.set(around)

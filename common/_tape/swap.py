@@ -63,7 +63,8 @@ class Swap:
         return arguments
 
     def keep_changes(self) -> None:
-        """To a tensor's `data`, and a new array that a hand-written layer has given itself."""
+        """Two changes to a weight outlast the call: a new array that a hand-written layer has
+        assigned to it, and whatever was done to its tensor's `data`."""
         for n, (values, name, old, new) in enumerate(self._changes):
             if values.get(name) is not new and type(old) is np.ndarray:
                 kept = attributes(values.get(name)).get("stands_for", old)

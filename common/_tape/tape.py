@@ -31,8 +31,8 @@ class Tape:
 
     def __init__(self) -> None:
         self._name = object()  # by which its tensors know it
-        self._models: list[tuple[Any, Survey]] = []
-        self._weights: dict[int, tuple[Survey, dict[str, Any]]] = {}  # by a model's id
+        self._models: dict[int, tuple[Any, Survey]] = {}  # by their ids
+        self._weights: dict[int, dict[str, Any]] = {}  # by a model's id, and then by key
         self._tensors: dict[int, Tensor] = {}  # by a weight's id
         self._arrays: set[int] = set()  # the ids of those that are watched, apart from weights
         self._sources: list[Tensor] = []
@@ -57,8 +57,8 @@ class Tape:
             if id(weight) not in self._tensors:  # two models may share it
                 self._tensors[id(weight)] = watched(weight, self._name, stay and key not in added)
             tensors[key] = self._tensors[id(weight)]
-        self._models.append((model, survey))
-        self._weights[id(model)] = survey, weights
+        self._models[id(model)] = model, survey
+        self._weights[id(model)] = weights
         self._sources += tensors.values()
         return tensors
 
@@ -75,13 +75,14 @@ class Tape:
             self._gradients = iter(gradients(value, start, self._sources, self._name))
             return map_leaves(plain, result)
 
-        if passes.outermost_call.get() is None:  # a network's own method has said so already
-            for _, survey in self._models:
+        models = list(self._models.values())
+        if passes.outermost_call.get() is None:  # otherwise a network's method has done this
+            for _, survey in models:
                 passes.overwrite(survey.ids)
         result = run_in_scope(
-            self._models, self._tensors, forward_and_back, arguments, self._name, are_training=True
+            models, self._tensors, forward_and_back, arguments, self._name, are_training=True
         )
-        for model, survey in self._models:
+        for model, survey in models:
             _require_no_new_weights(model, survey)
         return result
 
@@ -101,7 +102,8 @@ class Tape:
         if not is_layer(value):
             return next(self._gradients)
         grads = Gradients()
-        grads.survey, grads.arrays = self._weights[id(value)]
+        _, grads.survey = self._models[id(value)]
+        grads.arrays = self._weights[id(value)]
         grads.update(zip(grads.arrays, map(as_float, self._gradients)))  # 0-d ones as arrays too
         return grads
 
