@@ -110,9 +110,10 @@ class Tape:
 
 def _require_no_new_weights(model: Any, survey: Survey) -> None:
     slots = survey_of(model, survey).slots if survey.blocks else survey.slots
-    if len(slots) > len(survey.slots):
+    if new_keys := slots.keys() - survey.slots.keys():
         known = {(id(layer), name) for layer, name in survey.slots.values()}
-        layer, name = next(s for s in slots.values() if (id(s.layer), s.name) not in known)
+        made = (slot for slot in slots.values() if (id(slot.layer), slot.name) not in known)
+        layer, name = next(made, slots[min(new_keys)])
         raise named(
             ValueError,
             "late_parameter",

@@ -512,7 +512,7 @@ def test_a_parameter_that_the_first_call_makes_is_kept():
     network = lazy()
     assert_array_equal(network(X), network.predict(X))
     assert_right(network)
-    with pytest.raises(ValueError, match="W was made during the call"):
+    with pytest.raises(ValueError, match=r"Mine\.W was made during the call"):
         lazy().gradient(X, T)
 
 
